@@ -1,0 +1,1 @@
+"""The planner, checkpoints and clusters: the one place that builds Dask tasks."""

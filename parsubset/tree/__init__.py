@@ -1,0 +1,1 @@
+"""The regression tree and its search. Knows neither Dask nor pandas."""
