@@ -1,0 +1,1 @@
+"""What a search reports: the table, its models, criteria, storage and plots."""

@@ -1,0 +1,1 @@
+"""Ways to choose among models, and to judge the choice."""
