@@ -1,12 +1,24 @@
-"""Reduce the rows to one triangle, which is all that a search needs."""
+"""Reduce the rows to one triangle, which is all that a search needs.
 
+Each block of rows gives a `Triangle`, and triangles merge (TSQR), so rows in memory, in a file
+and on a cluster all take the same steps.
+"""
+
+import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import lapack
 
 from parsubset.arrays import Floats
+from parsubset.errors import InputError
 from parsubset.tree import rank
+
+BLOCK_CELLS = 2**18  # two megabytes: a block stays in cache while it is centred and factored
+LEAST_BLOCK_SHAPE = 8  # rows for each column, so that merging costs little beside factoring
+PANEL = 32  # columns that the recursive QR takes at once; below it plain Householder serves
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,23 +35,93 @@ class Reduction:
     intercept: bool
 
 
+class Triangle(NamedTuple):
+    """R of some rows about their own means."""
+
+    r: Floats
+    origin: Floats  # the means are origin + offset, kept apart so that a huge mean loses no digit
+    offset: Floats
+    n: int
+    weight: float
+    log_weights: float
+
+
 def reduce(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Reduction:
     """Reduce complete, finite rows of positive weight."""
+    return standardise(triangulate(x, y, weights, intercept), intercept)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # `standardise` reports an overflow
+def triangulate(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Triangle:
+    """The triangle of one or more rows, copying only a block of them at a time."""
+    width = x.shape[1] + 1
+    step = max(BLOCK_CELLS // width, LEAST_BLOCK_SHAPE * width)
+    blocks = (slice(start, start + step) for start in range(0, len(x), step))
+    triangles = (
+        _factor(x[rows], y[rows], None if weights is None else weights[rows], intercept)
+        for rows in blocks
+    )
+    return functools.reduce(merge, triangles)
+
+
+def merge(one: Triangle, other: Triangle) -> Triangle:
+    """The triangle of both sets of rows: one more row carries the distance between their means."""
+    if other.weight > one.weight:
+        one, other = other, one
+    weight = one.weight + other.weight
+    distance = (other.origin - one.origin) + (other.offset - one.offset)
+    between = np.sqrt(one.weight / weight * other.weight) * distance
+    return Triangle(
+        _upper(np.vstack([one.r, other.r, between])),
+        one.origin,
+        one.offset + other.weight / weight * distance,
+        one.n + other.n,
+        weight,
+        one.log_weights + other.log_weights,
+    )
+
+
+def standardise(triangle: Triangle, intercept: bool) -> Reduction:
+    """Scale the columns to unit length, and apply the rank rule to each alone."""
+    r, origin, offset, n, weight, log_weights = triangle
+    means = origin + offset
+    with np.errstate(over="ignore", invalid="ignore"):
+        peaks = np.maximum(abs(r).max(axis=0), np.finfo(float).tiny)
+        scales = peaks * np.sqrt(np.square(r / peaks).sum(axis=0))
+        raw = np.hypot(scales, means * np.sqrt(weight))
+    if not np.isfinite(raw).all():
+        raise InputError("the values or weights are too large to add up (near 1e308); rescale them")
+    constant = scales <= rank.RAW_ROUNDING * raw
+    scales[constant] = 1
+    r = r / scales
+    r[:, constant] = 0
+    if len(r) > n:  # merging few rows leaves spare ones, which pivoting shows to be rounding
+        pivoted, order = linalg.qr(r, mode="r", pivoting=True)
+        r = _upper(pivoted[:n, np.argsort(order)])
+    tolerance = rank.tolerances(raw, scales)
+    return Reduction(r, means, scales, tolerance, n, weight, log_weights, intercept)
+
+
+def _factor(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Triangle:
     n, k = x.shape
     table = np.empty((n, k + 1), order="F")
     table[:, :k], table[:, k] = x, y
-    w = np.ones(n) if weights is None else weights
-    means = np.zeros(k + 1)
-    for _ in range(2 * intercept):  # the second pass removes the first one's rounding
-        shift = w @ table / w.sum()
-        table -= shift
-        means += shift
-    if weights is not None:
-        table *= np.sqrt(w)[:, None]
-    r = np.triu(lapack.dgeqrf(table, overwrite_a=True)[0][: k + 1])
-    scales = np.linalg.norm(r, axis=0)
-    raw = np.hypot(scales, means * np.sqrt(w.sum()))
-    constant = scales <= rank.RAW_ROUNDING * raw
-    r[:, constant], scales[constant] = 0, 1
-    tolerance = rank.tolerances(raw, scales)
-    return Reduction(r / scales, means, scales, tolerance, n, w.sum(), np.log(w).sum(), intercept)
+    weight = float(n if weights is None else weights.sum())
+    origin = offset = np.zeros(k + 1)
+    if intercept:
+        shares = np.full(n, 1 / n) if weights is None else weights / weight
+        table -= (origin := shares @ table)
+        table -= (offset := shares @ table)  # the first pass's rounding
+    if weights is None:
+        return Triangle(_upper(table), origin, offset, n, weight, 0.0)
+    table *= np.sqrt(weights)[:, None]
+    return Triangle(_upper(table), origin, offset, n, weight, float(np.log(weights).sum()))
+
+
+def _upper(table: Floats) -> Floats:
+    """R of a table, which is overwritten."""
+    if min(table.shape) < PANEL:
+        factored = lapack.dgeqrf(table, overwrite_a=True)[0]
+    else:
+        factored = lapack.dgeqrt(PANEL, table, overwrite_a=True)[0]
+    return np.triu(factored[: table.shape[1]])

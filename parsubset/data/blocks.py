@@ -1,0 +1,131 @@
+"""The rows of a problem as one or more blocks, and the rule for which rows count."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from parsubset.arrays import Bools, Floats
+from parsubset.data.table import CellError, Table
+from parsubset.errors import InputError
+
+T = TypeVar("T")
+
+
+class Roles(NamedTuple):
+    """The raw columns that a problem reads."""
+
+    predictors: Sequence[str]
+    responses: Sequence[str]
+    weights: str | None
+
+
+class Complete(NamedTuple):
+    """The rows of a block that have no gap and a positive weight."""
+
+    x: Table
+    y: Table
+    weights: Floats | None
+    keep: Bools
+    dropped: int  # rows with a gap
+    gaps: Counter[str]  # by column
+
+
+class Block:
+    """Rows of X with their response and weights, each of which may be among X's columns."""
+
+    def __init__(self, x: Any, y: Any = None, weights: Any = None) -> None:
+        self.x = Table(x)
+        self.y = self.x if y is None else Table(y, "y")
+        self.weights = self.x if weights is None else Table(weights, "weights")
+        owner, index = "X", self.x.index
+        for role, table in ("y", self.y), ("weights", self.weights):
+            check_length(role, table.size, self.x.size)
+            if index is None:
+                owner, index = role, table.index
+            elif table.index is not None and not index.equals(table.index):
+                raise InputError(
+                    f"{owner} and {role} have different indexes, so it is unclear which rows go "
+                    f"together; pass {role}.loc[{owner}.index] to pair them by label, or "
+                    f"{role}.to_numpy() to pair them by position"
+                )
+
+    def complete(self, roles: Roles) -> Complete:
+        gaps = [*self.x.gaps(roles.predictors).items(), *self.y.gaps(roles.responses).items()]
+        keep, weights = np.ones(self.x.size, bool), None
+        if roles.weights is not None:
+            weights = self.weights.numbers([roles.weights])[:, 0]
+            if (negative := weights < 0).any():
+                advice = f" ({weights[negative][0]:g}); weights must be zero or more"
+                raise self.weights.fault("there is a negative weight", negative, advice)
+            keep = weights != 0
+            gaps += self.weights.gaps([roles.weights]).items()
+        counts = Counter({name: int((missing & keep).sum()) for name, missing in gaps})
+        wanted = np.count_nonzero(keep)
+        for _, missing in gaps:
+            keep &= ~missing
+        dropped = int(wanted - np.count_nonzero(keep))
+        weights = None if weights is None else weights[keep]
+        return Complete(self.x.take(keep), self.y.take(keep), weights, keep, dropped, +counts)
+
+
+def check_length(role: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise InputError(f"X has {rows:,} rows but {role} has {length:,}; their lengths must agree")
+
+
+class Outcome(NamedTuple):
+    """What some consecutive rows gave. An error travels as a value, to learn its row's number."""
+
+    rows: int
+    value: Any
+
+    @classmethod
+    def of(cls, function: Callable[[Block], Any], *parts: Any) -> "Outcome":
+        try:
+            block = Block(*parts)
+            return cls(block.x.size, function(block))
+        except InputError as error:
+            return cls(0, error.with_traceback(None))
+
+    def join(self, later: "Outcome", merge: Callable[[Any, Any], Any]) -> "Outcome":
+        if isinstance(self.value, InputError):
+            return self
+        if isinstance(later.value, CellError):
+            return Outcome(0, later.value.after(self.rows))
+        if isinstance(later.value, InputError):
+            return later
+        return Outcome(self.rows + later.rows, merge(self.value, later.value))
+
+    def result(self) -> Any:
+        if isinstance(self.value, InputError):
+            raise self.value
+        return self.value
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows in memory: one block."""
+
+    head: Block  # shows the columns and their types
+
+    def fold(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        """Apply `function` to each block, and merge what it gives, in the rows' order."""
+        return function(self.head)
+
+
+@dataclass(frozen=True)
+class Stream(Source):
+    """Rows that are read a frame at a time, as often as needed."""
+
+    frames: Callable[[], Iterable[Any]]
+
+    def fold(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        total = None
+        for frame in self.frames():
+            outcome = Outcome.of(function, frame)
+            total = outcome if total is None else total.join(outcome, merge)
+            total.result()
+        return function(self.head) if total is None else total.result()

@@ -1,0 +1,74 @@
+"""Turn terms into columns, named and coded as formulaic names and codes them."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+
+from parsubset.data.encoding import Encoding, Recipe
+from parsubset.data.survey import Fields
+from parsubset.data.table import check_distinct
+from parsubset.data.terms import Term
+from parsubset.errors import InputError
+
+MAX_EXPANDED = 50_000  # columns made from factors, transforms and interactions
+
+Scope = Sequence[tuple[str, bool]]  # a product of variables, and whether each loses a level
+
+
+def expand(
+    kept: Sequence[Term],
+    terms: Sequence[Term],
+    fields: Mapping[str, Fields],
+    inputs: Sequence[str],
+    intercept: bool,
+) -> Encoding:
+    """The encoding of the `kept` ones among `terms`. Variables not in `fields` are plain."""
+    derived = [term for term in kept if len(term) > 1 or term[0] in fields]
+    scopes = _scopes(derived, terms, fields, intercept)
+
+    def choices(label: str, reduced: bool) -> dict[str, int]:
+        if label not in fields:
+            return {label: 0}
+        return (fields[label].reduced or {}) if reduced else fields[label].full
+
+    widths = {t: sum(prod(len(choices(*x)) for x in scope) for scope in scopes[t]) for t in derived}
+    if (total := sum(widths.values())) > MAX_EXPANDED:
+        widest = max(widths, key=widths.__getitem__)
+        raise InputError(
+            f"the terms expand to {total:,} columns ({':'.join(widest)!r} to {widths[widest]:,}), "
+            f"and the limit is {MAX_EXPANDED:,}; use fewer interactions or levels"
+        )
+    names: list[str] = []
+    columns: dict[str, tuple[int, ...]] = {}
+    recipes: dict[str, Recipe] = {}
+    for term in kept:
+        if term not in widths:
+            columns[term[0]] = (len(names),)
+            names.append(term[0])
+            continue
+        columns[":".join(term)] = tuple(range(len(names), len(names) + widths[term]))
+        for scope in scopes[term]:
+            options = [[(x[0], *item) for item in choices(*x).items()] for x in scope]
+            for parts in product(*reversed(options)):  # the first variable changes fastest
+                names.append(":".join(name for _, name, _ in reversed(parts)))
+                recipes[names[-1]] = tuple((label, number) for label, _, number in reversed(parts))
+    if derived:
+        check_distinct(names)
+        check_distinct([":".join(term) for term in kept])
+    variables = {label: found.variable for label, found in fields.items()}
+    return Encoding(tuple(names), columns, tuple(inputs), recipes, variables)
+
+
+def _scopes(
+    derived: Sequence[Term], terms: Sequence[Term], fields: Mapping[str, Fields], intercept: bool
+) -> dict[Term, list[Scope]]:
+    """Where each factor loses a level, so that the columns together have full rank."""
+    factors = {label for label, found in fields.items() if found.reduced is not None}
+    if any(len(term) > 1 and not factors.isdisjoint(term) for term in derived):
+        from parsubset.data.formula import full_rank_scopes
+
+        # An excluded main effect still counts, or its interaction would bring it back in.
+        labels = {label for term in derived for label in term}
+        return full_rank_scopes([t for t in terms if labels.issuperset(t)], factors, intercept)
+    first = None if intercept else next((term[0] for term in derived if term[0] in factors), None)
+    return {term: [[(x, x in factors and x != first) for x in term]] for term in derived}

@@ -1,0 +1,171 @@
+"""Learn from the rows what each variable is: a number, a factor and its levels, or a basis."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from parsubset.arrays import Bools
+from parsubset.data.blocks import Block, Roles, Source
+from parsubset.data.table import Table, as_number, factorize, leave_out, listed
+from parsubset.data.variables import Variable
+from parsubset.errors import InputError
+
+MAX_LEVELS = 1_000
+FEW_LEVELS = 10  # so many may each be rare, and still be levels and not identifiers
+MAX_CODES = 20  # more distinct whole numbers than this, stored as text, may well be measurements
+
+
+class Fields(NamedTuple):
+    """A variable, with the names and numbers of the fields that a term may take from it."""
+
+    variable: Variable
+    full: dict[str, int]
+    reduced: dict[str, int] | None = None  # beside an intercept, if the full set spans one
+
+
+class Counts(NamedTuple):
+    """How often each value occurs. Past the limit on levels, further values are not noted."""
+
+    given: Counter[Any]
+    kept: Counter[Any]  # in complete rows
+
+
+def teach(variables: Sequence[Variable], source: Source, roles: Roles) -> None:
+    """Fill the state of transforms such as `scale` and `bs`, which need their columns whole."""
+    learners = [(v, e) for v in variables if (e := v.expression) and e.learns]
+    if not learners:
+        return
+    names = list(dict.fromkeys(name for variable, _ in learners for name in variable.inputs))
+    frames, keep = zip(*source.fold(partial(_gather, roles, names), list.__add__), strict=True)
+    table = Table(pd.concat(frames)).take(np.concatenate(keep))
+    for variable, expression in learners:
+        if table.size:
+            compute = expression.labels if expression.is_factor else expression.numbers
+            compute(table, variable.state)
+
+
+def survey(variables: Sequence[Variable], source: Source, roles: Roles) -> dict[str, Fields]:
+    """The fields of those variables that prove to be more than a column of numbers."""
+    computed = [v for v in variables if (e := v.expression) and not e.is_factor]
+    counted = [v for v in variables if (e := v.expression) is None or e.is_factor]
+    found = source.fold(partial(_bases, roles, computed), _either) if computed else {}
+    totals = source.fold(partial(_count, roles, counted), _add) if counted else []
+    for variable, counts in zip(counted, totals, strict=True):
+        given = source.head.x.cells(variable.inputs[0]).dtype
+        order = given.categories.tolist() if isinstance(given, pd.CategoricalDtype) else None
+        if variable.expression or order is not None or _is_factor(variable, counts.given, source):
+            found[variable.label] = _factor(variable, counts.kept, order, source.head.x)
+    return found
+
+
+def _bases(roles: Roles, variables: list[Variable], block: Block) -> dict[str, Fields]:
+    table, found = block.complete(roles).x, {}
+    for variable in variables:
+        if table.size and (expression := variable.expression):
+            basis = expression.numbers(table, variable.state)
+            full = {variable.label + suffix: j for j, suffix in enumerate(basis.suffixes)}
+            reduced = dict(islice(full.items(), 1, None)) if basis.spans_intercept else None
+            found[variable.label] = Fields(variable, full, reduced)
+    return found
+
+
+def _either(one: Any, other: Any) -> Any:
+    return one or other
+
+
+def _gather(roles: Roles, names: list[str], block: Block) -> list[tuple[pd.DataFrame, Bools]]:
+    frame = pd.DataFrame({name: block.x.cells(name).to_numpy(copy=True) for name in names})
+    return [(frame, block.complete(roles).keep)]
+
+
+def _count(roles: Roles, variables: list[Variable], block: Block) -> list[Counts]:
+    complete = block.complete(roles).x
+    return [
+        Counts(
+            Counter() if variable.expression else _tally(variable.cells(block.x)),
+            _tally(variable.cells(complete)) if complete.size else Counter(),
+        )
+        for variable in variables
+    ]
+
+
+def _tally(cells: pd.Series) -> Counter[Any]:
+    codes, values = factorize(cells)
+    counts = np.bincount(codes + 1)[1 : MAX_LEVELS + 2].tolist()
+    return Counter(dict(zip(values, counts, strict=False)))
+
+
+def _add(one: list[Counts], other: list[Counts]) -> list[Counts]:
+    def capped(counts: Counter[Any]) -> Counter[Any]:
+        return Counter(dict(islice(counts.items(), MAX_LEVELS + 1)))
+
+    pairs = zip(one, other, strict=True)
+    return [Counts(capped(a.given + b.given), capped(a.kept + b.kept)) for a, b in pairs]
+
+
+def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool:
+    """Whether a column of text is a factor. Stray text and identifiers are errors."""
+    name, cells = variable.label, counts.total()
+    if not any(isinstance(value, str) for value in counts):
+        return False  # numbers kept as objects, or things that reading as numbers will name
+    numbers = {value: number for value in counts if (number := as_number(value)) is not None}
+    as_factor = f"if it is a factor, make it categorical or write C({_quoted(name)}) in a formula"
+    if 2 * len(numbers) > len(counts) or 2 * sum(counts[value] for value in numbers) >= cells:
+        source.fold(partial(_read_numbers, name), _either)  # names the first stray cell
+        if not all(isinstance(value, str) for value in counts):
+            return False
+        if len(counts) > MAX_CODES or not all(map(float.is_integer, numbers.values())):
+            raise InputError(
+                f"column {name!r} holds numbers stored as text ({listed(counts, 3)}); convert it "
+                f"with pandas.to_numeric, or {leave_out(name)}; {as_factor}"
+            )
+    if len(counts) == cells > 2 or (len(counts) > FEW_LEVELS and 2 * len(counts) > cells):
+        raise InputError(
+            f"column {name!r} is text that differs in most rows ({listed(islice(counts, 3))}), "
+            f"like identifiers, dates or numbers with units; {leave_out(name)}, or make its "
+            f"cells plain numbers; {as_factor}"
+        )
+    return True
+
+
+def _read_numbers(name: str, block: Block) -> None:
+    block.x.numbers([name], optional=True)
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _factor(variable: Variable, seen: Counter[Any], order: list[Any] | None, head: Table) -> Fields:
+    label, expression = variable.label, variable.expression
+    if len(seen) > MAX_LEVELS:
+        raise InputError(
+            f"{label!r} has more than {MAX_LEVELS:,} levels, the limit for a factor; merge some, "
+            f"or {leave_out(variable.inputs[0])}"
+        )
+    contrasts, stated = expression.factor_options(head) if expression else (None, None)
+    if stated is not None and (others := [value for value in seen if value not in stated]):
+        raise InputError(f"{label!r} meets values that are not among its levels: {listed(others)}")
+    order = stated or order
+    if order is None or not set(order) >= set(seen):
+        order = sorted(seen, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
+    values = list({str(value): value for value in order if value in seen}.values())
+    variable = replace(variable, levels=tuple(map(str, values)))
+    full = {f"{label}[{value}]": number for number, value in enumerate(values)}
+    if contrasts is None or len(values) < 2:
+        dummies = {f"{label}[T.{value}]": number for number, value in enumerate(values) if number}
+        return Fields(variable, full, dummies)
+    try:
+        coding = contrasts.get_coding_matrix(values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"cannot code {label!r}: {error}") from error
+    pattern = contrasts.get_factor_format(values)
+    names = (pattern.format(name=label, field=column) for column in coding.columns)
+    variable = replace(variable, contrasts=tuple(map(tuple, coding.to_numpy(float).T.tolist())))
+    return Fields(variable, full, {name: len(values) + j for j, name in enumerate(names)})
