@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 
 import numpy as np
 
-from parsubset.arrays import Bools
+from parsubset.arrays import Bools, Ints
 
 Columns = Sequence[int]
 
@@ -50,3 +51,31 @@ class Constraints:
         """Whether the subset with these members meets every constraint."""
         missing = (self.forced | self.needs[members].any(axis=0)) & ~members
         return not (missing.any() or (self.conflicts[members] & members).any())
+
+    @cached_property
+    def links_columns(self) -> bool:
+        """Whether deciding one column can decide another."""
+        return bool(self.conflicts.any() or np.count_nonzero(self.needs) > len(self.needs))
+
+    @cached_property
+    def groups(self) -> Ints:
+        """For each column, the first of those that enter and leave with it."""
+        return (self.needs & self.needs.T).argmax(axis=1)
+
+    def possible_sizes(self) -> Bools:
+        """For each size, False if groups, conflicts or forced columns leave it without a subset."""
+        k, fewest = len(self.forced), int(self.forced.sum())
+        if not self.links_columns:
+            return np.arange(k + 1) >= fewest
+        barred = self.conflicts.diagonal() | self.conflicts[self.forced].any(axis=0)
+        widths = np.bincount(self.groups[~self.forced & ~barred], minlength=k)
+        left, reachable = widths > 0, 1 << fewest  # one bit a size
+        while left.any():
+            # At most one of a set of groups that all conflict can enter.
+            rivals, before = left.copy(), reachable
+            while rivals.any():
+                group = rivals.argmax()
+                reachable |= before << int(widths[group])
+                left[group] = False
+                rivals &= self.conflicts[group]
+        return np.array([reachable >> size & 1 for size in range(k + 1)], bool)

@@ -31,3 +31,4 @@ class Stats(NamedTuple):
     nodes: int
     tasks: int
     seconds: float
+    finished: bool = True  # False if it was stopped with subtrees still open

@@ -1,0 +1,131 @@
+"""Pointers and structures for Numba.
+
+The kernel's state is one block of memory that NumPy allocates. Its functions pass pointers into
+that block, which compile and run much faster than tuples of arrays and still read as attributes.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+
+import numpy as np
+from numba import types
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Item = TypeVar("Item")
+
+
+class Pointer(Generic[Item]):
+    """In annotations, the address of some numbers: `row[i]` is one and `row + i` its address."""
+
+    __getitem__: Callable[[Any, int], Item]
+    __setitem__: Callable[[Any, int, Item], None]
+    __add__: Callable[[Any, int], Self]
+
+
+Row = Pointer[float]
+Indices = Pointer[int]
+Flags = Pointer[bool]
+
+
+class _PointerType(types.CPointer):
+    pass
+
+
+class _StructType(types.Type):
+    pass
+
+
+register_model(_PointerType)(models.PointerModel)
+register_model(_StructType)(models.OpaqueModel)
+
+ROW = _PointerType(types.float64)
+_TYPES: dict[Any, types.Type] = {
+    int: types.int64,
+    bool: types.int64,
+    float: types.float64,
+    Row: ROW,
+    Indices: _PointerType(types.int64),
+    Flags: _PointerType(types.uint8),
+}
+_FIELDS: dict[types.Type, dict[str, types.Type]] = {}
+
+
+class Struct:
+    """A record of eight-byte fields, declared by annotations and passed by address.
+
+    Python fills an array of `dtype`, with an address in each pointer field. In compiled code
+    `record + 1` is the next record of that array.
+    """
+
+    dtype: ClassVar[np.dtype]
+    __add__: Callable[[Any, int], Self]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls)
+        fields = {name: _TYPES[hints[name]] for name in cls.__annotations__}
+        _TYPES[cls] = _StructType(f"{cls.__name__}*")
+        _FIELDS[_TYPES[cls]] = fields
+        cls.dtype = np.dtype(
+            [(name, "f8" if kind == types.float64 else "i8") for name, kind in fields.items()]
+        )
+
+
+def opener(struct: type[Item]) -> Callable[[int], Item]:
+    """A compiled function that gives the record at an address."""
+
+    @intrinsic
+    def open_at(_: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
+
+        return _TYPES[struct](types.int64), emit
+
+    return open_at
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = _StructType
+
+    def generic_resolve(self, struct: _StructType, name: str) -> types.Type | None:
+        return _FIELDS[struct].get(name)
+
+
+def _field(context: Any, builder: Any, struct: _StructType, record: Any, name: str) -> Any:
+    offset = context.get_constant(types.int64, 8 * list(_FIELDS[struct]).index(name))
+    pointer = context.get_value_type(_FIELDS[struct][name]).as_pointer()
+    return builder.bitcast(builder.gep(record, [offset]), pointer)
+
+
+@lower_getattr_generic(_StructType)
+def _get(context: Any, builder: Any, struct: _StructType, record: Any, name: str) -> Any:
+    kind = context.get_value_type(_FIELDS[struct][name])
+    return builder.load(_field(context, builder, struct, record, name), typ=kind)
+
+
+@lower_setattr_generic(_StructType)
+def _set(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    struct, given = signature.args
+    value = context.cast(builder, args[1], given, _FIELDS[struct][name])
+    builder.store(value, _field(context, builder, struct, args[0], name))
+
+
+@type_callable(operator.add)
+def _type_advance(_: Any) -> Any:
+    def typer(pointer: Any, count: Any) -> Any:
+        fits = isinstance(pointer, _PointerType | _StructType) and isinstance(count, types.Integer)
+        return pointer if fits else None
+
+    return typer
+
+
+@lower_builtin(operator.add, _PointerType, types.Integer)
+@lower_builtin(operator.add, _StructType, types.Integer)
+def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    count = context.cast(builder, args[1], signature.args[1], types.int64)
+    if fields := _FIELDS.get(signature.args[0]):
+        count = builder.mul(count, count.type(8 * len(fields)))
+    return builder.gep(args[0], [count])

@@ -1,0 +1,99 @@
+"""The kernel proposes, QR decides: how a candidate enters a heap and tightens the limits."""
+
+import math
+
+from parsubset.tree.heaps import MEMBERS, SCORE, SCORE_BITS, TIE, WORD_BITS
+from parsubset.tree.jit import compiled, inlined
+from parsubset.tree.native import Indices, Row
+from parsubset.tree.qr import refit
+from parsubset.tree.state import Search
+
+_SPLITTER = 2.0 ** (53 - SCORE_BITS)
+
+
+@inlined
+def heap_of(search: Search, size: int) -> Row:
+    return search.heaps + (0 if search.one_heap else size) * search.top * (search.words + 2)
+
+
+@compiled
+def set_cutoffs(search: Search, low: int, high: int) -> None:
+    """The RSS, as the sides compute it, that a subset must be under to have a chance of a place."""
+    for size in range(low, high + 1):
+        score = heap_of(search, size)[(search.top - 1) * (search.words + 2) + SCORE]
+        limit = (score * (1 + TIE) - search.offset[size]) / search.factor[size]
+        if limit > search.exact_level * (1 + 2 * TIE):
+            length = math.sqrt(limit) + search.noise
+            search.cutoff[size] = length * length * search.allowance[size]
+        else:  # nothing beats an exact fit
+            search.cutoff[size] = -math.inf
+
+
+@compiled
+def list_members(search: Search, members: Indices, size: int) -> bool:
+    """Sort the members into `order` and pack them into `entry`. Returns whether they are allowed."""
+    k, marks, order, entry = search.k, search.marks, search.order, search.entry
+    for i in range(size):
+        marks[members[i]] = 1
+    allowed = True
+    if search.constrained:
+        for i in range(size - 1, -1, -1):
+            needs, conflicts = search.needs + members[i] * k, search.conflicts + members[i] * k
+            broken = 0
+            for c in range(k):
+                broken |= conflicts[c] if marks[c] else needs[c]
+            if broken:
+                allowed = False
+                break
+    count = 0
+    for word in range(search.words):
+        bits = 0
+        for c in range(word * WORD_BITS, min(k, (word + 1) * WORD_BITS)):
+            bits |= marks[c] << ((word + 1) * WORD_BITS - 1 - c)
+            order[count] = c
+            count += marks[c]
+            marks[c] = 0
+        entry[MEMBERS + word] = -bits
+    search.work += 2 * k
+    return allowed
+
+
+@inlined
+def first_difference(one: Row, other: Row, start: int, stop: int) -> int:
+    while start < stop and one[start] == other[start]:
+        start += 1
+    return start
+
+
+@compiled
+def offer(search: Search, members: Indices, size: int) -> None:
+    """Give a subset its place in the heap, if it is allowed, new, of full rank and good enough."""
+    if not list_members(search, members, size):
+        return
+    heap, entry, end = heap_of(search, size), search.entry, MEMBERS + search.words
+    width, place = end + 1, 0
+    while place < search.top and heap[place * width + SCORE] < math.inf:
+        if first_difference(heap + place * width, entry, MEMBERS, end) == end:
+            return
+        place += 1
+    search.work += 2 * place
+
+    entry[end] = refit(search, size)
+    score = max(entry[end], search.exact_level) * search.factor[size] + search.offset[size]
+    if not score * _SPLITTER < math.inf:
+        return
+    scaled = score * _SPLITTER + score  # Veltkamp's split rounds to the leading bits
+    entry[SCORE] = scaled - (scaled - score)
+    while place > 0:
+        ahead = heap + (place - 1) * width
+        field = first_difference(ahead, entry, SCORE, end)
+        if ahead[field] < entry[field]:
+            break
+        if place < search.top:
+            for c in range(width):
+                ahead[width + c] = ahead[c]
+        place -= 1
+    if place < search.top:
+        for c in range(width):
+            heap[place * width + c] = entry[c]
+        set_cutoffs(search, 0 if search.one_heap else size, search.k if search.one_heap else size)

@@ -1,0 +1,140 @@
+"""The memory of one sweep, and the calls that Python makes on it."""
+
+import numpy as np
+
+from parsubset.arrays import Floats
+from parsubset.tree import kernel
+from parsubset.tree.heaps import MEMBERS
+from parsubset.tree.problem import Problem
+from parsubset.tree.simd import LANES
+from parsubset.tree.state import Node, Search, Side, Step
+from parsubset.tree.subtrees import Subtrees
+
+UNLIMITED = 2**62
+# The stack stops growing at this many doubles (256 MB, of which it touches a part). Deeper
+# nodes wait their turn as subtrees.
+STACK_DOUBLES = 2**25
+TUNE = np.zeros(32)
+_VECTORS = (
+    *("cutoff", "chosen", "root_diagonal", "order", "marks", "entry"),
+    *("pivot", "product", "loss", "price", "slope", "sums", "verdict", "spare"),
+)
+
+
+class Workspace:
+    """Sweeps a stack of subtrees in steps, improving its own copy of the heaps."""
+
+    def __init__(self, problem: Problem, heaps: Floats, subtrees: Subtrees) -> None:
+        self.heaps = heaps.copy()
+        self._k = problem.k
+        self._arrays: dict[str, np.ndarray] = {}  # keeps alive what the records point to
+        self._record = np.zeros(1, Search.dtype)
+        self._address = self._record.ctypes.data
+        self._search = self._record[0]
+        self._describe(problem)
+        self._lay_out(problem)
+        self.start(subtrees)
+
+    @property
+    def visited(self) -> int:
+        return int(self._search["visited"])
+
+    @property
+    def finished(self) -> bool:
+        search = self._search
+        return bool(search["level"] < 0 and not (search["waiting"] and search["roots"]))
+
+    def cut_only(self, depth: int) -> None:
+        """Do no more than replace the last subtree by its open nodes `depth` branchings down."""
+        self._set(roots=1, depth=depth)
+
+    def advance(self, work: int, visit_limit: int = UNLIMITED) -> None:
+        """Go on for about `work` vector operations, or until `visit_limit` nodes are visited."""
+        self._make_room()
+        search = self._search
+        search["work_limit"], search["visit_limit"] = search["work"] + work, visit_limit
+        kernel.run(self._address, False)
+
+    def unfinished(self) -> Subtrees:
+        """Stop, and give all that is left as subtrees."""
+        if self._search["level"] >= 0:
+            self._make_room()
+            kernel.run(self._address, True)
+        return self._waiting()
+
+    def _make_room(self) -> None:
+        search = self._search
+        if search["waiting"] + search["levels"] > search["capacity"]:
+            self.start(self._waiting())
+
+    def _waiting(self) -> Subtrees:
+        count = self._search["waiting"]
+        return Subtrees(self._arrays["statuses"][:count] - 1, self._arrays["bounds"][:count].copy())
+
+    def start(self, subtrees: Subtrees) -> None:
+        """Make these the subtrees that wait."""
+        count = subtrees.number
+        capacity = 2 * (count + self._search["levels"])
+        statuses, bounds = np.empty((capacity, self._k), np.int8), np.empty((capacity, self._k + 1))
+        statuses[:count], bounds[:count] = subtrees.status + 1, subtrees.bounds
+        self._set(statuses=statuses, bounds=bounds, waiting=count, capacity=capacity)
+
+    def _set(self, **fields: float | np.ndarray) -> None:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                self._arrays[name] = np.ascontiguousarray(value)
+                self._search[name] = self._arrays[name].ctypes.data
+            else:
+                self._search[name] = value
+
+    def _describe(self, problem: Problem) -> None:
+        self._set(
+            k=problem.k,
+            rank=problem.rank,
+            rows=len(problem.r),
+            r=problem.r,
+            tolerance=problem.tolerance,
+            exact_level=problem.exact_level,
+            heaps=self.heaps,
+            top=problem.top,
+            words=self.heaps.shape[2] - MEMBERS - 1,
+            one_heap=problem.ranking is not None,
+            factor=problem.scores.factor,
+            offset=problem.scores.offset,
+            allowance=problem.allowance,
+            level=-1,
+            roots=UNLIMITED,
+            depth=UNLIMITED,
+            tune=TUNE,
+        )
+        if (constraints := problem.constraints).links_columns:
+            self._set(constrained=True, needs=constraints.needs, conflicts=constraints.conflicts)
+            self._set(group=constraints.groups)
+
+    def _lay_out(self, problem: Problem) -> None:
+        """Carve every row out of one block. Pages that are never touched cost nothing."""
+        k = problem.k
+        # An odd number of cache lines spreads a matrix's rows over the cache's sets.
+        stride = LANES * ((k // LANES + 2) | 1)
+        height = k + 2
+        level_rows = 4 + 2 * height
+        largest = max(np.flatnonzero(problem.sizes), default=0)
+        levels = max(3, min(largest + 1, STACK_DOUBLES // (level_rows * stride)))
+        memory = np.zeros((3 * len(_VECTORS) + 2 * height + levels * level_rows + 1) * stride)
+        row = 8 * stride
+        free = -(-memory.ctypes.data // 64) * 64
+        for name in _VECTORS:
+            self._search[name], free = free, free + 3 * row
+        for name in ("triangle", "inverse"):
+            self._search[name], free = free, free + height * row
+
+        nodes, sides = np.zeros(levels, Node.dtype), np.zeros((levels, 2), Side.dtype)
+        starts = free + np.arange(levels) * (level_rows * row)
+        for place, name in enumerate(("bound", "columns", "dominant", "dual")):
+            nodes[name] = starts + place * row
+        sides["rhs"] = starts[:, None] + [4 * row, (4 + height) * row]
+        sides["diagonal"], sides["matrix"] = sides["rhs"] + row, sides["rhs"] + 2 * row
+        nodes["forward"] = sides.ctypes.data + np.arange(levels) * (2 * sides.itemsize)
+        nodes["backward"] = nodes["forward"] + sides.itemsize
+        self._arrays.update(memory=memory, sides=sides)
+        self._set(nodes=nodes, levels=levels, trail=np.zeros(k + 1, Step.dtype), stride=stride)
