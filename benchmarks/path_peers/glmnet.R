@@ -1,0 +1,19 @@
+# glmnet's side of ../paths.py. Arguments: folder, group size (always 1), tolerance, repeats.
+suppressMessages(library(glmnet))
+arguments <- commandArgs(trailingOnly = TRUE)
+place <- function(name) file.path(arguments[1], name)
+doubles <- function(name) readBin(place(name), "double", file.size(place(name)) / 8)
+
+y <- doubles("y")
+x <- matrix(doubles("x"), nrow = length(y))
+lambdas <- doubles("lambdas")
+glmnet.control(fdev = 0, devmax = 1)  # no early end to the path
+seconds <- Inf
+for (run in seq_len(as.integer(arguments[4]))) {
+  start <- Sys.time()
+  fit <- glmnet(x, y, lambda = lambdas, standardize = FALSE,
+                thresh = as.numeric(arguments[3]), maxit = 1e8)
+  seconds <- min(seconds, as.numeric(Sys.time() - start, units = "secs"))
+}
+writeBin(as.vector(as.matrix(fit$beta)), place("coef"))
+cat(seconds)
