@@ -51,7 +51,11 @@ def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> tuple[
             raise InputError(f"the formula {formula!r} has no response; write it as 'y ~ a + b'")
         names = Terms([], columns, [], expressions)
         taken = {name for response in labels[:tilde] for name in names.inputs(response)}
-        dot += [Product([Factor(NAME + name, "lookup")]) for name in free if name not in taken]
+        dot += [
+            Product([Factor(NAME + name, eval_method="lookup")])
+            for name in free
+            if name not in taken
+        ]
         tree = parser.get_ast_from_tokens(tokens, context={})
         parsed = parser.get_terms_from_ast(tree, context={})
     except InputError:
@@ -77,8 +81,10 @@ def full_rank_scopes(
     alias = {label: f"v{j}" for j, label in enumerate({x for term in terms for x in term})}
     labels = {short: label for label, short in alias.items()}
     rows = {alias[x]: pd.Categorical(["a", "b"]) if x in factors else [0.0, 1.0] for x in alias}
-    products = [Product([Factor(alias[label], "lookup") for label in term]) for term in terms]
-    constant = [Product([Factor("1", "literal")])] if intercept else []
+    products = [
+        Product([Factor(alias[label], eval_method="lookup") for label in term]) for term in terms
+    ]
+    constant = [Product([Factor("1", eval_method="literal")])] if intercept else []
     formula = formulaic.SimpleFormula(constant + products, _ordering="none")
     matrix = formula.get_model_matrix(pd.DataFrame(rows), output="numpy", na_action="ignore")
     return {
