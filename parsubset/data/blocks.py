@@ -122,6 +122,10 @@ class Stream(Source):
 
     frames: Callable[[], Iterable[Any]]
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.head.x.names
+
     def fold(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         total = None
         for frame in self.frames():

@@ -1,5 +1,7 @@
 """Learn from the rows what each variable is: a number, a factor and its levels, or a basis."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +21,9 @@ from parsubset.errors import InputError
 MAX_LEVELS = 1_000
 FEW_LEVELS = 10  # so many may each be rare, and still be levels and not identifiers
 MAX_CODES = 20  # more distinct whole numbers than this, stored as text, may well be measurements
+# Codes this short may differ by case alone, as Aa and AA do, unless one is this much rarer.
+CODE_LENGTH, RARE = 2, 20
+QUANTITY = re.compile(r"\W{0,3}\d[\d.,'\s]{0,30}\D{0,12}|\d+[-/.]\w+[-/.]\d.*")
 
 
 class Fields(NamedTuple):
@@ -125,12 +130,27 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
                 f"column {name!r} holds numbers stored as text ({listed(counts, 3)}); convert it "
                 f"with pandas.to_numeric, or {leave_out(name)}; {as_factor}"
             )
-    if len(counts) == cells > 2 or (len(counts) > FEW_LEVELS and 2 * len(counts) > cells):
+    many, examples = len(counts) > FEW_LEVELS, listed(islice(counts, 3))
+    if many and 2 * sum(bool(QUANTITY.fullmatch(str(value))) for value in counts) > len(counts):
         raise InputError(
-            f"column {name!r} is text that differs in most rows ({listed(islice(counts, 3))}), "
-            f"like identifiers, dates or numbers with units; {leave_out(name)}, or make its "
-            f"cells plain numbers; {as_factor}"
+            f"column {name!r} holds dates, or numbers with units or marks between thousands "
+            f"({examples}); make them plain numbers (--thousands names such a mark), or "
+            f"{leave_out(name)}; {as_factor}"
         )
+    if len(counts) == cells > 2 or (many and 2 * len(counts) > cells):
+        raise InputError(
+            f"column {name!r} looks like identifiers: its text differs in most rows ({examples}); "
+            f"{leave_out(name)}; {as_factor}"
+        )
+    spellings: dict[str, Any] = {}
+    for value, count in counts.most_common():
+        word = unicodedata.normalize("NFKC", str(value)).strip().rstrip(".").casefold()
+        usual = spellings.setdefault(word, value)
+        if usual != value and (len(word) > CODE_LENGTH or RARE * count < counts[usual]):
+            raise InputError(
+                f"column {name!r} has both {usual!r} and {value!r}; spell them alike, or if they "
+                f"differ, make it categorical or write C({_quoted(name)}) in a formula"
+            )
     return True
 
 

@@ -1,0 +1,60 @@
+"""The `parsubset` command. Nothing here imports a numerical library until a command runs."""
+
+import io
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from parsubset import __version__
+from parsubset.cli.output import notice
+from parsubset.cli.saved import predict, show
+from parsubset.cli.search import INTERRUPTED, search
+from parsubset.errors import ClusterError, InputError
+
+FAILED, BAD_INPUT = 1, 2
+
+
+class Program(click.Group):
+    """Turns errors and warnings into plain messages and exit statuses."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: notice(f"Warning: {message}")
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except InputError as error:
+            message, status = f"Error: {error}", BAD_INPUT
+        except (ClusterError, OSError) as error:
+            message, status = f"Error: {error}", FAILED
+        except MemoryError:
+            message, status = "Error: there is not enough memory for this problem", FAILED
+        except KeyboardInterrupt:
+            message, status = "Interrupted.", INTERRUPTED
+        notice(message)
+        ctx.exit(status)
+
+
+@click.group(
+    cls=Program,
+    commands=[search, show, predict],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="parsubset")
+def main() -> None:
+    """Find the best subsets of predictors for a linear model, with proof.
+
+    \b
+    From a file to predictions:
+      parsubset search data.csv --target y --top 5 --output result.json
+      parsubset show result.json --best bic
+      parsubset predict result.json new.csv --best bic
+
+    Each command's --help has more examples. Exit status: 0 done, 1 a fault of the cluster or the
+    system, 2 bad input, 3 stopped by the time limit, 130 interrupted.
+    """

@@ -1,0 +1,91 @@
+"""Results go to standard output or to files, and notices to standard error."""
+
+import io
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from parsubset.errors import InputError
+from parsubset.files import write_atomically
+
+PLOT_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "eps")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run such a cell
+
+
+def notice(text: str) -> None:
+    click.echo("\n".join(map(printable, text.split("\n"))), err=True)
+
+
+def printable(text: str) -> str:
+    """Text with any control characters from the data spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def check_outputs(inputs: Iterable[Path | None], **outputs: Path | None) -> None:
+    """Refuse, before any work, a path that cannot be written or is another file of this run."""
+    taken = [(path, "an input") for path in inputs if path is not None]
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if option == "plot" and path.suffix.lower()[1:] not in PLOT_FORMATS:
+            raise InputError(f"--plot '{path}' must end in one of .{', .'.join(PLOT_FORMATS)}")
+        if fault := _unwritable(path):
+            raise InputError(f"cannot write --{option} '{path}': {fault}")
+        for other, role in taken:
+            both_exist = path.exists() and other.exists()
+            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+                raise InputError(f"--{option} '{path}' would overwrite {role}; name another file")
+        taken.append((path, f"the file of --{option}"))
+
+
+def as_csv(frame: Any, index: bool = False) -> bytes:
+    """A frame as CSV with every digit, in which users' text stays text in a spreadsheet."""
+    frame = frame.rename(columns=_cell, index=_cell if index else None)
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            frame.isetitem(j, frame.iloc[:, j].map(_cell))
+    return frame.to_csv(index=index, na_rep="NaN", lineterminator="\n").encode()
+
+
+def show(text: object, frame: Any, form: str, index: bool = False) -> None:
+    """Print the readable text, or the frame as CSV."""
+    if form == "csv":
+        click.echo(as_csv(frame, index), nl=False)
+    else:
+        click.echo(str(text))
+
+
+def save_plot(draw: Callable[[], Any], path: Path) -> None:
+    """Write the figure of the axes that `draw` returns, without opening a window."""
+    import matplotlib
+
+    matplotlib.use("agg")
+    from matplotlib import pyplot
+
+    figure, image = draw().figure, io.BytesIO()
+    figure.savefig(image, format=path.suffix.lower()[1:], dpi=150)
+    pyplot.close(figure)
+    write_atomically(path, image.getvalue())
+
+
+def _unwritable(path: Path) -> str | None:
+    if os.path.isdir(path):
+        return "it is a folder"
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        return "it is read-only"
+    if os.path.exists(path) and not os.path.isfile(path):
+        return None  # a pipe or a device
+    folder = Path(os.path.realpath(path)).parent
+    if not folder.is_dir():
+        return "its folder does not exist"
+    return None if os.access(folder, os.W_OK | os.X_OK) else "its folder is read-only"
+
+
+def _cell(value: Any) -> Any:
+    text = " + ".join(value) if isinstance(value, tuple) else value
+    if isinstance(text, str) and (text.startswith(FORMULA_STARTS) or text.lstrip()[:1] == "="):
+        return "'" + text
+    return text

@@ -1,0 +1,84 @@
+"""From a command's options to the arguments of the Python interface.
+
+Each function removes the options that it uses from the dict that it is given.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import parsubset
+from parsubset.cli.output import notice
+
+LARGE_FILE = 2**25  # bytes; a larger file is read in blocks where the method allows
+FILE_OPTIONS = ("delimiter", "decimal", "thousands", "encoding", "skip", "missing", "sheet")
+IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+
+
+def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Those of these options that the user gave, so that the defaults stay the library's."""
+    values = {name: options.pop(name, None) for name in names}
+    return {name: value for name, value in values.items() if value not in (None, ())}
+
+
+def read_file(path: Path, options: dict[str, Any], **more: Any) -> Any:
+    return parsubset.read_table(path, **given(options, *FILE_OPTIONS), **more)
+
+
+def read_problem(options: dict[str, Any], blocks: bool = False) -> tuple[Any, Any, dict[str, Any]]:
+    """X, y and the model's keywords. With `blocks`, a large file is not loaded."""
+    path, target, formula = options.pop("file"), options.pop("target"), options.pop("formula")
+    if (target is None) == (formula is None):
+        raise click.UsageError("give the response with either --target or --formula")
+    in_blocks = blocks and path.is_file() and path.stat().st_size > LARGE_FILE
+    table = read_file(path, options, in_blocks=in_blocks)
+    columns = set(table.columns)
+    keywords = given(options, "weights", "intercept", "hierarchy")
+    for name, texts in given(options, "include", "exclude").items():
+        keywords[name] = _names(texts, columns)
+    for name, texts in given(options, "groups", "exclusive").items():
+        keywords[name] = [_names([text], columns) for text in texts]
+    if formula is not None:
+        return formula, None, keywords | {"data": table}
+    return table, target, keywords
+
+
+def mention_identifiers(names: Iterable[str]) -> None:
+    """Numbers may be identifiers too, but only their name can hint at it."""
+    for name in filter(IDENTIFIER.fullmatch, names):
+        notice(f"Note: {name!r} is a candidate. If it only identifies rows, --exclude drops it.")
+
+
+@contextmanager
+def workers(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The keywords `client` or `n_jobs`, while the cluster that was asked for is up."""
+    keywords = given(options, "n_jobs")
+    where = given(options, "cluster", "scheduler_file", "address")
+    if not where:
+        yield keywords
+        return
+    with parsubset.cluster(where.pop("cluster", None), **where) as client:
+        yield keywords | {"client": client}
+
+
+def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:
+    """Split at commas, but not within brackets or a column's own name. A number is a position."""
+    names: list[str] = []
+    for text in texts:
+        pieces = text.split(",")
+        while pieces:
+            heads = [",".join(pieces[: j + 1]).strip() for j in range(len(pieces))]
+            known = [j for j, head in enumerate(heads) if head in columns]
+            closed = (j for j, head in enumerate(heads) if _is_balanced(head))
+            end = known[-1] if known else next(closed, 0)
+            names.append(heads[end])
+            del pieces[: end + 1]
+    return [int(x) if x.isdecimal() and x not in columns else x for x in names if x]
+
+
+def _is_balanced(text: str) -> bool:
+    return text.count("(") + text.count("[") == text.count(")") + text.count("]")
