@@ -16,12 +16,10 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run suc
 
 
 def notice(text: str) -> None:
+    """Tell the user something, with any control characters from the data spelled out."""
+    from parsubset.results.display import printable
+
     click.echo("\n".join(map(printable, text.split("\n"))), err=True)
-
-
-def printable(text: str) -> str:
-    """Text with any control characters from the data spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def check_outputs(inputs: Iterable[Path | None], **outputs: Path | None) -> None:

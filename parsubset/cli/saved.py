@@ -49,8 +49,10 @@ def show(
     printing.check_outputs([saved], plot=plot)
     result = parsubset.load(saved)
     if importance:
+        from parsubset.results.display import printable
+
         frame = result.importance(choice["best"]).rename_axis("predictor")
-        text = frame.rename(index=printing.printable).to_string(
+        text = frame.rename(index=printable).to_string(
             float_format="{:.3f}".format, index_names=False
         )
     elif choice["size"] is not None or choice["best"]:

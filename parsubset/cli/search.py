@@ -115,8 +115,9 @@ def _report(found: Any, result: Any, output: Path | None, form: str) -> None:
 
 def remarks(result: Any) -> str:
     """What the readable table says above and below its rows."""
-    heading, _, notes = str(result).split("\n\n")
-    return f"{heading}\n{notes}"
+    from parsubset.results.display import heading, notes
+
+    return "\n".join([heading(result), *notes(result)])
 
 
 def _check_combination(options: dict[str, Any], plot: Path | None, plot_kind: str | None) -> None:

@@ -227,5 +227,5 @@ def _factor_options(contrasts: Any = None, *, levels: list[Any] | None = None) -
 
 def _check_basis(arguments: list[Any], options: dict[str, Any]) -> None:
     sizes = [*arguments[:3], options.get("df"), options.get("degree")]
-    if any(np.isscalar(size) and size > MAX_BASIS for size in sizes):
+    if any(isinstance(size, int | float) and size > MAX_BASIS for size in sizes):
         raise ValueError(f"the limit on a degree or df is {MAX_BASIS}")

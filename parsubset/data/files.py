@@ -75,7 +75,7 @@ def read_table(
     --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "trial.csv").write_text("Trial 4\\n\\ndose; yield\\n0,5;12\\n1,5;17\\n")
+    ...     _ = Path(folder, "trial.csv").write_text("Trial\\n\\ndose; yield\\n0,5;12\\n1,5;17\\n")
     ...     read_table(Path(folder, "trial.csv")).to_dict("list")
     {'dose': [0.5, 1.5], 'yield': [12, 17]}
     """
@@ -213,7 +213,7 @@ class _TextFile:
                     encoding=self._encoding,
                 ),
                 pyarrow.csv.ParseOptions(
-                    self._delimiter, newlines_in_values=True, invalid_row_handler=sort_out
+                    delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=sort_out
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
             ):

@@ -148,7 +148,7 @@ class Table:
             values, slots = self._numeric(), [self._slot[name] for name in names]
             if slots != list(range(values.shape[1])):
                 values = (
-                    values[:, slots] if self._rows is None else values[np.ix_(self._rows, slots)]
+                    values[:, slots] if self._rows is None else values[self._rows[:, None], slots]
                 )
             elif self._rows is not None:
                 values = values[self._rows]
@@ -159,9 +159,9 @@ class Table:
         extremes = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
         if extremes[0] == -np.inf or extremes[1] == np.inf:
             infinite = np.isinf(values)
-            name = names[infinite[infinite.any(axis=1).argmax()].argmax()]
+            name = names[column := np.argwhere(infinite)[0, 1]]
             fault = f"column {name!r} has an infinite value"
-            raise self.fault(fault, infinite.any(axis=1), _correct(name, optional))
+            raise self.fault(fault, infinite[:, column], _correct(name, optional))
         return values
 
     def _numeric(self) -> Floats:

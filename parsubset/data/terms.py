@@ -64,7 +64,7 @@ class Terms:
             raise InputError(f"{option} takes names or positions, not True and False")
         if not isinstance(name, int | np.integer):
             return str(name)
-        labelled, count = str(name) in self.columns, len(self.positions)
+        name, labelled, count = int(name), str(name) in self.columns, len(self.positions)
         if not 0 <= name < count:
             if labelled:
                 return str(name)
