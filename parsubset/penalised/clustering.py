@@ -14,6 +14,7 @@ from parsubset.errors import InputError
 from parsubset.penalised import inputs
 from parsubset.penalised.report import Report
 from parsubset.penalised.scaling import row_weights
+from parsubset.tree.rank import RAW_ROUNDING
 
 MOST_VARIABLES = 10_000  # every pair has a distance: about 2 GB at this limit
 BOOTSTRAPS = 50
@@ -62,7 +63,7 @@ def cluster_variables(
     """Cluster the columns by average linkage on 1 − |correlation|.
 
     The tree is cut at the number of groups, from 2 to p − 1, on which bootstrap samples agree
-    with it best. Fewer than three columns stay apart.
+    with it best. A constant column stands alone, and so does each of fewer than three.
 
     Parameters
     ----------
@@ -77,7 +78,7 @@ def cluster_variables(
     >>> cluster_variables(noise[:, [0, 1, 0, 1]] + noise[:, 2:] / 5).groups
     [['x0', 'x2'], ['x1', 'x3']]
     """
-    unused = None if isinstance(X, str) else np.zeros(len(X))
+    unused = None if isinstance(X, str) else np.zeros(inputs.row_count(X))
     design = prepare(X, unused, data=data, exclude=exclude, weights=weights)
     labels, stability = find_groups(design, inputs.count("bootstraps", bootstraps, 1), seed)
     counts = pd.RangeIndex(2, 2 + len(stability), name="groups")
@@ -88,22 +89,25 @@ def cluster_variables(
 
 
 def find_groups(design: Design, bootstraps: int, seed: int) -> tuple[Ints, Floats]:
-    """Each column's group, and the stability of 2 to p − 1 groups."""
-    (n, p), weights = design.x.shape, row_weights(design)
-    random = np.random.default_rng(inputs.count("seed", seed, 0))
+    """Each column's group, and the stability of 2 to p − 1 groups of the p columns that vary."""
+    # A constant column stays out: cutting it off from all the rest would be perfectly stable.
+    varying = np.ptp(design.x, axis=0) > RAW_ROUNDING * np.abs(design.x[0])
+    x, weights, labels = design.x[:, varying], row_weights(design), -np.arange(len(varying))
+    (n, p), random = x.shape, np.random.default_rng(inputs.count("seed", seed, 0))
     if p > MOST_VARIABLES:
         raise InputError(f"clustering takes at most {MOST_VARIABLES:,} columns, not {p:,}")
     if p < 3:
-        return np.arange(p), np.zeros(0)
-    tree = _tree(design.x, weights)
+        return -labels, np.zeros(0)
+    tree = _tree(x, weights)
     joined = hierarchy.cophenet(tree).astype(int)
     stability = np.zeros(p - 2)
     for _ in range(bootstraps):
         rows = random.integers(n, size=n)
-        other = hierarchy.cophenet(_tree(design.x[rows], weights[rows])).astype(int)
+        other = hierarchy.cophenet(_tree(x[rows], weights[rows])).astype(int)
         stability += rand_indices(joined, other)[::-1] / bootstraps
     groups = 2 + int(np.argmax(stability >= stability.max() - TIE))
-    return pd.factorize(hierarchy.fcluster(tree, p - groups, "distance"))[0], stability
+    labels[varying] = hierarchy.fcluster(tree, p - groups, "distance")
+    return pd.factorize(labels)[0], stability
 
 
 def _tree(x: Floats, weights: Floats) -> Floats:

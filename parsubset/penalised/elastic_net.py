@@ -88,6 +88,11 @@ def _likelihood_path(
     y, outputs = inputs.response(design, family)
     if (y == y[0]).all():
         raise constant_response(design)
+    if family.name == "multinomial" and len(outputs) > max(len(y) / 2, 2):
+        raise InputError(
+            f"the response has {len(outputs)} classes in {len(y)} rows, so most cannot be learnt; "
+            "for a measurement, use family='gaussian'"
+        )
     if not y.any(axis=0).all():
         raise InputError(f"no row has the class {outputs[y.any(axis=0).argmin()]!r}")
     if lambdas is not None and not checked_lambdas(lambdas).all():

@@ -20,7 +20,7 @@ from parsubset.penalised.scaling import squares
 from parsubset.penalised.squares import LeastSquares
 from parsubset.penalised.trace import trace
 
-RATIO = 0.75  # pcLasso's, where neither it nor θ is given
+RATIO = 0.95  # pcLasso's, where neither it nor θ is given
 RATIOS = (1.0, 0.95, 0.9, 0.75, 0.5, 0.25)  # those that VPLasso tries; a tie goes to the lasso
 EQUAL_VARIANCES = 1e-10  # two leading variances that differ by less than this share are equal
 MOST_PAIRS = 10**8  # of columns in the same group, each of which takes memory
@@ -96,7 +96,7 @@ def pc_lasso(
         As for `group_lasso`, but the default is one group of all the columns.
     ratio : float
         How much of a second component is kept beside a first, in (0, 1]; 1 is the lasso. The
-        default is 0.75.
+        default is 0.95.
     theta : float
         θ itself, in place of `ratio`. The other parameters are those of `lasso`.
 

@@ -1,5 +1,6 @@
 """A path's arguments, checked."""
 
+from collections.abc import Mapping, Sized
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +11,8 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data.design import Design, prepare
 from parsubset.errors import InputError
 from parsubset.penalised.families import GAUSSIAN, Family
+
+MOST_CLASSES = 200  # the Hessian has a row for each class of each active predictor
 
 
 def read(X: Any, y: Any, family: Family = GAUSSIAN, **keywords: Any) -> Design:
@@ -44,6 +47,12 @@ def read_grouped(X: Any, y: Any, groups: Any, **keywords: Any) -> tuple[Design, 
     return design, labels
 
 
+def row_count(given: Any) -> int:
+    """The number of rows in an array, a frame or a dict of columns."""
+    rows = next(iter(given.values()), ()) if isinstance(given, Mapping) else given
+    return len(rows) if isinstance(rows, Sized) else 0
+
+
 def joint_columns(design: Design) -> Ints:
     """Each column's group, where factors and the user's lists join columns, as in the search."""
     labels = np.arange(len(design.encoding.names))
@@ -61,6 +70,8 @@ def response(design: Design, family: Family) -> tuple[Floats, tuple[Any, ...]]:
         if len(classes) < 2 or (family.name == "binomial" and len(classes) > 2):
             need = "2, or family='multinomial'" if len(classes) > 2 else "at least 2"
             raise InputError(f"{name!r} has {len(classes)} classes; {family.name} needs {need}")
+        if len(classes) > MOST_CLASSES:
+            raise InputError(f"{name!r} has {len(classes):,} classes; the limit is {MOST_CLASSES}")
         indicators = (y[:, None] == np.arange(len(classes))).astype(float)
         return indicators[:, 1:] if family.name == "binomial" else indicators, classes
     if family.name == "poisson" and y.min() < 0:

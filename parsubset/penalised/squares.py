@@ -14,7 +14,8 @@ from parsubset.penalised.penalty import Penalty
 LARGE_FACTOR = 300
 SPARE_COLUMNS = 8  # room in the factor for dependent columns that are about to replace others
 LEAST_SWEEPS = 200  # about what a few Newton steps cost on a small problem
-SWEEP_SHARE = 0.5  # of the tolerance: sweeps only estimate the violations
+# Sweeps only estimate the violations, so each attempt aims at this share of the last one's limit.
+SWEEP_SHARE, SWEEP_ATTEMPTS = 0.4, 4
 ATTEMPTS = 50  # turns of sweeps and Newton steps before the solver gives up
 NEWTON_STEPS = 50  # in one turn
 
@@ -53,7 +54,8 @@ class LeastSquares:
         self.penalty, self.limits, self.extra = penalty, limits, extra
         self.coef = np.zeros(len(columns) * len(targets))
         self.intercept = np.zeros(len(targets))  # centred data needs none
-        self.move_to(self.coef)
+        self.residual = self.targets.copy()
+        self._slope: Floats | None = None
         self._exact: _ExactSteps | None = None
         self._swept: _Sweeps | None = None
 
@@ -79,14 +81,14 @@ class LeastSquares:
         if residual is None:
             residual = self.targets - coef.reshape(len(self.columns), -1).T @ self.columns
         self.coef, self.residual = coef, residual.reshape(self.targets.shape)
-        self._slope: Floats | None = None
+        self._slope = None
 
 
 class _ExactSteps:
     """Keeps the active set's factor from one λ to the next."""
 
     def __init__(self, width: int, extra: sparse.csr_array | None) -> None:
-        parts = (np.zeros(width + 1), [], [])
+        parts = (np.zeros(width + 1), np.zeros(0), np.zeros(0))
         starts, indices, values = (
             parts if extra is None else (extra.indptr, extra.indices, extra.data)
         )
@@ -134,16 +136,22 @@ class _Sweeps:
         count, rows = len(members), self.columns.shape[1]
         budget = LEAST_SWEEPS + count // 4 + count**2 // (12 * rows)
         loss.move_to(self._guess(lam, loss.coef))
-        for _ in range(ATTEMPTS):
+        for attempt in range(1, ATTEMPTS + 1):
             state = np.append(loss.coef[blocks.members], loss.residual)
-            sweeps.descend(self.columns, blocks, SWEEP_SHARE * loss.limits, state, budget)
+            limits = loss.limits * SWEEP_SHARE ** min(attempt, SWEEP_ATTEMPTS)
+            spent = sweeps.descend(self.columns, blocks, limits, state, budget)
             loss.coef[blocks.members] = state[:count]
             loss.move_to(loss.coef, state[count:])
-            if self._newton(loss, lam, members):
+            if spent == budget or attempt >= SWEEP_ATTEMPTS:
+                self._newton(loss, lam)
+            if self._optimal(loss, lam)[members].all():
                 self.solved = [past for past in self.solved[-2:] if past[0] != lam]
                 self.solved.append((lam, loss.coef.copy()))
                 return True
         return False
+
+    def _optimal(self, loss: LeastSquares, lam: float) -> Bools:
+        return self.penalty.violations(loss.slope(), loss.coef, lam) <= loss.limits
 
     def _guess(self, lam: float, coef: Floats) -> Floats:
         """Continue the non-zero coefficients along the line through their last two solutions."""
@@ -180,17 +188,12 @@ class _Sweeps:
             self.responses,
         )
 
-    def _newton(self, loss: LeastSquares, lam: float, members: Ints) -> bool:
-        """Step until the non-zero entries are optimal. Says whether all the members are."""
+    def _newton(self, loss: LeastSquares, lam: float) -> None:
+        """Step until the non-zero entries are optimal."""
         for _ in range(NEWTON_STEPS):
-            slope = loss.slope()
-            optimal = self.penalty.violations(slope, loss.coef, lam) <= loss.limits
             support = np.flatnonzero(loss.coef)
-            if optimal[support].all():
-                return bool(optimal[members].all())
-            penalty, start = self.penalty.on(support), loss.coef[support]
-            loss.coef[support] = newton_step(
-                self._gram(support), slope[support], start, penalty, lam
-            )
+            if self._optimal(loss, lam)[support].all():
+                return
+            problem = (self._gram(support), loss.slope()[support], loss.coef[support])
+            loss.coef[support] = newton_step(*problem, self.penalty.on(support), lam)
             loss.move_to(loss.coef)
-        return False

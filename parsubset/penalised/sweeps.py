@@ -13,7 +13,7 @@ from parsubset.arrays import Floats, Ints
 from parsubset.penalised.active_set import dot, subtract
 from parsubset.tree.jit import cached
 
-MEMORY = 5  # sweeps between extrapolations
+MEMORY = 8  # sweeps between extrapolations
 INNER_STEPS = 6  # proximal steps on a block's small Gram matrix for each visit to its columns
 SPENT = 1e-12  # a past step with this share of its square left adds only rounding
 
@@ -117,7 +117,7 @@ def descend(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, budg
         row = history[sweep % MEMORY]
         for i in range(count):
             row[i] = state[i]
-        whole = optimal or sweep % (2 * MEMORY) == 0
+        whole = optimal or sweep % MEMORY == 0
         optimal = _sweep(columns, blocks, limits, state, whole)
         if optimal and whole:
             return sweep + 1

@@ -86,12 +86,15 @@ def compare(
     options = SearchOptions(time_limit=time_limit, n_jobs=1, progress=False)
     given = {"data": data, "exclude": exclude, "intercept": intercept, "weights": weights}
     design, labels = inputs.read_grouped(X, y, groups, **given)
-    joined = [tuple(np.flatnonzero(labels == g)) for g in np.flatnonzero(np.bincount(labels) > 1)]
+    shared = np.flatnonzero(np.bincount(labels) > 1)
+    joined = [tuple(np.flatnonzero(labels == group).tolist()) for group in shared]
     design = replace(design, rules=design.rules._replace(groups=joined))
     free = replace(design, rules=Rules())  # the lasso may split a factor, so the optimum must too
     largest = int(walk(free).sizes.max())
     outer = make_folds(design, folds, seed, X if data is None else data)
     tuning = _Tuning(inputs.count("inner_folds", inner_folds, 2), seed, rule)
+    if inner_folds > (fewest := min(len(fold.train) for fold in outer)):
+        raise InputError(f"inner_folds is {inner_folds}, but a fold leaves only {fewest} rows")
     chosen = _methods(methods, labels, time_limit)
     jobs = [(method, fold) for fold in [None, *outer] for method in chosen.values()]
     where = {"client": client, "n_jobs": n_jobs}

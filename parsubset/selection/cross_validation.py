@@ -11,7 +11,7 @@ from parsubset.arrays import Floats
 from parsubset.data.design import Design
 from parsubset.errors import InputError
 from parsubset.parallel.workers import map_tasks
-from parsubset.penalised import report
+from parsubset.penalised import inputs, report
 from parsubset.penalised.folds import Curve, Fold, deal, split
 from parsubset.penalised.path import Path, PathModel
 from parsubset.results.model import Model
@@ -154,7 +154,7 @@ def make_folds(design: Design, folds: Any, seed: int, given: Any) -> list[Fold]:
     if not pd.api.types.is_list_like(folds):
         return split(deal(design, folds, seed))
     labels = pd.Series(folds)
-    rows = len(next(iter(given.values())) if isinstance(given, dict) else given)
+    rows = inputs.row_count(given)
     if len(labels) != rows:
         raise InputError(f"folds has {len(labels):,} labels, but the data has {rows:,} rows")
     labelled = isinstance(folds, pd.Series) and isinstance(given, pd.DataFrame | pd.Series)

@@ -1,0 +1,132 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
+
+import parsubset
+from parsubset.selection.methods import METHODS
+from tests.penalised.known import load, problem
+
+random = np.random.default_rng(0)
+X = random.normal(size=(45, 5))
+Y = 2 * X[:, 0] - X[:, 1] + random.normal(size=45)
+WEIGHTS, LABELS = random.uniform(0.5, 2, 45), np.arange(45) % 4
+
+
+def test_lasso_matches_cv_glmnet():
+    case = load("glmnet_cv")
+    labels = load(case["data"])["foldid"]
+    checked = parsubset.cross_validate(
+        parsubset.lasso, *problem(case), labels, lambdas=case["lambda"]
+    )
+    assert_allclose(checked.table["error"], case["cvm"], atol=1e-8)
+    assert_allclose(checked.table["stderr"], case["cvsd"], atol=1e-8)
+    assert (checked.best().lam, checked.best("1se").lam) == (case["lambda_min"], case["lambda_1se"])
+
+
+def test_the_weighted_search_is_repeated_in_each_fold():
+    def held_out(size, test):
+        def fitted(columns):
+            x = X[:, columns]
+            model = LinearRegression().fit(x[~test], Y[~test], WEIGHTS[~test])
+            squares = WEIGHTS * (Y - model.predict(x)) ** 2
+            return squares[~test].sum(), squares[test].sum()
+
+        return min(map(fitted, combinations(range(5), size)))[1]
+
+    checked = parsubset.cross_validate(parsubset.best_subsets, X, Y, LABELS, weights=WEIGHTS)
+    totals = [sum(held_out(size, fold == LABELS) for fold in range(4)) for size in range(1, 6)]
+    assert_allclose(checked.table["error"][1:], totals / WEIGHTS.sum())
+    model = checked.best("1se")
+    assert model.predictors == ("x0", "x1")
+    assert_allclose(model.coef[1:], LinearRegression().fit(X[:, :2], Y, WEIGHTS).coef_)
+
+
+def test_binomial_error_is_the_deviance():
+    y, options = Y > 0, {"family": "binomial", "l1_ratio": 0, "standardize": False}
+    checked = parsubset.cross_validate("lasso", X, y, LABELS, lambdas=0.1, **options)
+    chances = np.zeros(45)
+    for test in (fold == LABELS for fold in range(4)):
+        model = LogisticRegression(C=10 / (~test).sum(), tol=1e-10).fit(X[~test], y[~test])
+        chances[test] = model.predict_proba(X[test])[:, 1]
+    assert checked.table["error"][0] == pytest.approx(2 * log_loss(y, chances))
+
+
+@pytest.mark.parametrize(("name", "alpha", "power"), [("lars", 1, 0.5), ("ridge", 0, 1)])
+def test_lambdas_on_a_sum_shrink_as_much_in_a_fold(name, alpha, power):
+    checked = parsubset.cross_validate(name, X, Y, LABELS)
+    lambdas = checked.fit.lambdas / 45**power
+    same = parsubset.cross_validate("lasso", X, Y, LABELS, lambdas=lambdas, l1_ratio=alpha)
+    assert_allclose(checked.table["error"], same.table["error"])
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_finds_the_signal_and_reports_it(name):
+    options = {"vp_lasso": {"bootstraps": 2, "ratio": 1}, "group_lasso": {"groups": [[0, 1]]}}
+    checked = parsubset.cross_validate(name, X, Y, 3, **options.get(name, {}))
+    assert {"x0", "x1"} <= set(checked.best("1se").predictors)
+    assert checked.best("1se").rss >= checked.best().rss
+    assert checked.table["error"].min() < Y.var() / 2
+    assert f"3-fold cross-validation of {name}" in repr(checked)
+    assert len(checked.plot(ax=Figure().subplots()).get_legend().get_texts()) == 2
+
+
+@pytest.mark.parametrize("name", ["best_subsets", "lasso"])
+def test_the_seed_decides_the_curve_and_the_workers_do_not(name):
+    def errors(**options):
+        return parsubset.cross_validate(name, X, Y, 3, **options).errors
+
+    where = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with Client(processes=False, n_workers=1, threads_per_worker=2, **where) as client:
+        assert_allclose(errors(client=client), errors(n_jobs=1))
+    assert not np.allclose(errors(seed=1), errors())
+
+
+def test_labels_follow_their_rows_past_gaps():
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(y=Y, site=LABELS.astype(str))
+    frame.loc[[2, 7], "a"] = np.nan
+    gappy, clean = (
+        parsubset.cross_validate("stepwise", "y ~ . - site", data=rows, folds=rows["site"])
+        for rows in (frame, frame.dropna())
+    )
+    assert_allclose(gappy.errors, clean.errors)
+
+
+def test_a_size_that_a_fold_cannot_fit_is_never_chosen():
+    checked = parsubset.cross_validate("best_subsets", X[:6], Y[:6], 3)
+    assert list(checked.table["error"].isna()) == [False] * 4 + [True] * 2
+    assert checked.best().size < 4
+
+
+def test_a_rare_class_is_in_every_training_set():
+    y = np.arange(45) < 2
+    for seed in range(8):
+        checked = parsubset.cross_validate(
+            "lasso", X, y, 2, seed=seed, family="binomial", lambdas=1
+        )
+        assert np.isfinite(checked.errors).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        (print, {}, "method must be one of"),
+        ("lasso", {"folds": 1}, "at least 2"),
+        ("lasso", {"folds": 2.5}, "whole number"),
+        ("lasso", {"folds": LABELS[1:]}, "44 labels"),
+        ("lasso", {"folds": np.zeros(45)}, "only one label"),
+        ("lasso", {"folds": [None, *LABELS[1:]]}, "no label for row 1"),
+        ("lasso", {"include": ["x0"]}, "include has no use"),
+        ("best_subsets", {"criterion": "bic"}, "criterion has no use"),
+        ("lasso", {"y": np.arange(45) == 4, "family": "binomial"}, "without the fold"),
+    ],
+)
+def test_bad_input_names_its_cause(method, options, message):
+    with pytest.raises(parsubset.InputError, match=message):
+        parsubset.cross_validate(method, X, **{"y": Y} | options)
