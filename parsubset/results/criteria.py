@@ -86,14 +86,14 @@ def ranking(criterion: str, reduction: Reduction) -> Ranking:
     """
     check_name(criterion)
     n, p = reduction.n, np.arange(reduction.r.shape[1]) + reduction.intercept
-    offset = np.zeros(len(p))
+    offset: Floats = np.zeros(len(p))
     if criterion == "cp":
         if np.isnan(variance := full_variance(reduction)):
             raise InputError(
                 "Cp needs the residual variance of the model with every candidate, and that "
                 "model fits exactly; choose another criterion"
             )
-        factor, offset = np.full(len(p), 1 / variance), 2.0 * p
+        factor, offset = np.full(len(p), 1 / variance), 2 * p.astype(float)
     elif criterion == "adj_r2":
         factor = 1 / _positive(n - p)
     else:

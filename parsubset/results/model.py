@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
-from parsubset.results import criteria, display
+from parsubset.results import criteria, summary
 from parsubset.results.training import Training
 
 # Leverage carries the rounding of the fit, so a row this near to 1 is fitted by itself alone.
@@ -108,8 +108,8 @@ class Model:
         rows, reduction = self.training.rows, self.training.reduction
         if rows is None:
             raise InputError(
-                "PRESS needs the rows, which neither a saved result nor a search of Dask data "
-                "keeps; search the data in memory with include=model.predictors"
+                "PRESS needs the rows, which saved results, estimators and searches of Dask data "
+                "do not keep; search the data in memory, with include=model.predictors"
             )
         weights = 1.0 if rows.weights is None else rows.weights
         centred = rows.x[:, self.columns] - self._means
@@ -132,12 +132,12 @@ class Model:
         # Centring first keeps the digits that a large intercept would cancel.
         return self.training.reduction.means[-1] + (x - self._means) @ self.slopes
 
-    def summary(self) -> display.Text:
+    def summary(self) -> str:
         """The coefficients with their t-tests, and the measures of fit, as text."""
-        return display.summary(self)
+        return summary.full(self)
 
     def __repr__(self) -> str:
-        return display.model_text(self)
+        return summary.brief(self)
 
     @cached_property
     def _labels(self) -> pd.Index:
@@ -149,7 +149,7 @@ class Model:
 
     @cached_property
     def _triangle(self) -> Floats:
-        return np.linalg.qr(self.training.reduction.r[:, [*self.columns, -1]], mode="r")
+        return qr(self.training.reduction.r[:, [*self.columns, -1]], mode="r")[0]
 
     @property
     def _unit_rss(self) -> Floats:

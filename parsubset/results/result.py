@@ -4,7 +4,7 @@ import os
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
 from parsubset.errors import InputError
-from parsubset.results import averaging, criteria, display
+from parsubset.results import averaging, criteria, display, text
 from parsubset.results.model import Model
 from parsubset.results.training import Training
 from parsubset.tree.standings import Standings, Stats
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from parsubset.data.design import Design
 
+DIRECTIONS = ("forward", "backward", "both")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
@@ -30,7 +32,7 @@ class Result:
     Attributes
     ----------
     stats : Stats
-        The search's `nodes`, `tasks` and `seconds`.
+        The search's `nodes`, `tasks` and `seconds`, and whether it `finished`.
     criterion : str or None
         The criterion that was searched by, if any.
     direction : str or None
@@ -89,6 +91,10 @@ class Result:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row a model, by size and then rank, or by the criterion that was searched by."""
+        return pd.DataFrame(self.arrays(), copy=False)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The table's columns as new arrays, untouched by any edit of `table`."""
         reduction, found = self.training.reduction, self.standings
         variance = criteria.full_variance(reduction)
         figures = criteria.figures(self.sizes, found.rss, reduction, variance)
@@ -104,7 +110,7 @@ class Result:
         if self.optimum_proven is not None:
             columns["above_optimum"] = self.gaps
             columns["optimum_proven"] = self.optimum_proven.copy()
-        return pd.DataFrame(columns, copy=False)
+        return columns
 
     @property
     def gaps(self) -> Floats:
@@ -117,9 +123,11 @@ class Result:
 
     def model(self, size: int, rank: int = 1) -> Model:
         """The model with this many predictors and this rank among them."""
+        if not (isinstance(size, Real) and isinstance(rank, Real)):
+            raise InputError(f"size and rank must each be a number, not {size!r} and {rank!r}")
         ranks = np.where(self.sizes == size, self.standings.rank, 0)
         if not ranks.any():
-            held = display.ranges(np.unique(self.sizes))
+            held = text.ranges(np.unique(self.sizes))
             raise InputError(f"no model has size {size!r}; the table's sizes are: {held}")
         rows = np.flatnonzero((ranks == rank) & (ranks > 0))
         if not len(rows):
@@ -140,11 +148,11 @@ class Result:
         chosen, and of several exact fits the smallest is. If the search stopped before it could
         prove the choice, there is a warning, and the model's `proven` is False.
         """
-        criterion = self.chosen_criterion(criterion)
+        criterion = self._chosen_criterion(criterion)
         scores = self.scores(criterion)
         row = int(scores.argmin())
         rivals = row if self.criterion else (self.standings.rank == 1) & np.isfinite(scores)
-        proven = bool(self.standings.proven[rivals].all())
+        proven = self.stats.finished and bool(self.standings.proven[rivals].all())
         if not proven and self.direction is None:
             warnings.warn(
                 f"the search stopped early, so this is the best model by {criterion} that it "
@@ -153,7 +161,7 @@ class Result:
             )
         return Model(self.training, self.model_at(row).columns, proven)
 
-    def chosen_criterion(self, criterion: str | None) -> str:
+    def _chosen_criterion(self, criterion: str | None) -> str:
         """The criterion to compare rows by, refusing one whose best the table may lack."""
         if criterion is None:
             return self.criterion or "bic"
@@ -214,5 +222,5 @@ class Result:
         members = self.standings.members
         names = np.broadcast_to(np.array(self.names, dtype=object), members.shape)
         flat = tuple(names[members].tolist())
-        ends = pairwise([0, *self.sizes.cumsum().tolist()])
-        return np.fromiter((flat[start:end] for start, end in ends), object, len(members))
+        ends = self.sizes.cumsum().tolist()
+        return np.fromiter(map(flat.__getitem__, map(slice, [0, *ends], ends)), object, len(ends))
