@@ -9,6 +9,7 @@ import click
 
 from parsubset import __version__
 from parsubset.cli.output import notice
+from parsubset.cli.penalised import compare, path
 from parsubset.cli.saved import predict, show
 from parsubset.cli.search import INTERRUPTED, search
 from parsubset.errors import ClusterError, InputError
@@ -18,6 +19,9 @@ FAILED, BAD_INPUT = 1, 2
 
 class Program(click.Group):
     """Turns errors and warnings into plain messages and exit statuses."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -42,7 +46,7 @@ class Program(click.Group):
 
 @click.group(
     cls=Program,
-    commands=[search, show, predict],
+    commands=[search, show, predict, path, compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="parsubset")

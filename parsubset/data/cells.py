@@ -55,6 +55,8 @@ def to_frame(
 
 
 def _typed(name: str, column: pa.Array, notation: Notation, is_text: bool) -> pa.Array:
+    if column.null_count == len(column):  # of no type yet: a later block may show one
+        return pa.nulls(len(column))
     column = _with_points(name, column, notation)
     if not is_text:
         with suppress(pa.ArrowInvalid):

@@ -98,7 +98,9 @@ class Expression:
             cells = (f"{name} = {table.cells(name).iloc[bad.argmax()]}" for name in self.inputs)
             advice = f" ({', '.join(cells)}); change the formula or the value"
             raise table.fault(f"{self.text!r} is not a finite number", bad, advice)
-        return Basis(values, suffixes, getattr(metadata, "spans_intercept", False))
+        # A cubic spline's columns add up to one, which formulaic does not declare.
+        whole = self.text.startswith(("cr(", "cs(", "cc(")) and np.allclose(values.sum(axis=1), 1)
+        return Basis(values, suffixes, whole or getattr(metadata, "spans_intercept", False))
 
     def labels(self, table: Table, state: dict[str, Any]) -> pd.Series:
         """Compute as labels: for `C(x, ...)`, those of x."""

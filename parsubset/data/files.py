@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from parsubset.data import layout
@@ -130,12 +131,16 @@ def _read_parquet(path: Path, in_blocks: bool) -> Iterator[pd.DataFrame]:
     from pyarrow import parquet
 
     if not in_blocks:
-        yield parquet.read_table(path).to_pandas()
+        yield parquet.read_table(path).to_pandas().rename(columns=_stripped)
         return
     with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
         rows = max(PARQUET_BLOCK_CELLS // file.metadata.num_columns, 1)
         for batch in file.iter_batches(rows, use_threads=False):
-            yield batch.to_pandas()
+            yield batch.to_pandas().rename(columns=_stripped)
+
+
+def _stripped(name: Any) -> str:
+    return str(name).strip()
 
 
 def _read_sheet(path: Path, sheet: str | None, skip: int | None, notation: Notation) -> Any:
@@ -178,6 +183,7 @@ class _TextFile:
         if not any(map(any, body := rows[row + 1 :])):
             raise InputError("it has a header but no rows")
         self._skip = (skip or 0) + ends[row]
+        self._spaced_quotes = any(f'{self._delimiter} "' in line for line in lines)
         self._block = max(BLOCK_BYTES, 2 * sum(map(len, lines)))
         mark = notation.decimal or layout.find_decimal(body, self._delimiter, notation.thousands)
         self._notation = notation._replace(decimal=mark)
@@ -186,11 +192,14 @@ class _TextFile:
         batches = self._batches()
         if not self._in_blocks:
             batches = iter([pa.concat_batches(list(batches))])
-        text: list[str] = []
-        for number, batch in enumerate(batches):
-            frame = to_frame(batch.columns, self._names, self._notation, text)
-            if not number:  # a column of labels must not turn to numbers in a later block
-                text = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+        text: set[str] = set()  # a column of labels must not turn to numbers in a later block
+        for batch in batches:
+            cells = batch.columns
+            if self._spaced_quotes:  # the parser sees a quote only straight after a delimiter
+                cells = [pc.replace_substring_regex(x, r'^ +"(.*)" *$', r"\1") for x in cells]
+            frame = to_frame(cells, self._names, self._notation, text)
+            labels = frame.select_dtypes(exclude="number").items()
+            text.update(name for name, x in labels if pd.api.types.infer_dtype(x) == "string")
             yield frame
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
@@ -225,11 +234,12 @@ class _TextFile:
             row = ragged[0]
             raise InputError(
                 f"row {row.number - self._skip} ({row.text[:60]!r}) has {row.actual_columns} "
-                f"cells, but the header has {row.expected_columns}; correct or delete that row"
+                f"cell{'s' * (row.actual_columns > 1)}, but the header has {row.expected_columns}; "
+                "correct or delete that row"
             ) from error
 
     def _check_quotes(self, last: pa.Array) -> None:
         """An open quote in the last column would swallow the rows after it without a trace."""
-        for cell in last.filter(pa.compute.match_substring(last, "\n")).to_pylist():
+        for cell in last.filter(pc.match_substring(last, "\n")).to_pylist():
             if cell.split("\n")[1].count(self._delimiter) == len(self._names) - 1:
                 raise InputError(f"the quote before {cell[:40]!r} is not closed in its row")

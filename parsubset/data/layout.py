@@ -57,6 +57,9 @@ def find_header(rows: Rows, stated: bool, tabs: bool = False) -> Header:
         return 2 * sum(j < len(row) and bool(row[j]) for j in used) > len(used)
 
     number = filled[0] if stated else next((j for j in filled if is_header(rows[j])), filled[0])
+    above = rows[number - 1] if number > filled[0] else []
+    if sum(map(bool, above)) > 1 and any(as_number(cell) is not None for cell in rows[number]):
+        number -= 1  # this row is data, below a header that has a fault
     names = ["" if UNNAMED.fullmatch(name) else name for name in rows[number]]
     if len(names) < width and used[-1] < len(names):
         names += [""] * (width - len(names))  # only the rows end in a delimiter

@@ -45,8 +45,9 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
 
 def unknown(what: str, name: str, known: Collection[str]) -> InputError:
     """The error for a name that is not among the known ones."""
-    close = difflib.get_close_matches(name, known, n=1)
-    hint = f"did you mean {close[0]!r}?" if close else f"the names are {listed(known)}"
+    folded = {other.casefold(): other for other in known}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    hint = f"did you mean {folded[close[0]]!r}?" if close else f"the names are {listed(known)}"
     return InputError(f"{what} {name!r} is not in the data; {hint}")
 
 

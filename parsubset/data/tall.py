@@ -71,7 +71,7 @@ def _matching(x: Any, pieces: list[Any], role: str, other: Any) -> list[Any]:
         return [None] * len(pieces)
     lazy, lengths = dask.is_dask_collection(other), _lengths(x)
     if lazy and _lengths(other) is None:
-        if len(own := _pieces(role, other)) == len(pieces):
+        if lengths is None and len(own := _pieces(role, other)) == len(pieces):
             return own  # each block then checks its lengths and index
         if not _is_array(x) and not _is_array(other):
             raise InputError(

@@ -1,0 +1,248 @@
+import inspect
+import io
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import parsubset
+from parsubset.cli import main, reading
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins_raw.csv"
+SEARCH = "search data.csv --target y"
+PROGRAM = [sys.executable, "-c", "from parsubset.cli import main; main()"]
+
+
+@pytest.fixture(autouse=True)
+def frame(tmp_path, monkeypatch):
+    """The rows of data.csv, in the working folder."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.uniform(1, 5, (40, 4)), columns=list("abcw"))
+    frame["f"] = random.choice(list("uvz"), 40)
+    frame["y"] = frame.a - 2 * frame.c + (frame.f == "v") + random.normal(0, 0.3, 40)
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+def run(line, *more, status=0):
+    done = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def printed(line, *more):
+    return pd.read_csv(io.StringIO(run(line, *more).stdout))
+
+
+def test_every_keyword_is_an_option():
+    keywords = set(inspect.signature(parsubset.best_subsets).parameters)
+    options = {option.name for option in main.commands["search"].params}
+    assert keywords - options == {"X", "y", "data", "client"}
+
+
+@pytest.mark.parametrize(
+    ("options", "keywords"),
+    [
+        ("--top 2 --min-size 1 --max-size 3", {"top": 2, "min_size": 1, "max_size": 3}),
+        ("--include b --exclude a,3", {"include": ["b"], "exclude": ["a", "w"]}),
+        ("--weights w --no-intercept", {"weights": "w", "intercept": False}),
+        ("--groups a,b --exclusive c,f", {"groups": [["a", "b"]], "exclusive": [["c", "f"]]}),
+        ("--criterion AIC --top 3 --n-jobs 1 --depth 2", {"criterion": "aic", "top": 3}),
+    ],
+)
+def test_options_give_the_table_of_their_keywords(frame, options, keywords):
+    found = printed(f"{SEARCH} --format csv {options}")
+    expected = parsubset.best_subsets("y ~ .", data=frame, **keywords).table
+    assert list(found.columns) == list(expected.columns)
+    assert found.predictors.fillna("").tolist() == expected.predictors.map(" + ".join).tolist()
+    np.testing.assert_allclose(found.rss, expected.rss, rtol=1e-12)
+
+
+def test_commas_in_names_and_terms_do_not_split_them(frame):
+    frame.rename(columns={"b": "b, mm"}).to_csv("data.csv", index=False)
+    arguments = ["--formula", "y ~ . + poly(a, 2)", "--exclude", "b, mm,poly(a, 2),f,w"]
+    assert printed("search data.csv --format csv", *arguments).predictors.iloc[-1] == "a + c"
+
+
+def test_a_raw_file_goes_to_predictions():
+    formula = "body_mass_g ~ . + log(bill_depth_mm):sex"
+    searched = run("search --output r.json --formula", formula, PENGUINS)
+    assert "11 more dropped" in searched.stdout
+    assert run("show r.json").stdout == searched.stdout
+    rows = pd.read_csv(PENGUINS)
+    result = parsubset.best_subsets(formula, data=rows)
+    for options, expected in {
+        "": result.best("bic").predict(rows),
+        "--best aic": result.best("aic").predict(rows),
+        "--size 1": result.model(1).predict(rows),
+        "--average": result.predict_average(rows),
+    }.items():
+        found = printed(f"predict r.json {options}", PENGUINS)
+        np.testing.assert_allclose(found.prediction, expected, rtol=1e-10)
+
+
+def test_an_empty_row_keeps_its_place_in_predictions():
+    run(f"{SEARCH} --output r.json")
+    Path("new.csv").write_text("c,a\n1,2\n,\n3,4\n")
+    assert "1 of 3 rows" in run("predict r.json new.csv --size 2 --output p.csv").stderr
+    assert pd.read_csv("p.csv").prediction.isna().tolist() == [False, True, False]
+
+
+def test_show_gives_a_model_or_the_importance():
+    run(f"{SEARCH} --top 2 --output r.json")
+    result = parsubset.load("r.json")
+    assert run("show r.json --size 2 --rank 2").stdout.strip() == result.model(2, 2).summary()
+    np.testing.assert_allclose(
+        printed("show r.json --best bic --format csv").coef, result.best().coef
+    )
+    found = printed("show r.json --importance --format csv")
+    np.testing.assert_allclose(found.weight, result.importance().weight)
+
+
+def test_stepwise_and_cross_validation(frame):
+    assert "above_optimum" in printed(f"{SEARCH} --stepwise both --format csv")
+    found = printed(f"{SEARCH} --cross-validate 4 --seed 3 --format csv --output r.json")
+    expected = parsubset.cross_validate("best_subsets", frame, "y", folds=4, seed=3)
+    np.testing.assert_allclose(found.error, expected.table.error)
+    assert parsubset.load("r.json").best().predictors == expected.fit.best().predictors
+
+
+@pytest.mark.parametrize(
+    ("options", "start"),
+    [
+        ("--plot p.png", b"\x89PNG"),
+        ("--plot p.pdf --plot-kind inclusion", b"%PDF"),
+        ("--plot p.svg --cross-validate 3", b"<?xml"),
+        ("--output p.csv", b"size,rank"),
+    ],
+)
+def test_a_files_ending_chooses_its_format(options, start):
+    run(f"{SEARCH} {options}")
+    assert Path(options.split()[1]).read_bytes().startswith(start)
+
+
+def test_a_large_file_is_read_in_blocks_to_the_same_table(monkeypatch):
+    whole = printed(f"{SEARCH} --format csv --exclude b")
+    monkeypatch.setattr(reading, "LARGE_FILE", 0)
+    pd.testing.assert_frame_equal(printed(f"{SEARCH} --format csv --exclude b"), whole)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("search data.csv", "--target or --formula"),
+        ("search absent.csv --target y", "No such file"),
+        ("search . --target y", "Is a directory"),
+        ("search data.csv --target Y", "did you mean 'y'"),
+        ("search data.csv --target f", "'f' has text in row 1"),
+        (f"{SEARCH} --top 0", "top"),
+        (f"{SEARCH} --min-size 9", "min_size"),
+        (f"{SEARCH} --encoding klingon", "klingon"),
+        (f"{SEARCH} --stepwise both --top 2", "--top cannot be used with --stepwise"),
+        (f"{SEARCH} --plot p.txt", ".png"),
+        (f"{SEARCH} --checkpoint out.json", "would overwrite the file of --checkpoint"),
+        (f"{SEARCH} --weights y --plot p.png", "negative weight"),
+    ],
+)
+def test_bad_input_exits_with_2_and_overwrites_nothing(line, message):
+    Path("out.json").write_text("precious")
+    done = run(line, "--output", "out.json", status=2)
+    assert message in done.stderr
+    assert (done.stdout, Path("out.json").read_text()) == ("", "precious")
+    assert sorted(os.listdir()) == ["data.csv", "out.json"]
+
+
+def test_a_plot_that_fails_loses_neither_the_search_nor_an_older_result(frame):
+    frame[:5].to_csv("data.csv", index=False)  # too few rows for Cp
+    Path("old.json").write_text("precious")
+    for output in "old.json", "new.json":
+        assert (
+            "rss" in run(f"{SEARCH} --plot p.png --plot-kind cp --output {output}", status=2).stdout
+        )
+    assert (Path("old.json").read_text(), parsubset.load("new.json").n) == ("precious", 5)
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [("./data.csv", "an input"), ("link", "an input"), ("no/r.json", "folder"), (".", "folder")],
+)
+def test_a_bad_output_path_is_refused_before_the_search(monkeypatch, output, message):
+    Path("link").symlink_to("data.csv")
+    monkeypatch.setattr(parsubset, "best_subsets", None, raising=False)
+    assert message in run(f"{SEARCH} --output {output}", status=2).stderr
+
+
+def test_a_damaged_result_and_an_unseen_level_are_named(frame):
+    assert "data.csv" in run("show data.csv", status=2).stderr
+    run(f"{SEARCH} --output r.json")
+    frame.assign(f="new").to_csv("new.csv", index=False)
+    assert "unseen level 'new'" in run("predict r.json new.csv", status=2).stderr
+
+
+def test_names_like_spreadsheet_formulas_stay_text(frame):
+    frame = frame.rename(columns={"c": "=1+1", "a": "@a"}, index=lambda row: f"-{row}x")
+    frame.to_csv("data.csv")
+    assert printed(f"{SEARCH} --format csv --output r.json").predictors[1] == "'=1+1"
+    shown = printed("show r.json --size 2 --format csv")
+    assert (shown.predictor.tolist(), shown.coef[2] < 0) == (["Intercept", "'@a", "'=1+1"], True)
+    assert printed("predict r.json data.csv").iloc[0, 0] == "'-0x"
+
+
+def test_blame_for_dropped_rows_is_a_plain_notice(frame):
+    frame.assign(b=frame.b[:15]).to_csv("data.csv", index=False)
+    assert run(SEARCH).stderr.startswith("Warning: 25 of 40 rows")
+
+
+def test_the_time_limit_exits_with_3_and_saves():
+    noise = np.random.default_rng(0).normal(size=(200, 121))
+    pd.DataFrame(noise).add_prefix("x").to_csv("hard.csv", index=False)
+    run("search hard.csv --target x0 --time-limit 0.2 --output r.json", status=3)
+    assert not parsubset.load("r.json").table.proven.all()
+
+
+def test_an_interrupted_search_is_printed_and_saved(frame, monkeypatch):
+    result = parsubset.best_subsets(frame, "y")
+    monkeypatch.setattr(parsubset, "best_subsets", partial(fail, parsubset.Interrupted(result)))
+    assert run(f"{SEARCH} --output r.json", status=130).stdout == run("show r.json").stdout
+
+
+def fail(error, *arguments, **keywords):
+    raise error
+
+
+def test_a_cluster_fault_is_one_message(monkeypatch):
+    error = parsubset.ClusterError("a worker lacks the package")
+    monkeypatch.setattr(parsubset, "best_subsets", partial(fail, error))
+    assert run(SEARCH, status=1).stderr == f"Error: {error}\n"
+
+
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", *PROGRAM[1:], *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_help_and_a_small_search_import_only_what_they_need():
+    assert not imported("search", "--help") & {"numpy", "numba", "pandas", "dask"}
+    heavy = {"formulaic", "sklearn", "matplotlib", "scipy.stats", "distributed", "dask.array"}
+    assert not imported(*SEARCH.split()) & {*heavy, "dask.dataframe"}
+
+
+def test_a_pipe_may_feed_the_command_and_a_closed_one_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*PROGRAM, "search", "/dev/stdin", "--target", "y", "--output", "r.json"],
+        input=Path("data.csv").read_bytes(),
+        stdout=writer,
+        stderr=subprocess.PIPE,
+    )
+    os.close(writer)
+    assert (done.stderr, parsubset.load("r.json").n) == (b"", 40)

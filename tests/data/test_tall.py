@@ -1,0 +1,103 @@
+import pickle
+import tracemalloc
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+
+from parsubset.data import files
+from parsubset.data.design import prepare
+from parsubset.errors import InputError
+
+
+def assert_same(tall, whole):
+    assert not tall.in_memory
+    assert (tall.encoding.names, tall.dropped) == (whole.encoding.names, whole.dropped)
+    one, other = tall.reduction, whole.reduction
+    np.testing.assert_allclose(one.r.T @ one.r, other.r.T @ other.r, atol=1e-12)
+    for name in "means", "scales", "n", "total_weight", "log_weights":
+        np.testing.assert_allclose(getattr(one, name), getattr(other, name), atol=1e-12)
+
+
+@pytest.fixture(params=["dask", "csv", "parquet"])
+def in_blocks(request, tmp_path, monkeypatch):
+    """Turns a frame into a tall source of several blocks."""
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(files, "SAMPLE_LINES", 4)
+    monkeypatch.setattr(files, "SAMPLE_CHARACTERS", 1)
+    monkeypatch.setattr(files, "PARQUET_BLOCK_CELLS", 50)
+
+    def convert(frame):
+        if request.param == "dask":
+            return dd.from_pandas(frame, npartitions=11)
+        path = tmp_path / f"tall.{request.param}"
+        getattr(frame, f"to_{request.param}")(path, index=False)
+        return files.read_table(path, in_blocks=True)
+
+    return convert
+
+
+@pytest.mark.parametrize("formula", ["y ~ .", "log(y) ~ poly(a, 2) * g + C(f) + bs(b, df=4) - 1"])
+def test_blocks_give_the_design_of_the_whole(frame, in_blocks, formula):
+    frame = frame.sort_values("f", ignore_index=True)  # so that no block has every level
+    frame.loc[:14, "g"] = None
+    frame.loc[30, ["a", "f"]] = np.nan, "only in a dropped row"
+    frame.loc[40, "c"] = 0
+    tall, whole = (prepare(formula, data=rows, weights="c") for rows in (in_blocks(frame), frame))
+    assert_same(pickle.loads(pickle.dumps(tall)), whole)
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), [("a", np.inf), ("c", -1.0), ("b", "oops"), ("y", "oops")]
+)
+def test_blocks_give_the_errors_of_the_whole(frame, in_blocks, column, value):
+    frame.loc[3, "a"] = np.nan
+    if isinstance(value, str):
+        frame[column] = frame[column].astype(str)
+    frame.loc[[47, 58], column] = value
+    messages = []
+    for rows in in_blocks(frame), frame:
+        with pytest.raises(InputError, match="in row 48") as caught:
+            prepare(rows, "y", weights="c")
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+
+
+def test_y_and_weights_may_be_cut_differently_or_be_in_memory(frame):
+    x, y, weights = frame[["a", "b"]], frame.y, frame.c
+    array, lazy = da.from_array(x.to_numpy(), chunks=(7, 1)), dd.from_pandas(frame, npartitions=3)
+    whole = prepare(x.to_numpy(), y, weights=weights)
+    assert_same(prepare(array, da.from_array(y.to_numpy(), chunks=25), weights=weights), whole)
+    assert_same(prepare(array, lazy.y, weights=list(weights)), whole)
+    assert_same(prepare(lazy[["a", "b"]].values, y, weights=lazy.c.values), whole)
+    assert_same(prepare(lazy[["a", "b"]], lazy.y, weights=weights), prepare(x, y, weights=weights))
+    with pytest.raises(InputError, match="60 rows but y has 59"):
+        prepare(array, y[1:])
+    with pytest.raises(InputError, match="different indexes"):
+        prepare(lazy[["a", "b"]], y[::-1])
+
+
+def test_blocks_of_y_as_many_as_xs_but_of_other_lengths_are_cut_again(frame):
+    x = da.from_array(frame[["a", "b"]].to_numpy(), chunks=((10, 20, 30), 2))
+    y = dd.from_pandas(frame.y, npartitions=3)
+    assert_same(prepare(x, y), prepare(x.compute(), frame.y))
+
+
+def test_what_needs_the_rows_says_so(frame):
+    design = prepare(dd.from_pandas(frame, npartitions=2), "y")
+    for use in lambda: design.x, lambda: design.take(np.arange(3)):
+        with pytest.raises(InputError, match="rows in memory"):
+            use()
+
+
+def test_memory_does_not_grow_with_the_rows():
+    table = da.random.default_rng(0).normal(size=(400_000, 11), chunks=(10_000, 11))
+    tracemalloc.start()
+    with dask.config.set(scheduler="synchronous"):
+        design = prepare(table[:, :10], table[:, 10])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert design.reduction.n == 400_000
+    assert peak < table.nbytes / 4
