@@ -91,7 +91,7 @@ def _knots(
 ) -> Iterator[tuple[float, Floats, int]]:
     """λ, β, and the event that began the step: ±(column + 1), for an entry or a drop.
 
-    scikit-learn's "lar" bends where a coefficient changes sign, so it cannot serve here.
+    scikit-learn's "lar" can miss least squares once a coefficient has changed sign.
     """
     width, rows = columns.shape
     coef, signs, correlations = np.zeros(width), np.zeros(width), columns @ target

@@ -131,7 +131,7 @@ class Path(report.Report):
 
     def heading(self) -> str:
         """What was fitted, to how much data."""
-        family = "" if self.family is GAUSSIAN else f" ({self.family.name})"
+        family = "" if self.family == GAUSSIAN else f" ({self.family.name})"
         return report.heading(self.method + family, len(self.spreads), self.n, self.dropped)
 
     def notes(self) -> list[str]:
@@ -200,7 +200,7 @@ class PathModel:
         return f"λ = {self.lam:.4g}, size {self.size}"
 
     def __repr__(self) -> str:
-        table = report.as_text(pd.DataFrame(self.coef).rename_axis("").reset_index())
+        table = report.as_text(pd.DataFrame(self.coef).reset_index(names="", allow_duplicates=True))
         return f"{self.path.method}: {self.heading()}\n{table}"
 
 

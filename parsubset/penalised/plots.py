@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from parsubset.errors import InputError
-from parsubset.results.display import printable
 from parsubset.results.plots import LONGEST_NAME, OTHER, axes
+from parsubset.results.text import printable
 
 if TYPE_CHECKING:
     from parsubset.penalised.path import Path

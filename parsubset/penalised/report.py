@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from parsubset.results.display import printable
+from parsubset.results.text import aligned, count, printable
 
 
 class Report(ABC):
@@ -36,14 +36,14 @@ class Report(ABC):
 
 def heading(subject: str, candidates: int, n: int, dropped: int) -> str:
     """What was done, to how much data."""
-    text = f"{subject}: {candidates:,} candidate{'s' * (candidates != 1)}, {n:,} rows"
+    text = f"{subject}: {count(candidates, 'candidate')}, {count(n, 'row')}"
     return text + f" ({dropped:,} more dropped for missing values)" * bool(dropped)
 
 
 def as_text(table: pd.DataFrame) -> str:
     """The table's cells, aligned, with users' text made safe for a terminal."""
-    with pd.option_context("display.max_colwidth", None):
-        return str(table.map(_cell).rename(columns=_cell).to_string(index=False))
+    cells = {_cell(name): [*map(_cell, values)] for name, values in table.items()}
+    return "\n".join(line.rstrip() for line in aligned(cells))
 
 
 def _cell(value: Any) -> str:

@@ -135,9 +135,9 @@ class _Sweeps:
         blocks = self._blocks(lam, members)
         count, rows = len(members), self.columns.shape[1]
         budget = LEAST_SWEEPS + count // 4 + count**2 // (12 * rows)
-        loss.move_to(self._guess(lam, loss.coef))
+        loss.coef = self._guess(lam, loss.coef)
         for attempt in range(1, ATTEMPTS + 1):
-            state = np.append(loss.coef[blocks.members], loss.residual)
+            state = np.append(loss.coef[blocks.members], loss.targets)
             limits = loss.limits * SWEEP_SHARE ** min(attempt, SWEEP_ATTEMPTS)
             spent = sweeps.descend(self.columns, blocks, limits, state, budget)
             loss.coef[blocks.members] = state[:count]

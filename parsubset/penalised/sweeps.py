@@ -49,6 +49,14 @@ def _improve(blocks: Blocks, group: int, values: Floats, slope: Floats, step: Fl
 
 
 @njit(error_model="numpy")
+def _charge(columns: Floats, blocks: Blocks, state: Floats, place: int, change: float) -> None:
+    """Take a coefficient's change out of the residuals."""
+    column, response = divmod(blocks.members[place], blocks.responses)
+    first = len(blocks.members) + response * columns.shape[1]
+    subtract(state[first : first + columns.shape[1]], change, columns[column])
+
+
+@njit(error_model="numpy")
 def _sweep(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, whole: bool) -> bool:
     """Visit the non-zero groups, or the `whole` set. Says whether all were at their optimum."""
     count, rows = len(blocks.members), columns.shape[1]
@@ -70,9 +78,7 @@ def _sweep(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, whole
         for _ in range(1, min(INNER_STEPS, end - start)):
             _improve(blocks, group, values, slope, step)
         for i in range(start, end):
-            column, response = divmod(blocks.members[i], blocks.responses)
-            first = count + response * rows
-            subtract(state[first : first + rows], state[i] - before[i], columns[column])
+            _charge(columns, blocks, state, i, state[i] - before[i])
     return optimal
 
 
@@ -109,8 +115,14 @@ def _extrapolate(history: Floats, count: int) -> Floats:
 
 @cached
 def descend(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, budget: int) -> int:
-    """Sweep until every group seems within `limits`, or `budget` times. Returns how often."""
+    """Sweep until every group seems within `limits`, or `budget` times. Returns how often.
+
+    The state comes with the targets in the residuals' place.
+    """
     count = len(blocks.members)
+    for i in range(count):
+        if state[i]:
+            _charge(columns, blocks, state, i, state[i])
     history = np.zeros((MEMORY, count + len(state)))
     optimal = False
     for sweep in range(budget):

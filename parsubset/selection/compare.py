@@ -34,6 +34,7 @@ USUAL = (
     "vp_lasso",
 )
 FOR_GROUPS = ("group_lasso", "sparse_group_lasso", "pc_lasso")
+ELASTIC_NET = PathMethod("lasso", {"l1_ratio": 0.5})
 SAME_RSS = 1e-9  # two computations of one subset's RSS agree far better than this
 
 
@@ -143,7 +144,7 @@ def _methods(names: Any, labels: Ints, time_limit: float | None) -> dict[str, Me
         "best_subsets": SearchMethod("best_subsets", {"time_limit": time_limit}),
         "stepwise": SearchMethod("stepwise"),
         **{name: PathMethod(name) for name in ("lasso", "adaptive_lasso", "lars", "ridge", "pcr")},
-        "elastic_net": PathMethod("lasso", {"l1_ratio": 0.5}),
+        "elastic_net": ELASTIC_NET,
         "vp_lasso": PathMethod("vp_lasso", {"standardize": True}),
         "group_lasso": PathMethod("group_lasso", grouped),
         "sparse_group_lasso": PathMethod("group_lasso", {**grouped, "l1_ratio": 0.95}),
@@ -162,6 +163,10 @@ def _trial(design: Design, tuning: _Tuning, job: tuple[Method, Fold | None]) -> 
     """Tune and fit a method without the fold's rows, and only then look at them."""
     method, fold = job
     train = design if fold is None else design.take(fold.train)
+    if method.name == "lasso" and method == ELASTIC_NET:
+        # An even mix for y in standard units; otherwise y's units would decide the mix.
+        spread = float(train.y.std())
+        method = replace(ELASTIC_NET, options={"l1_ratio": spread / (spread + 1)})
     if method.name == "vp_lasso":  # it cross-validates itself
         own = {**method.options, "folds": tuning.folds, "seed": tuning.seed}
         path = PathMethod(method.name, own).fit(train)
@@ -170,7 +175,10 @@ def _trial(design: Design, tuning: _Tuning, job: tuple[Method, Fold | None]) -> 
         finished = bool(path.converged.all())
     else:
         checked = validate(method, train, split(deal(train, tuning.folds, tuning.seed)))
-        model, finished = checked.best(tuning.rule), not checked.unfinished
+        model, finished = (
+            checked.best(tuning.rule),
+            checked.finished_whole and not checked.unfinished,
+        )
     if fold is None:
         return _Trial(model, np.nan, finished)
     test = design.take(fold.test)

@@ -67,6 +67,12 @@ class CrossValidation(report.Report):
         squared = isinstance(self.fit, Result) or self.fit.family.linear
         return "mean squared error" if squared else "mean deviance"
 
+    @property
+    def finished_whole(self) -> bool:
+        """Whether the fit to all the rows ran to its end, or converged."""
+        fit = self.fit
+        return bool(fit.converged.all()) if isinstance(fit, Path) else fit.stats.finished
+
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the error curve, with bars of one standard error and both rules' choices."""
         from parsubset.selection.plots import draw_curve
@@ -92,8 +98,10 @@ class CrossValidation(report.Report):
             notes.append(f"{label}: {choice}, {self.loss} {error:.6g}.")
         if np.isnan(self.curve.error).any():
             notes.append("A row with no error is a model that some fold's rows cannot fit.")
+        if not self.finished_whole:
+            notes.append(f"The fit to all the rows {self.method.shortfall}.")
         if self.unfinished:
-            notes.append(f"In {self.unfinished} folds the fit {self.method.shortfall}.")
+            notes.append(f"{self.unfinished} of the folds {self.method.shortfall}.")
         return notes
 
 

@@ -39,7 +39,7 @@ class SearchMethod:
 
     name: str
     options: dict[str, Any] = field(default_factory=dict)
-    shortfall = "stopped before it had proved every size"
+    shortfall = "stopped at the time limit with sizes unproven"
 
     def fit(self, design: Design, client: Any = None, n_jobs: int | None = 1) -> Result:
         if self.name == "stepwise":
@@ -56,8 +56,7 @@ class SearchMethod:
         losses = {
             size: squared_error(fit.model_at(row), test) for row, size in enumerate(fit.sizes)
         }
-        finished = self.name == "stepwise" or bool(fit.standings.proven.all())
-        return np.array([losses.get(size, np.nan) for size in sizes]), finished
+        return np.array([losses.get(size, np.nan) for size in sizes]), fit.stats.finished
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from parsubset.errors import InputError
 from parsubset.penalised.plots import lambda_axis
 from parsubset.results.plots import BEST, CHOSEN, OTHER, axes
 
@@ -46,21 +47,26 @@ def draw_comparison(comparison: "Comparison", ax: Axes | None) -> Axes:
     """Draw the methods in order of error, on the left half of the axes' space."""
     table = comparison.table.sort_values("error")
     ax, rows = axes(ax, (9.0, 1.6 + 0.36 * len(table))), np.arange(len(table))
+    if (space := ax.get_subplotspec()) is None:
+        raise InputError("this plot has two panels, so ax must be a subplot, which it can divide")
+    halves = space.subgridspec(1, 2)
+    ax.set_subplotspec(halves[0])
     ax.errorbar(table["error"], rows, xerr=table["stderr"], fmt="o", color=BEST, capsize=3)
     pairs = zip(table["method"], table["size"], strict=True)
     ax.set_yticks(rows, [f"{method} ({size})" for method, size in pairs])
     ax.set(xlabel="Held-out mean squared error ± 1 standard error", ylabel="Method (size)")
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.set_title("On new rows", loc="left")
+    ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.grid(axis="y", color="0.92")
 
-    beside = ax.inset_axes((1.04, 0, 1, 1), sharey=ax)
+    beside = ax.figure.add_subplot(halves[1], sharey=ax)
     shares = table[["above_optimum", "refit_above_optimum"]].to_numpy()
     widths = np.where(np.isfinite(shares), shares, 0)
     bars = beside.barh(rows, widths[:, 0], 0.6, color=OTHER, label="As fitted")
     beside.barh(rows, widths[:, 1], 0.6, color=BEST, label="Refitted by least squares")
     beside.bar_label(bars, list(comparison.shown()["excess"][table.index]), padding=3)
     beside.set_xlim(0, 1.25 * widths.max() or 0.01)
+    beside.xaxis.set_major_locator(MaxNLocator(5))
     beside.xaxis.set_major_formatter(PercentFormatter(1))
     proven = table["optimum_proven"].all()
     beside.set_xlabel(f"RSS above the {'proven optimum' if proven else 'lower bound'} of that size")

@@ -130,3 +130,12 @@ def test_a_rare_class_is_in_every_training_set():
 def test_bad_input_names_its_cause(method, options, message):
     with pytest.raises(parsubset.InputError, match=message):
         parsubset.cross_validate(method, X, **{"y": Y} | options)
+
+
+def test_searches_that_hit_their_time_limit_are_reported():
+    x, y = np.split(np.random.default_rng(1).normal(size=(200, 91)), [90], axis=1)
+    sizes = {"min_size": 40, "max_size": 41}
+    checked = parsubset.cross_validate("best_subsets", x, y[:, 0], 2, time_limit=0.01, **sizes)
+    assert checked.unfinished == 2
+    assert not checked.best().proven
+    assert sum("stopped at the time limit" in note for note in checked.notes()) == 2
