@@ -1,6 +1,6 @@
 """A path's arguments, checked."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,7 +26,10 @@ def read_grouped(X: Any, y: Any, groups: Any, **keywords: Any) -> tuple[Design, 
     `groups` holds lists of columns, as for the search, or else one label a column.
     """
     if groups is not None and not pd.api.types.is_list_like(groups):
-        raise InputError(f"groups must be lists of columns, or a label a column, not {groups!r}")
+        kind = type(groups).__name__
+        raise InputError(f"groups must be lists of columns, or one label a column, not a {kind}")
+    if isinstance(groups, Iterator):
+        groups = list(groups)
     if isinstance(groups, dict):
         groups = pd.Series(groups)
     if groups is None or all(map(pd.api.types.is_list_like, groups)):

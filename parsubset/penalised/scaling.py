@@ -10,6 +10,8 @@ from parsubset.errors import InputError
 from parsubset.penalised.squares import compress
 from parsubset.tree.rank import RAW_ROUNDING
 
+LENGTHS = (1e-70, 1e70)  # of a column: the solvers square products of two, which must fit a float
+
 
 class Scaling(NamedTuple):
     """The way back to the data's units."""
@@ -58,8 +60,8 @@ def squares(design: Design, standardize: bool) -> Squares:
     table, means = _centred(design, design.y.reshape(len(weights), -1))
     if design.weights is not None:
         table *= np.sqrt(weights)[:, None]
+    spreads = _spreads(design, table, means)
     rows = compress(table)
-    spreads = _spreads(np.einsum("ij,ij->i", rows, rows) / weights.sum(), means)
     if not spreads[k:].any():
         raise constant_response(design)
     scales = _scales(spreads[:k], standardize)
@@ -85,7 +87,7 @@ def scaled_rows(design: Design, standardize: bool, outputs: int) -> tuple[Floats
     """The predictors row by row, for a likelihood."""
     weights = row_weights(design)
     x, means = _centred(design, np.zeros((len(weights), 0)))
-    spreads = _spreads(weights @ x**2 / weights.sum(), means)
+    spreads = _spreads(design, x * np.sqrt(weights)[:, None], means)
     scales = _scales(spreads, standardize)
     x *= (spreads > 0) / scales
     return x, Scaling(means, spreads, scales, np.zeros(outputs), weights.sum())
@@ -111,10 +113,19 @@ def _centred(design: Design, y: Floats) -> tuple[Floats, Floats]:
     return table, first + shift
 
 
-def _spreads(variances: Floats, means: Floats) -> Floats:
-    spreads = np.sqrt(variances)
+def _spreads(design: Design, table: Floats, means: Floats) -> Floats:
+    """The standard deviations, from the centred columns times the weights' roots."""
+    with np.errstate(over="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->j", table, table))
+    odd = np.flatnonzero((lengths < LENGTHS[0]) | (lengths > LENGTHS[1]))
+    if len(odd := odd[table[:, odd].any(axis=0)]):
+        name = (design.encoding.names + design.response_names)[odd[0]]
+        raise InputError(f"column {name!r} is too large or small to square; rescale it")
+    spreads = lengths / np.sqrt(row_weights(design).sum())
     return np.where(spreads > RAW_ROUNDING * np.hypot(spreads, means), spreads, 0)
 
 
 def _scales(spreads: Floats, standardize: bool) -> Floats:
+    if not isinstance(standardize, int | np.bool_):
+        raise InputError(f"standardize must be True or False, not {standardize!r}")
     return np.where((spreads > 0) & bool(standardize), spreads, 1.0)

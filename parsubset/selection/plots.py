@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from parsubset.errors import InputError
 from parsubset.penalised.plots import lambda_axis
 from parsubset.results.plots import BEST, CHOSEN, OTHER, axes
+from parsubset.results.text import count
 
 if TYPE_CHECKING:
     from parsubset.selection.comparison import Comparison
@@ -30,7 +31,9 @@ def draw_curve(checked: "CrossValidation", ax: Axes | None) -> Axes:
         ax.set_xlabel(f"Number of {'predictors' if name == 'size' else name}")
     for rule, label, style in ("min", "Least error", "-"), ("1se", "One standard error", "--"):
         row = checked.rows[rule]
-        choice = f"{x[row]} components" if name == "components" else f"size {table['size'][row]}"
+        choice = (
+            count(x[row], "component") if name == "components" else f"size {table['size'][row]}"
+        )
         ax.axvline(x[row], color=CHOSEN, linestyle=style, linewidth=1, label=f"{label}: {choice}")
     simplest = x.argmax() if name == "lambda" else x.argmin()
     high = HEADROOM * (error + stderr)[simplest]

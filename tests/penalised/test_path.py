@@ -128,6 +128,11 @@ def test_labels_are_matched_by_name():
     assert fit("group_lasso", groups=labels).settings["groups"].tolist() == [0, 1, 0, 2, 2, 1]
 
 
+def test_groups_may_come_from_a_generator():
+    path = fit("group_lasso", groups=([j, j + 3] for j in range(3)))
+    assert path.settings["groups"].tolist() == [0, 1, 2, 0, 1, 2]
+
+
 def test_classes_keep_their_labels():
     path = parsubset.lasso(
         "f ~ .", data=FRAME.assign(a=np.arange(40) % 4 == 0), family="multinomial"
@@ -161,6 +166,9 @@ def test_names_stay_text_in_a_notebook_and_a_terminal():
         ("lasso", {"lambdas": []}, "one or more"),
         ("ridge", {"lambdas": "small"}, "must be numbers"),
         ("lasso", {"l1_ratio": 2}, "l1_ratio must be"),
+        ("lasso", {"standardize": "no"}, "True or False"),
+        ("lasso", {"x": X * [1, 1e170, 1, 1, 1, 1]}, "'x1' is too large or small"),
+        ("lasso", {"y": Y * 1e-170}, "'y' is too large or small"),
         ("lasso", {"family": "gamma"}, "family must be"),
         ("lasso", {"grouped": True}, "grouped is for"),
         ("lasso", {"family": "binomial"}, "40 classes"),
