@@ -32,7 +32,9 @@ def draw_curve(checked: "CrossValidation", ax: Axes | None) -> Axes:
     for rule, label, style in ("min", "Least error", "-"), ("1se", "One standard error", "--"):
         row = checked.rows[rule]
         choice = (
-            count(x[row], "component") if name == "components" else f"size {table['size'][row]}"
+            count(int(x[row]), "component")
+            if name == "components"
+            else f"size {table['size'][row]}"
         )
         ax.axvline(x[row], color=CHOSEN, linestyle=style, linewidth=1, label=f"{label}: {choice}")
     simplest = x.argmax() if name == "lambda" else x.argmin()
