@@ -17,7 +17,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run suc
 
 def notice(text: str) -> None:
     """Tell the user something, with any control characters from the data spelled out."""
-    from parsubset.results.display import printable
+    from parsubset.results.text import printable
 
     click.echo("\n".join(map(printable, text.split("\n"))), err=True)
 

@@ -49,7 +49,7 @@ def show(
     printing.check_outputs([saved], plot=plot)
     result = parsubset.load(saved)
     if importance:
-        from parsubset.results.display import printable
+        from parsubset.results.text import printable
 
         frame = result.importance(choice["best"]).rename_axis("predictor")
         text = frame.rename(index=printable).to_string(

@@ -169,6 +169,8 @@ class Expression:
                 return value
             case ast.List(items) | ast.Tuple(items):
                 return [walk(item) for item in items]
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() as value)):
+                return -value
             case ast.UnaryOp(operator, operand):
                 return OPERATORS[type(operator)](np.asarray(walk(operand), float))[()]
             case ast.BinOp(left, operator, right):
@@ -196,7 +198,10 @@ class Expression:
                 if called in LEARNING:
                     _check_basis(values[1:] if called != "scale" else [], options)
                     options["_state"] = state.setdefault(str(node.col_offset), {})
-                return _function(called)(*values, **options)
+                compute = _function(called)
+                if isinstance(compute, np.ufunc) and (options or len(values) != compute.nin):
+                    raise ValueError(f"the number of arguments of {called} is {compute.nin}")
+                return compute(*values, **options)
         dotted = _dotted(node)
         return CONSTANTS[dotted] if dotted in CONSTANTS else _function(dotted)()
 

@@ -19,6 +19,7 @@ from parsubset.errors import InputError
 
 MAX_PRODUCTS = 100_000  # that one operator forms
 MAX_ORDER = 10  # variables in one interaction
+MAX_FACTORS = 6  # of those; the work of coding an interaction explodes with them
 NAME = "$"  # marks a column's name, so that one called 1 or log(x) is not taken for anything else
 
 
@@ -60,10 +61,17 @@ def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> tuple[
         parsed = parser.get_terms_from_ast(tree, context={})
     except InputError:
         raise
-    except (FormulaicError, SyntaxError, ValueError, TypeError, LookupError) as error:
+    except (
+        FormulaicError,
+        SyntaxError,
+        RecursionError,
+        ValueError,
+        TypeError,
+        LookupError,
+    ) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
-            f"cannot read the formula {formula!r}: {cause} (an unusual name goes in `backticks`)"
+            f"cannot read the formula {formula[:200]!r}: {cause} (an unusual name goes in `backticks`)"
         ) from error
     if any(len(term.factors) > 1 for term in parsed.lhs):
         raise InputError("the formula's response is an interaction; put arithmetic in I(...)")
@@ -78,6 +86,9 @@ def full_rank_scopes(
     terms: Sequence[Term], factors: Collection[str], intercept: bool
 ) -> dict[Term, list[Sequence[tuple[str, bool]]]]:
     """Ask formulaic where factors lose a level, by showing it two rows of the same structure."""
+    for term in terms:
+        if sum(label in factors for label in term) > MAX_FACTORS:
+            raise InputError(f"{':'.join(term)!r} passes the limit of {MAX_FACTORS} factors a term")
     alias = {label: f"v{j}" for j, label in enumerate({x for term in terms for x in term})}
     labels = {short: label for label, short in alias.items()}
     rows = {alias[x]: pd.Categorical(["a", "b"]) if x in factors else [0.0, 1.0] for x in alias}

@@ -175,7 +175,12 @@ def _factor(variable: Variable, seen: Counter[Any], order: list[Any] | None, hea
     order = stated or order
     if order is None or not set(order) >= set(seen):
         order = sorted(seen, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
-    values = list({str(value): value for value in order if value in seen}.values())
+    # A file's blocks may give one level both as text and as a number.
+    spelled = {as_number(value) for value in seen if isinstance(value, str)}
+    used = (value for value in order if value in seen and value not in spelled)
+    if spelled:
+        used = (int(v) if isinstance(v, float) and v.is_integer() else v for v in used)
+    values = list({str(value): value for value in used}.values())
     variable = replace(variable, levels=tuple(map(str, values)))
     full = {f"{label}[{value}]": number for number, value in enumerate(values)}
     if contrasts is None or len(values) < 2:

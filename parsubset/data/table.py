@@ -3,10 +3,12 @@
 import copy
 import difflib
 import numbers
+import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from parsubset.arrays import Bools, Floats, Ints
 from parsubset.errors import InputError
 
 NUMERIC_KINDS = "fiub"
+GROUPED = re.compile(r"[+-]?\d[\d.,'\s]+")
 
 
 class CellError(InputError):
@@ -92,7 +95,6 @@ class Table:
             stem = role.lower()
             labels = [stem] if width == 1 and role != "X" else [f"{stem}{j}" for j in range(width)]
         self._rows: Ints | None = None
-        self._matrix: Floats | None = None
         dtypes = self._cells.dtypes.tolist() if isinstance(self._cells, pd.DataFrame) else []
         self._odd = {j for j, dtype in enumerate(dtypes) if dtype.kind not in NUMERIC_KINDS}
         self.rename(labels)
@@ -127,16 +129,14 @@ class Table:
 
     def gaps(self, names: Sequence[str]) -> dict[str, Bools]:
         """Where the cells are missing, for those of these columns that have a gap."""
-        matrix = self._numeric()
-        suspect = np.isnan(matrix.min(axis=0, initial=0))
-        if not self._odd and not suspect.any():
+        if not self._odd and not self._has_gaps.any():
             return {}
         found = {}
         for name in names:
             if name in self.non_numeric:
                 found[name] = factorize(self.cells(name))[0] < 0
-            elif suspect[self._slot[name]]:
-                missing = np.isnan(matrix[:, self._slot[name]])
+            elif self._has_gaps[self._slot[name]]:
+                missing = np.isnan(self._matrix[:, self._slot[name]])
                 found[name] = missing if self._rows is None else missing[self._rows]
         return {name: missing for name, missing in found.items() if missing.any()}
 
@@ -146,8 +146,8 @@ class Table:
         If the columns are `optional`, an error says how to leave one out.
         """
         if self.non_numeric.isdisjoint(names):
-            values, slots = self._numeric(), [self._slot[name] for name in names]
-            if slots != list(range(values.shape[1])):
+            values, slots = self._matrix, [self._slot[name] for name in names]
+            if len(slots) != values.shape[1] or slots != list(range(len(slots))):
                 values = (
                     values[:, slots] if self._rows is None else values[self._rows[:, None], slots]
                 )
@@ -165,15 +165,19 @@ class Table:
             raise self.fault(fault, infinite[:, column], _correct(name, optional))
         return values
 
-    def _numeric(self) -> Floats:
-        if self._matrix is None:
-            cells = self._cells
-            if self._odd:
-                cells = cells.iloc[:, [self.position[name] for name in self._slot]]
-            if isinstance(cells, pd.DataFrame):
-                cells = cells.to_numpy(np.float64, na_value=np.nan)
-            self._matrix = np.asarray(cells, np.float64)
-        return self._matrix
+    @cached_property
+    def _matrix(self) -> Floats:
+        """All the rows of the numeric columns."""
+        cells = self._cells
+        if self._odd:
+            cells = cells.iloc[:, [self.position[name] for name in self._slot]]
+        if isinstance(cells, pd.DataFrame):
+            cells = cells.to_numpy(np.float64, na_value=np.nan)
+        return np.asarray(cells, np.float64)
+
+    @cached_property
+    def _has_gaps(self) -> Bools:
+        return np.isnan(self._matrix.min(axis=0, initial=0))
 
     def _parse(self, name: str, optional: bool) -> Floats:
         codes, distinct = factorize(self.cells(name))
@@ -182,6 +186,8 @@ class Table:
             cell = distinct[first := values.index(None)]
             kind = "text" if isinstance(cell, str) else f"a {type(cell).__name__}, not a number,"
             advice = f" ({str(cell)[:60]!r}){_correct(name, optional)}"
+            if GROUPED.fullmatch(str(cell)):
+                advice += "; a file's marks in numbers are named by --thousands and --decimal"
             raise self.fault(f"column {name!r} has {kind}", codes == first, advice)
         return np.array([*values, np.nan])[codes]
 

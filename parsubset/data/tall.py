@@ -24,11 +24,12 @@ class Partitions(Source):
     parts: Sequence[tuple[Any, Any, Any]]  # X, y and weights of each block
 
     def fold(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        apply = dask.delayed(partial(Outcome.of, function), name=_name("reduce"))
-        join = dask.delayed(partial(_join, merge), name=_name("reduce-merge"))
-        level = [apply(*part) for part in self.parts]
+        apply = dask.delayed(partial(Outcome.of, partial(_named, self.head, function)))
+        join = dask.delayed(partial(_join, merge))
+        level = [apply(*part, dask_key_name=_key("reduce")) for part in self.parts]
         while len(level) > 1:
-            level = [join(*level[j : j + FAN_IN]) for j in range(0, len(level), FAN_IN)]
+            groups = (level[j : j + FAN_IN] for j in range(0, len(level), FAN_IN))
+            level = [join(*group, dask_key_name=_key("reduce-merge")) for group in groups]
         return level[0].compute().result()
 
 
@@ -39,7 +40,15 @@ def partition(x: Any, y: Any, weights: Any) -> Partitions:
     return Partitions(Block(*map(_empty, (x, y, weights))), list(zip(pieces, *others, strict=True)))
 
 
-def _name(stage: str) -> str:
+def _named(head: Block, function: Callable[[Block], T], block: Block) -> T:
+    """A series loses its name when it is cut again as an array."""
+    for table, shown in (block.y, head.y), (block.weights, head.weights):
+        if not table.labelled:
+            table.rename(shown.names)
+    return function(block)
+
+
+def _key(stage: str) -> str:
     return f"{stage}-{uuid.uuid4().hex}"
 
 

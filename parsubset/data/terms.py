@@ -39,7 +39,8 @@ class Terms:
         """The terms that these names or positions stand for."""
         if names is None:
             return []
-        if isinstance(names, str) or not isinstance(names, Iterable):
+        nested_label = isinstance(names, tuple) and str(names) in self.columns
+        if nested_label or isinstance(names, str) or not isinstance(names, Iterable):
             return self._find(option, self._name(option, names))
         return list(dict.fromkeys(term for name in names for term in self.find(option, name)))
 

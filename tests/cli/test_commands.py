@@ -217,6 +217,12 @@ def fail(error, *arguments, **keywords):
     raise error
 
 
+def test_a_cluster_from_a_config_gives_the_same_table():
+    Path("local.yaml").write_text("kind: local\nworkers: 1\n")
+    assert run(f"{SEARCH} --cluster local.yaml --depth 2").stdout == run(SEARCH).stdout
+    assert "absent.json" in run(f"{SEARCH} --scheduler-file absent.json", status=2).stderr
+
+
 def test_a_cluster_fault_is_one_message(monkeypatch):
     error = parsubset.ClusterError("a worker lacks the package")
     monkeypatch.setattr(parsubset, "best_subsets", partial(fail, error))

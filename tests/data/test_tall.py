@@ -6,6 +6,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster, get_task_stream
 
 from parsubset.data import files
 from parsubset.data.design import prepare
@@ -65,12 +66,18 @@ def test_blocks_give_the_errors_of_the_whole(frame, in_blocks, column, value):
     assert messages[0] == messages[1]
 
 
+def test_a_level_is_one_level_even_if_early_blocks_read_it_as_a_number(frame, in_blocks):
+    frame["f"] = [None, "1"] + ["1", "2"] * 27 + ["1", "2", "many", "many"]
+    tall, whole = (prepare("y ~ C(f)", data=rows) for rows in (in_blocks(frame), frame))
+    assert_same(tall, whole)
+
+
 def test_y_and_weights_may_be_cut_differently_or_be_in_memory(frame):
     x, y, weights = frame[["a", "b"]], frame.y, frame.c
     array, lazy = da.from_array(x.to_numpy(), chunks=(7, 1)), dd.from_pandas(frame, npartitions=3)
     whole = prepare(x.to_numpy(), y, weights=weights)
     assert_same(prepare(array, da.from_array(y.to_numpy(), chunks=25), weights=weights), whole)
-    assert_same(prepare(array, lazy.y, weights=list(weights)), whole)
+    assert_same(prepare(array, lazy.y.rename("price"), weights=list(weights)), whole)
     assert_same(prepare(lazy[["a", "b"]].values, y, weights=lazy.c.values), whole)
     assert_same(prepare(lazy[["a", "b"]], lazy.y, weights=weights), prepare(x, y, weights=weights))
     with pytest.raises(InputError, match="60 rows but y has 59"):
@@ -83,6 +90,15 @@ def test_blocks_of_y_as_many_as_xs_but_of_other_lengths_are_cut_again(frame):
     x = da.from_array(frame[["a", "b"]].to_numpy(), chunks=((10, 20, 30), 2))
     y = dd.from_pandas(frame.y, npartitions=3)
     assert_same(prepare(x, y), prepare(x.compute(), frame.y))
+
+
+def test_blocks_are_reduced_on_the_active_cluster(frame):
+    lazy, formula = dd.from_pandas(frame, npartitions=9), "y ~ scale(a) * f"
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, **local) as cluster, Client(cluster) as client:
+        with get_task_stream(client) as stream:
+            assert_same(prepare(formula, data=lazy), prepare(formula, data=frame))
+        assert any(str(task["key"]).startswith("reduce-merge") for task in stream.data)
 
 
 def test_what_needs_the_rows_says_so(frame):
