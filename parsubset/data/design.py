@@ -16,13 +16,15 @@ from parsubset.data.expand import expand
 from parsubset.data.problem import Problem, pose
 from parsubset.data.survey import survey, teach
 from parsubset.data.table import leave_out, listed
-from parsubset.data.terms import Choices, Rules, Term
+from parsubset.data.terms import MAX_SEARCH_COLUMNS, Choices, Rules, Term, check_search_limit
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.tree.constraints import Constraints
 
 # A smaller X is copied, so that a result does not change if the user later edits the data.
 MAX_COPIED_CELLS = 2**24
+# An expansion too wide for a search is built only up to this size, so that a refusal is quick.
+MAX_WIDE_CELLS = 100_000_000
 # The response's length is squared in every RSS, which must be a float with digits to spare.
 RESPONSE_RANGE = (1e-140, 1e150)
 ROW_FIELDS = ("x", "y", "weights", "kept")
@@ -121,6 +123,7 @@ def prepare(
     described = (intercept, encoding, choices.rules(encoding.terms))
     names = tuple(variable.label for variable in problem.responses)
     if not in_memory:
+        check_search_limit(len(encoding.names))  # only a search takes such a design
         total = source.fold(partial(_reduce_block, problem.responses, roles, described), _merge)
         _check_rows(total.triangle.n if total.triangle else 0, total.dropped, total.gaps, roles)
         _check_columns(encoding, intercept)
@@ -128,6 +131,12 @@ def prepare(
     rows = source.head.complete(roles)
     _check_rows(rows.x.size, rows.dropped, rows.gaps, roles)
     _check_columns(encoding, intercept)
+    made = len(encoding.recipes)
+    if made > MAX_SEARCH_COLUMNS and made * rows.x.size > MAX_WIDE_CELLS:
+        raise InputError(
+            f"the terms expand to {made:,} columns of {rows.x.size:,} rows; past "
+            f"{MAX_SEARCH_COLUMNS:,} columns the limit is {MAX_WIDE_CELLS:,} cells"
+        )
     x = encoding.encode(rows.x, encoding.names, optional=True)
     if x.size <= MAX_COPIED_CELLS:
         x = np.array(x)

@@ -71,7 +71,8 @@ def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> tuple[
     ) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
-            f"cannot read the formula {formula[:200]!r}: {cause} (an unusual name goes in `backticks`)"
+            f"cannot read the formula {formula[:200]!r}: {cause} "
+            "(an unusual name goes in `backticks`)"
         ) from error
     if any(len(term.factors) > 1 for term in parsed.lhs):
         raise InputError("the formula's response is an interaction; put arithmetic in I(...)")

@@ -99,6 +99,14 @@ def _spelling(name: str) -> list[str]:
     return sorted(re.sub(r"[\s`]", "", name).replace('"', "'").split(":"))
 
 
+def check_search_limit(columns: int) -> None:
+    if columns > MAX_SEARCH_COLUMNS:
+        raise InputError(
+            f"there are {columns:,} predictor columns, and the limit for choosing subsets is "
+            f"{MAX_SEARCH_COLUMNS:,}; exclude some, or screen them with the lasso"
+        )
+
+
 class Rules(NamedTuple):
     """The constraints as lists of column positions. Each term of several columns is a group."""
 
@@ -108,11 +116,7 @@ class Rules(NamedTuple):
     exclusive: Sequence[Sequence[Columns]] = ()
 
     def constraints(self, names: Sequence[str]) -> Constraints:
-        if len(names) > MAX_SEARCH_COLUMNS:
-            raise InputError(
-                f"there are {len(names):,} predictor columns, and the limit for choosing subsets "
-                f"is {MAX_SEARCH_COLUMNS:,}; exclude some, or screen them with the lasso"
-            )
+        check_search_limit(len(names))
         built = Constraints.build(len(names), *self)
         for alternatives in self.exclusive:
             forced = [names[j] for term in alternatives for j in term if built.forced[j]]

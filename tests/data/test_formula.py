@@ -18,7 +18,8 @@ FORMULAS = [
     "y ~ 0 + f * g + a / f",
     "y ~ np.log(a) + I(b**2) + {a / -c} + I(a > 4) + I(f == 'u') + np.sqrt(c):g",
     "y ~ poly(a, 3) * g + center(b) + scale(c) + poly(b, 2, raw=True)",
-    "scale(y) ~ bs(a, df=5, extrapolation='extend') + bs(b, knots=[3, 6], degree=2) + I(center(c)**2)",
+    "scale(y) ~ bs(a, df=5, extrapolation='extend') + I(center(c)**2)",
+    "y ~ bs(b, knots=[3, 6], degree=2)",
     "y ~ cr(a, df=4, constraints='center') + bs(b, df=4, include_intercept=True)",
     "y ~ C(f, contr.sum) * C(g, contr.treatment('q')) + C(np.floor(a / 3))",
     "y ~ C(f, contr.poly) + C(g, levels=['q', 'p']) + C(center(a) > 0)",
@@ -103,6 +104,9 @@ def test_huge_expansions_are_refused_and_harmless_powers_are_not(frame):
     wide = pd.DataFrame(np.ones((3, 400))).add_prefix("v").assign(y=[1, 2, 4])
     with pytest.raises(InputError, match="100,000 products"):
         prepare("y ~ .**3", data=wide)
+    long = pd.DataFrame(np.ones((20_000, 120))).add_prefix("v")
+    with pytest.raises(InputError, match="100,000,000 cells"):
+        prepare("v0 ~ .**2", data=long)
     with pytest.raises(InputError, match="limit of 10 variables"):
         prepare("y ~ " + ":".join(wide.columns[:11]), data=wide)
     with pytest.raises(InputError, match="limit of 6 factors"):

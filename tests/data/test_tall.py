@@ -101,6 +101,11 @@ def test_blocks_are_reduced_on_the_active_cluster(frame):
         assert any(str(task["key"]).startswith("reduce-merge") for task in stream.data)
 
 
+def test_too_many_columns_are_refused_before_any_block_is_read():
+    with pytest.raises(InputError, match="5,000"):
+        prepare(da.ones((10**6, 5_001), chunks=(10**4, -1)), da.ones(10**6))
+
+
 def test_what_needs_the_rows_says_so(frame):
     design = prepare(dd.from_pandas(frame, npartitions=2), "y")
     for use in lambda: design.x, lambda: design.take(np.arange(3)):
