@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +10,17 @@ import numpy as np
 from parsubset.data.design import Design, prepare
 from parsubset.errors import InputError, Interrupted
 from parsubset.options import SearchOptions
+from parsubset.parallel.checkpoint import Checkpoint
 from parsubset.parallel.planner import Planner
 from parsubset.parallel.progress import Progress
-from parsubset.parallel.run import Stop, begin, drive
+from parsubset.parallel.run import await_kernel, begin, drive
+from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import choose_workers
 from parsubset.results import criteria
 from parsubset.results.result import Result
 from parsubset.tree.problem import Problem
 from parsubset.tree.rank import basis
 from parsubset.tree.standings import Stats
-from parsubset.tree.sweep import load_kernel
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -99,6 +99,8 @@ def best_subsets(
     ------
     ValueError
         If the data or the options are bad. The message names the cause.
+    parsubset.ClusterError
+        If the workers cannot run the search. A checkpoint keeps the work done.
     parsubset.Interrupted
         On Ctrl-C or SIGTERM. This KeyboardInterrupt has the best models so far in `result`.
 
@@ -141,16 +143,20 @@ def best_subsets(
 def search(design: Design, options: SearchOptions) -> Result:
     """Reduce; then seed and split; then sweep and merge on the workers."""
     workers = choose_workers(options.client, options.n_jobs)
-    started = time.perf_counter()
+    stop = Stop(options.time_limit)
     planner = Planner(pose(design, options), options.depth)
-    load_kernel()
-    stop = Stop(started + (math.inf if options.time_limit is None else options.time_limit))
+    checkpoint = None if options.checkpoint is None else Checkpoint(design, options, planner)
+    await_kernel()
+    if checkpoint:
+        checkpoint.open()
     progress = Progress(planner, options.progress)
     with stop.on_signals():
         try:
             begin(planner, workers.head_start if options.depth is None else 0, stop)
-            drive(planner, workers, stop, [progress])
+            drive(planner, workers, stop, [progress, checkpoint] if checkpoint else [progress])
         finally:
+            if checkpoint:
+                checkpoint.save()
             progress.close()
     standings = planner.standings()
     if planner.finished and not len(standings.rss):
@@ -158,7 +164,8 @@ def search(design: Design, options: SearchOptions) -> Result:
             "no subset of the sizes asked for has full rank and meets the constraints; "
             "check include, groups, exclusive, min_size and max_size"
         )
-    stats = Stats(planner.nodes, planner.tasks, time.perf_counter() - started, planner.finished)
+    seconds = stop.elapsed + (checkpoint.earlier_seconds if checkpoint else 0.0)
+    stats = Stats(planner.nodes, planner.tasks, seconds, planner.finished)
     result = Result.of(design, standings, stats, options.criterion)
     if stop.interrupted:
         raise Interrupted(result)

@@ -1,50 +1,73 @@
 """Which subtrees go to which task, and for how long. One planner serves threads and clusters.
 
 Its whole state is the heaps and the open subtrees. Those in a running batch stay here too, so a
-lost batch costs only its time, and the search can stop at any moment with true bounds.
+lost batch costs only its time, and the search can stop at any moment with true bounds. A subtree
+enters its new place before it leaves the old, so not even an exception in between can drop it.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from parsubset.arrays import Floats
+from parsubset.parallel.tasks import Orders, advance, cut, largest_first
 from parsubset.tree import heaps as heap
 from parsubset.tree.problem import Problem
 from parsubset.tree.seed import seed
 from parsubset.tree.standings import Standings
-from parsubset.tree.subtrees import FREE, Subtrees
-from parsubset.tree.sweep import Budget, Outcome, split, sweep
+from parsubset.tree.subtrees import Subtrees
+from parsubset.tree.sweep import Budget, Outcome
 
-DEFAULT_DEPTH = 6
-# Most subtrees are tiny, so a task needs several to fill its budget.
-SUBTREES_PER_TASK = 8
-SPLIT_BUDGET = Budget(seconds=0.1)
+DEFAULT_DEPTH = 5
+CUT_SECONDS = 0.1
+# Most subtrees are tiny, so a task needs several to be worth scheduling.
+LEAST_HAND = 4
+# While a slot's share of the open subtrees is below this, tasks cut up what they leave.
+AMPLE_HAND = 32
+CUTS_PER_TASK = 4
+# A hand has at most this many bounds, two megabytes, which matters when few workers resume.
+MOST_HAND_CELLS = 2**18
+# Batches' worth of subtrees that stay behind, through which full hands refill empty ones.
+RESERVE_BATCHES = 2
 # Budgets grow while tasks use at least this share of them, and shrink otherwise.
 WELL_USED = 0.9
+GROWTH, SHRINKAGE = 1.5, 0.5
 
 
-@dataclass(frozen=True)
-class Pace:
-    """What suits one kind of worker."""
+class Pace(NamedTuple):
+    """What suits some workers, just now."""
 
+    slots: int  # tasks that can run at once
+    batch_size: int  # sweeps whose heaps merge in one tree
     shortest: float  # seconds a task
     longest: float
-    batch_size: int  # sweeps whose heaps merge in one tree
+    # Each running task lengthens the least budget by this, so that the scheduler keeps up.
+    crowding: float = 0.0
+
+    @classmethod
+    def of_threads(cls, slots: int) -> "Pace":
+        # A stop waits for the running batch, so none is long.
+        return cls(slots, slots, shortest=0.005 * slots**0.5, longest=0.4)
+
+    @classmethod
+    def of_cluster(cls, slots: int) -> "Pace":
+        batch_size = min(16, max(2, slots // 8))
+        return cls(slots, batch_size, shortest=0.05, longest=2.0, crowding=0.005)
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Sweeps that start together, from the latest heaps, and end in one merge."""
 
-    problem: Problem
-    heaps: Floats
+    orders: Orders
     hands: list[Subtrees]
-    budget: Budget
 
 
 class Planner:
+    """Deals the open subtrees out in batches, and absorbs what comes back."""
+
     def __init__(
         self, problem: Problem, depth: int | None = None, node_budget: int = Budget().nodes
     ) -> None:
@@ -53,7 +76,7 @@ class Planner:
         self.node_budget = node_budget
         self.heaps = heap.empty(problem)
         self.waiting = Subtrees.whole(problem)
-        self.running: set[Batch] = set()
+        self.running: list[Batch] = []
         self.nodes = self.tasks = 0
         self._seconds = 0.0
 
@@ -62,11 +85,14 @@ class Planner:
         return not self.waiting.number and not self.running
 
     def open_subtrees(self) -> Subtrees:
-        return Subtrees.join([self.waiting, *(h for batch in self.running for h in batch.hands)])
+        return Subtrees.join([self.waiting, *self._hands()])
 
     def unexplored(self) -> Floats:
         """For each size, a lower bound on the RSS of every subset that is still open."""
-        return self.open_subtrees().bounds.min(axis=0, initial=np.inf)
+        least = self.waiting.bounds.min(axis=0, initial=np.inf)
+        for hand in self._hands():
+            least = np.minimum(least, hand.bounds.min(axis=0))
+        return least
 
     def standings(self) -> Standings:
         return heap.standings(self.problem, self.heaps, self.unexplored())
@@ -77,10 +103,10 @@ class Planner:
         may_get = self.problem.ranking is not None or self.unexplored()[: len(empty)] < np.inf
         return not (empty & may_get).any()
 
-    def sweep_here(self, seconds: float) -> None:
+    def sweep_here(self, seconds: float, nodes: int = Budget().nodes) -> None:
         """Sweep in this thread, which is all that a small problem needs."""
-        budget = Budget(seconds, self.node_budget)
-        self._replace(sweep(self.problem, self.heaps, self.waiting, budget))
+        budget = Budget(seconds, min(nodes, self.node_budget))
+        self._replace(advance(self.problem, self.heaps, self.waiting, budget))
         self.tasks += 1
 
     def seed(self, seconds: float) -> None:
@@ -88,44 +114,60 @@ class Planner:
         self.nodes += nodes
 
     def split(self) -> None:
-        """Cut the waiting subtree that has most free variables."""
-        self.waiting = self.waiting.take(np.argsort(self._free(), kind="stable"))
-        self._replace(split(self.problem, self.heaps, self.waiting, SPLIT_BUDGET, self.depth))
+        """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""
+        self._replace(cut(self.problem, self.heaps, self.waiting, CUT_SECONDS, self.depth))
 
-    def next_batch(self, slots: int, pace: Pace, seconds_left: float = math.inf) -> Batch | None:
+    def next_batch(self, pace: Pace, seconds_left: float = math.inf) -> Batch | None:
         """Work for some of the idle slots, if there are both."""
-        idle = slots - sum(len(batch.hands) for batch in self.running)
-        if idle <= 0 or not self.waiting.number:
+        busy, number = self._hands(), self.waiting.number
+        idle = pace.slots - len(busy)
+        if idle <= 0 or not number:
             return None
-        if slots > 1 and self.waiting.number < SUBTREES_PER_TASK * idle:
-            self.split()
-        if not self.waiting.number:
-            return None
-        # The smallest are swept first, which keeps the number of open subtrees bounded.
-        hands = self.waiting.take(np.argsort(-self._free(), kind="stable")).deal(idle)
-        self.waiting = Subtrees.join([self.waiting.take(slice(0)), *hands[pace.batch_size :]])
+        shares = min(idle, max(number // LEAST_HAND, min(number, pace.batch_size)))
+        count = min(shares, pace.batch_size)
+        reserve = min(len(busy), RESERVE_BATCHES * pace.batch_size)
+        hand_size = max(-(-number // (shares + reserve)), LEAST_HAND)
+        hand_size = min(hand_size, MOST_HAND_CELLS // (self.problem.k + 1))
+        taken, rest = self._sample(min(number, count * hand_size))
+
+        scarce = number + sum(hand.number for hand in busy) < AMPLE_HAND * pace.slots
+        cuts = CUTS_PER_TASK if scarce and pace.slots > 1 else 0
         self._seconds = min(max(self._seconds, pace.shortest), pace.longest)
-        budget = Budget(min(self._seconds, seconds_left), self.node_budget)
-        batch = Batch(self.problem, self.heaps, hands[: pace.batch_size], budget)
-        self.running.add(batch)
+        seconds = max(self._seconds, pace.crowding * (len(busy) + count))
+        # Work that is not back by the time limit is lost, so budgets shrink towards it.
+        seconds = min(seconds, max(seconds_left / 2, pace.shortest))
+        budget = Budget(seconds, self.node_budget)
+        batch = Batch(Orders(self.problem, self.heaps, budget, self.depth, cuts), taken.deal(count))
+        self.running.append(batch)
+        self.waiting = rest
         return batch
 
     def absorb(self, batch: Batch, outcome: Outcome) -> None:
-        self.running.remove(batch)
         self.heaps = heap.merge(self.heaps, outcome.heaps)
         self.waiting = Subtrees.join([self.waiting, outcome.unfinished])
+        self.running.remove(batch)
         self.nodes += outcome.nodes
         self.tasks += len(batch.hands)
-        well_used = outcome.seconds >= WELL_USED * len(batch.hands) * batch.budget.seconds
-        self._seconds = batch.budget.seconds * (1.5 if well_used else 0.5)
+        seconds = batch.orders.budget.seconds
+        well_used = outcome.seconds >= WELL_USED * len(batch.hands) * seconds
+        self._seconds = seconds * (GROWTH if well_used else SHRINKAGE)
 
     def put_back(self, batch: Batch) -> None:
         """Reopen the subtrees of a batch that was lost."""
-        self.running.remove(batch)
         self.waiting = Subtrees.join([self.waiting, *batch.hands])
+        self.running.remove(batch)
 
-    def _free(self) -> np.ndarray:
-        return (self.waiting.status == FREE).sum(axis=1)
+    def _sample(self, count: int) -> tuple[Subtrees, Subtrees]:
+        """An even sample of the waiting subtrees, from the largest to the smallest, and the rest.
+
+        A sweep starts from the end, and so keeps the number of open subtrees bounded.
+        """
+        order = largest_first(self.problem, self.heaps, self.waiting)
+        places = np.arange(count) * len(order) // count
+        return self.waiting.take(order[places]), self.waiting.take(np.delete(order, places))
+
+    def _hands(self) -> list[Subtrees]:
+        return [hand for batch in self.running for hand in batch.hands]
 
     def _replace(self, outcome: Outcome) -> None:
         self.heaps, self.waiting = outcome.heaps, outcome.unfinished

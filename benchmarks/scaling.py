@@ -1,0 +1,92 @@
+"""Strong scaling, measured: one search on more and more threads, and worker processes.
+
+    python benchmarks/scaling.py [PROBLEM ...] [--workers 1 2 4] [--plot FILE]
+
+Processes are started, and have loaded the kernel, before the clock starts.
+"""
+
+import argparse
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from dask.system import CPU_COUNT
+from problems import load
+
+import parsubset
+from parsubset.tree.sweep import load_kernel
+
+PROBLEMS = ["factor_500x130_1"]
+
+
+@contextmanager
+def processes(count):
+    """A client of so many local workers, ready to sweep."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "local.yaml")
+        config.write_text(f"kind: local\nworkers: {count}\n")
+        with parsubset.cluster(config) as client:
+            client.wait_for_workers(count)
+            client.run(load_kernel)
+            yield client
+
+
+def timed(table, **options):
+    start = time.perf_counter()
+    result = parsubset.best_subsets(table[:, :-1], table[:, -1], progress=False, **options)
+    return result, time.perf_counter() - start
+
+
+def plot_efficiency(curves, title, label, path):
+    """One line for each name in {name: {workers: efficiency}}."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 4), layout="constrained")
+    axes = figure.subplots()
+    for name, curve in curves.items():
+        axes.plot(list(curve), [100 * share for share in curve.values()], "o-", label=name)
+    counts = sorted({count for curve in curves.values() for count in curve})
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(counts, [f"{count:,}" for count in counts])
+    axes.set(title=title, xlabel=label, ylabel="Efficiency against one worker (%)", ylim=(0, 110))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower left")
+    figure.savefig(path, dpi=120)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("problems", nargs="*", default=PROBLEMS)
+    doubling = [2**power for power in range(CPU_COUNT.bit_length())]
+    parser.add_argument("--workers", nargs="+", type=int, default=doubling)
+    parser.add_argument("--plot", help="a picture file to write")
+    arguments = parser.parse_args()
+    load_kernel()
+    print("problem             kind       workers  seconds  speed-up        nodes   tasks")
+    curves, counts = {}, sorted({1, *arguments.workers})
+    for name in arguments.problems:
+        table, models = load(name), set()
+        for kind in ("threads", "processes"):
+            for count in counts:
+                if kind == "threads":
+                    result, seconds = timed(table, n_jobs=count)
+                else:
+                    with processes(count) as client:
+                        result, seconds = timed(table, client=client)
+                models.add(tuple(result.table["predictors"]))
+                assert len(models) == 1
+                if count == 1:
+                    alone = seconds
+                curves.setdefault(f"{name}, {kind}", {})[count] = alone / seconds / count
+                print(
+                    f"{name:19} {kind:10} {count:7} {seconds:8.1f} {alone / seconds:9.2f} "
+                    f"{result.stats.nodes:12,} {result.stats.tasks:7}",
+                    flush=True,
+                )
+    if arguments.plot:
+        plot_efficiency(curves, "Measured scaling", "Workers", arguments.plot)
+
+
+if __name__ == "__main__":
+    main()

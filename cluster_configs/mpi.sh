@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# One search inside any allocation that has MPI, through dask-mpi. The first rank is the scheduler
+# and each other rank a worker. With parsubset's environment active, from a job script or as one:
+#   cluster_configs/mpi.sh data.csv --target y --checkpoint run.ckpt --time-limit 3300
+# The arguments are those of `parsubset search`, and so is the exit status: after 3, the same
+# command resumes. Variables:
+#   RANKS       how many to start (all that the allocation has)
+#   THREADS     for each worker (1); above 1, tell MPI not to bind a rank to one core
+#   SHARED      a folder that every node sees, for the throw-away keys (home)
+#   INTERFACE   the network to use, such as ib0
+set -euo pipefail
+
+search=''
+trap '[ -n "$search" ] && kill -TERM "$search" || exit 143' TERM INT
+
+DASK_CONFIG=$(python -m parsubset.parallel.keys "${SHARED:-$HOME}")
+export DASK_CONFIG
+private=$(dirname "$DASK_CONFIG")
+trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$private"' EXIT
+
+mpirun ${RANKS:+-np "$RANKS"} \
+  env DASK_CONFIG="$DASK_CONFIG" DASK_LOGGING__DISTRIBUTED=warning OMP_NUM_THREADS=1 \
+  "$(command -v dask-mpi)" --scheduler-file "$private/scheduler.json" --protocol tls \
+  ${INTERFACE:+--interface "$INTERFACE"} --no-dashboard --dashboard-address 127.0.0.1:0 \
+  --worker-class distributed.Worker --nthreads "${THREADS:-1}" --memory-limit 0 &
+mpi=$!
+until [ -s "$private/scheduler.json" ]; do
+  kill -0 "$mpi"
+  sleep 0.5
+done
+
+parsubset search --scheduler-file "$private/scheduler.json" "$@" &
+search=$!
+# A trapped signal ends `wait` early.
+while kill -0 "$search" 2>/dev/null; do wait "$search" || true; done
+wait "$search"

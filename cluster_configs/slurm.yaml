@@ -1,0 +1,16 @@
+# Workers as Slurm jobs, with the scheduler and the search in the calling process:
+#   parsubset search data.csv --target y --cluster cluster_configs/slurm.yaml --checkpoint run.ckpt
+kind: slurm
+jobs: 4                 # a job that ends is replaced
+# max_jobs: 16          # add jobs while there is work for them
+# shared_temp_directory: /scratch/me    # where every node can read the keys; by default, home
+
+# The rest goes to dask_jobqueue.SLURMCluster.
+cores: 8                # for each job
+memory: 4GB
+walltime: "01:00:00"
+# queue: normal
+# account: my-project
+# interface: ib0
+# log_directory: logs
+# job_script_prologue: [module load python]

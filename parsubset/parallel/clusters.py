@@ -1,0 +1,161 @@
+"""`cluster`: start workers from a configuration file, or join a scheduler that is running."""
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Security
+
+from parsubset.errors import ClusterError, InputError
+from parsubset.parallel.jobs import SYSTEMS, job_cluster, start_jobs
+from parsubset.parallel.keys import CLOSE_HTTP, make_keys
+
+File = str | os.PathLike[str]
+
+LOOPBACK = "127.0.0.1"
+NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0", "preload": [CLOSE_HTTP]}
+# A terminal sends Ctrl-C to the workers too, but the client is the one to stop them.
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def cluster(
+    config: File | None = None, *, scheduler_file: File | None = None, address: str | None = None
+) -> Iterator[Client | None]:
+    """A client for the length of a `with` block. A cluster that it starts ends with the block.
+
+    Parameters
+    ----------
+    config
+        A YAML file like those in `cluster_configs/`: local processes, or jobs of Slurm, PBS, SGE
+        or LSF. Local processes listen on loopback only, and jobs use TLS with throw-away keys.
+    scheduler_file, address
+        A scheduler that is running already. For TLS, Dask's own settings name the keys.
+
+    Yields
+    ------
+    distributed.Client or None
+        None if nothing is given, which as a search's `client` means local threads.
+
+    Examples
+    --------
+    >>> with cluster() as client:
+    ...     print(client)
+    None
+    """
+    if sum(choice is not None for choice in (config, scheduler_file, address)) > 1:
+        raise InputError("give only one of a cluster file, a scheduler file and an address")
+    with ExitStack() as stack:
+        if config is not None:
+            yield stack.enter_context(Client(_start(config, stack)))
+        elif scheduler_file is not None:
+            yield stack.enter_context(_join(_address_in(scheduler_file)))
+        else:
+            yield None if address is None else stack.enter_context(_join(address))
+
+
+def _start(config: File, stack: ExitStack) -> Any:
+    options = _read(config)
+    try:
+        kind = str(options.pop("kind", None)).lower()
+        if kind == "local":
+            return stack.enter_context(_local(options))
+        if kind not in SYSTEMS:
+            raise InputError(f"it needs `kind:` with one of local, {', '.join(SYSTEMS)}")
+        least = _count(options, "jobs", 1, least=0)
+        most = _count(options, "max_jobs", least, least=max(least, 1))
+        settings = make_keys(options.pop("shared_temp_directory", "~"))
+        stack.callback(shutil.rmtree, settings.parent, ignore_errors=True)
+        options["scheduler_options"] = NO_HTTP | options.get("scheduler_options", {})
+        jobs = stack.enter_context(job_cluster(kind, options, settings))
+    except ClusterError:
+        raise
+    except (RuntimeError, TypeError, ValueError) as error:
+        # Dask checks the options that are its own, and may add all the others to its message.
+        cause = str(error).split(". Very likely")[0]
+        raise InputError(f"cannot start the cluster in '{config}': {cause}") from error
+    start_jobs(jobs, least, most)
+    return jobs
+
+
+def _local(options: dict[str, Any]) -> LocalCluster:
+    threads = _count(options, "threads", 1)
+    workers = _count(options, "workers", max(CPU_COUNT // threads, 1))
+    memory_limit, tls = options.pop("memory_limit", "auto"), options.pop("tls", False)
+    if options:
+        raise InputError(
+            f"{next(iter(options))!r} is not one of kind, workers, threads, memory_limit and tls"
+        )
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=threads,
+        memory_limit=memory_limit,
+        host=LOOPBACK,
+        protocol="tls://" if tls else "tcp://",
+        security=True if tls else None,
+        scheduler_kwargs=NO_HTTP,
+        preload=[IGNORE_CTRL_C + CLOSE_HTTP],
+        silence_logs=logging.ERROR,
+    )
+
+
+def _count(options: dict[str, Any], name: str, default: int, least: int = 1) -> int:
+    value = options.pop(name, default)
+    if type(value) is not int or value < least:
+        raise InputError(f"{name} is {value!r}; it must be a whole number of at least {least}")
+    return value
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps 10:00:00 and 0123 as text, where YAML sees numbers in bases 60 and 8."""
+
+    def whole_number(self, node: yaml.ScalarNode) -> int | str:
+        number = self.construct_yaml_int(node)
+        return number if str(number) == node.value else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.whole_number)
+
+
+def _read(config: File) -> dict[str, Any]:
+    try:
+        options = yaml.load(Path(config).read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"cannot read the cluster file '{config}': {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"the cluster file '{config}' is not valid YAML: {error}") from error
+    if not isinstance(options, dict):
+        raise InputError(f"the cluster file '{config}' must hold settings such as `kind: local`")
+    return {str(k).replace("-", "_"): value for k, value in options.items() if value is not None}
+
+
+def _address_in(scheduler_file: File) -> str:
+    try:
+        return str(json.loads(Path(scheduler_file).read_bytes())["address"])
+    except OSError as error:
+        message = f"cannot read the scheduler file '{scheduler_file}': {error.strerror}"
+        raise InputError(message) from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"'{scheduler_file}' is not a Dask scheduler file") from error
+
+
+def _join(address: str) -> Client:
+    if str(address).startswith("tls://") and not Security().tls_client_cert:
+        raise InputError(
+            f"the scheduler at {address} uses TLS; set DASK_CONFIG to the settings file that "
+            "names its keys"
+        )
+    try:
+        return Client(address, timeout=CONNECT_SECONDS)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{address!r} is not a scheduler's address: {error}") from error
+    except (OSError, RuntimeError) as error:
+        raise ClusterError(f"cannot join the scheduler at {address}: {error}") from error

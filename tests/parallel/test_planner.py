@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from parsubset import InputError, best_subsets
+from parsubset.data.design import prepare
+from parsubset.options import SearchOptions
+from parsubset.parallel import run
+from parsubset.parallel.graph import FAN_IN, MERGE, Packing, batch_graph
+from parsubset.parallel.planner import Pace, Planner
+from parsubset.parallel.tasks import work
+from parsubset.search import pose
+from parsubset.tree.sweep import merge
+from tests import naive
+from tests.parallel.searches import assert_brackets, assert_same, noise, undisturbed
+
+
+@pytest.mark.parametrize("node_budget", [5, 40, 10**9])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("depth", [None, 0, 1, 4, 64])
+def test_the_table_is_the_same_for_any_depth_threads_and_budget(steer, depth, n_jobs, node_budget):
+    wanted = undisturbed(34, 5)
+    steer(node_budget)
+    assert_same(best_subsets(*noise(34), top=5, depth=depth, n_jobs=n_jobs), wanted)
+
+
+def test_many_small_tasks_find_what_the_oracle_finds(steer):
+    x, y = noise(12)
+    steer(1)
+    result = best_subsets(x, y, top=20, depth=1, n_jobs=2)
+    wanted = [columns for rows in naive.best_subsets(x, y, 20).values() for _, columns in rows]
+    assert result.table["predictors"].tolist() == [tuple(f"x{c}" for c in s) for s in wanted]
+    assert result.stats.tasks > 10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
+    rng = np.random.default_rng(seed)
+    problem = pose(prepare(*noise(36)), SearchOptions(top=4))
+    alone, planner = Planner(problem), Planner(problem, depth=2, node_budget=10)
+    alone.sweep_here(np.inf)
+    truth = alone.standings()
+    best = truth.rss[truth.rank == 1]
+    while not planner.finished:
+        while planner.next_batch(Pace.of_cluster(int(rng.integers(1, 100)))):
+            pass
+        batch = planner.running[rng.integers(len(planner.running))]
+        if rng.random() < 0.3:
+            planner.put_back(batch)
+        else:
+            planner.absorb(batch, merge(*(work(batch.orders, hand) for hand in batch.hands)))
+        now = planner.standings()
+        first = now.rank == 1
+        assert (now.lower_bound[first] <= best[now.members[first].sum(axis=1)] * (1 + 1e-12)).all()
+    assert (planner.standings().members == truth.members).all()
+
+
+def test_heaps_merge_in_a_tree_of_tasks():
+    planner = Planner(pose(prepare(*noise(60)), SearchOptions(top=5)), depth=8)
+    planner.split()
+    batch = planner.next_batch(Pace.of_threads(20))
+    graph, last = batch_graph(batch, Packing())
+    merges = [task for key, task in graph.items() if key[0] == MERGE]
+    assert len(batch.hands) == 20
+    assert [len(task.dependencies) for task in merges] == [FAN_IN, FAN_IN, 4, 3]
+    assert last == merges[-1].key
+
+
+def test_open_subtrees_do_not_pile_up(steer):
+    counts = []
+
+    def count(number, planner):
+        counts.append(planner.open_subtrees().number)
+        if number == 300:
+            raise TimeoutError
+
+    steer(30, count)
+    with pytest.raises(TimeoutError):
+        best_subsets(*noise(120), n_jobs=2)
+    assert max(counts) < 4 * 120
+
+
+@pytest.mark.parametrize("gap", [0.01, 0.2])
+def test_a_gap_gives_true_bounds(steer, gap):
+    wanted = undisturbed(44, 3)
+    steer(20)
+    table = best_subsets(*noise(44), top=3, gap=gap, n_jobs=2).table
+    assert_brackets(table, wanted)
+    assert (table["rss"] <= table["lower_bound"] * (1 + gap) * (1 + 1e-9)).all()
+
+
+@pytest.mark.parametrize("time_limit", [0, 0.5])
+def test_a_time_limit_gives_a_model_of_every_size(time_limit, monkeypatch):
+    monkeypatch.setattr(run, "DIVE_SECONDS", np.inf)
+    result = best_subsets(*noise(200), time_limit=time_limit)
+    assert not result.stats.finished
+    assert result.table["size"].tolist() == list(range(201))
+    assert not result.table["proven"].all()
+
+
+@pytest.mark.parametrize("n_jobs", [0, -2, 1.5, "2", True])
+def test_bad_n_jobs_is_refused(n_jobs):
+    with pytest.raises(InputError, match="n_jobs"):
+        best_subsets(*noise(3), n_jobs=n_jobs)

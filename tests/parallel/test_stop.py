@@ -1,0 +1,97 @@
+import os
+import signal
+import threading
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from parsubset import Interrupted, best_subsets
+from parsubset.parallel import progress
+from parsubset.parallel.workers import map_tasks
+from tests.parallel.searches import (
+    PATIENCE,
+    assert_brackets,
+    assert_same,
+    header,
+    noise,
+    undisturbed,
+)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_work(tmp_path, steer, number):
+    wanted, handler = undisturbed(44, 3), signal.getsignal(number)
+    steer(5, lambda batch, _: batch == 3 and os.kill(os.getpid(), number))
+    with pytest.raises(Interrupted) as caught:
+        best_subsets(*noise(44), top=3, checkpoint=tmp_path / "c")
+    result = caught.value.result
+    assert not result.stats.finished
+    assert_brackets(result.table, wanted)
+    assert header(tmp_path / "c")["nodes"] == result.stats.nodes
+    assert signal.getsignal(number) is handler
+    steer(10**9)
+    assert_same(best_subsets(*noise(44), top=3, checkpoint=tmp_path / "c"), wanted)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
+    running, ended, once = threading.Barrier(n_jobs), threading.Semaphore(0), threading.Lock()
+
+    def interrupt(batch, planner):
+        if batch == 1 and running.wait(PATIENCE) == 0 and once.acquire(blocking=False):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    def endless(item):
+        try:
+            best_subsets(*noise(200), n_jobs=1)
+        finally:
+            ended.release()
+
+    steer(100, interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        map_tasks(endless, range(5), name="endless", n_jobs=n_jobs)
+    assert not isinstance(caught.value, Interrupted)
+    assert all(ended.acquire(timeout=PATIENCE) for _ in range(n_jobs))
+
+
+def test_ctrl_c_does_not_wait_for_the_compiler(tmp_path, start):
+    code = "from tests.parallel.searches import *; best_subsets(*noise(200))"
+    process = start("-c", code, NUMBA_CACHE_DIR=str(tmp_path))
+    assert "compiling" in process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=PATIENCE)[1].endswith("KeyboardInterrupt\n")
+    assert process.returncode == -signal.SIGINT
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_tasks_keep_their_order_and_have_one_blas_thread(n_jobs):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    items = [None, ("task", 1), [len, "ab"], "name"]
+    with threadpool_limits(2):
+        before = threads()
+        found = map_tasks(lambda item: (item, threads()), items, name="name", n_jobs=n_jobs)
+        assert threads() == before
+    assert found == [(item, {1}) for item in items]
+    assert map_tasks(len, [], name="name", n_jobs=n_jobs) == []
+
+
+def test_the_bar_shows_sizes_proven_and_the_gap(capsys):
+    best_subsets(*noise(20), progress=True)
+    out, err = capsys.readouterr()
+    assert not out
+    assert "20/20 sizes proven" in err
+    assert "gap 0.0%" in err
+    best_subsets(*noise(20))
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_hopeless_search_gets_advice_once(capsys, steer, monkeypatch):
+    monkeypatch.setattr(progress, "FIRST_FORECAST_SECONDS", 0.0)
+    monkeypatch.setattr(progress, "REFRESH_SECONDS", 0.0)
+    steer(100, lambda batch, _: batch == 5 and os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(Interrupted):
+        best_subsets(*noise(200), progress=True)
+    assert capsys.readouterr().err.count("These would help") == 1
