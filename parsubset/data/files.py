@@ -18,6 +18,7 @@ import pyarrow.csv
 from parsubset.data import layout
 from parsubset.data.blocks import Block, Stream
 from parsubset.data.cells import MISSING, Notation, to_frame
+from parsubset.data.table import listed
 from parsubset.errors import InputError
 
 SAMPLE_CHARACTERS = 2**16  # the start of a file that shows its layout,
@@ -60,7 +61,7 @@ def read_table(
     missing
         The texts that mark a gap, as an empty cell always does.
     sheet
-        The name of a workbook's sheet. By default the first.
+        The name of a workbook's sheet. By default the first; if another is far larger, you are asked.
     keep_empty
         Keep a row of empty cells as a row of gaps.
     in_blocks
@@ -144,15 +145,25 @@ def _stripped(name: Any) -> str:
 
 
 def _read_sheet(path: Path, sheet: str | None, skip: int | None, notation: Notation) -> Any:
-    grid = pd.read_excel(
-        path, sheet or 0, header=None, skiprows=skip, dtype=str, na_filter=False, engine="openpyxl"
-    ).fillna("")
-    rows = [[cell.strip() for cell in row] for row in grid.to_numpy().tolist()]
+    with pd.ExcelFile(path, "openpyxl") as file:
+        sizes = [(page.max_row or 0) * (page.max_column or 0) for page in file.book.worksheets]
+        if sheet is None and 2 * sizes[0] < max(sizes):
+            raise InputError(
+                f"its first sheet is not its main one; name one of {listed(file.sheet_names)} as "
+                "sheet (--sheet)"
+            )
+        grid = file.parse(sheet or 0, header=None, skiprows=skip, dtype=object, na_filter=False)
+    mark = notation.decimal or layout.find_decimal([], "", notation.thousands)
+
+    def spell(cell: Any) -> str:
+        return str(cell).replace(".", mark) if isinstance(cell, float) else str(cell).strip()
+
+    rows = [list(map(spell, row)) for row in grid.to_numpy(object, na_value="").tolist()]
     header = layout.find_header(rows, skip is not None)
     if not any(map(any, body := rows[header.row + 1 :])):
         raise InputError("it has a header but no rows")
     cells = [pa.array(column, pa.string()) for column in zip(*body, strict=True)]
-    return to_frame(cells, header.names, notation._replace(decimal="."))
+    return to_frame(cells, header.names, notation._replace(decimal=mark))
 
 
 class _TextFile:

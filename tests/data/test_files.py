@@ -117,6 +117,16 @@ def test_a_file_of_another_kind_is_refused(tmp_path, name, content, message):
         read_table(tmp_path / name)
 
 
+def test_a_workbook_with_a_cover_sheet_and_numbers_typed_as_text(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Notes": ["draft"]}).to_excel(book, sheet_name="About", index=False)
+        rows = pd.DataFrame({"a": [1.234, "1.234", "2,5"], "b": [1, 2, 4]})
+        rows.to_excel(book, sheet_name="Data", index=False)
+    with pytest.raises(InputError, match=r"'About', 'Data'.*--sheet"):
+        read_table(path)
+    assert read_table(path, sheet="Data", thousands=".").a.tolist() == [1.234, 1234, 2.5]
+
+
 def test_every_digit_is_read(saved):
     values = np.random.default_rng(0).normal(size=200) * 10.0 ** np.arange(-100, 100)
     assert read_table(saved("\n".join(["a", *map(str, values)]))).a.tolist() == values.tolist()
