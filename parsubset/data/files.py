@@ -61,7 +61,7 @@ def read_table(
     missing
         The texts that mark a gap, as an empty cell always does.
     sheet
-        The name of a workbook's sheet. By default the first; if another is far larger, you are asked.
+        The name of a workbook's sheet. By default the first, unless another is far larger.
     keep_empty
         Keep a row of empty cells as a row of gaps.
     in_blocks
@@ -144,15 +144,22 @@ def _stripped(name: Any) -> str:
     return str(name).strip()
 
 
+def _size(sheet: Any) -> int:
+    """A sheet's cells, which not every program records."""
+    return sheet.max_row * sheet.max_column if sheet.max_row else sum(map(len, sheet.values))
+
+
 def _read_sheet(path: Path, sheet: str | None, skip: int | None, notation: Notation) -> Any:
     with pd.ExcelFile(path, "openpyxl") as file:
-        sizes = [(page.max_row or 0) * (page.max_column or 0) for page in file.book.worksheets]
+        sizes = [_size(page) for page in file.book.worksheets]
         if sheet is None and 2 * sizes[0] < max(sizes):
             raise InputError(
                 f"its first sheet is not its main one; name one of {listed(file.sheet_names)} as "
                 "sheet (--sheet)"
             )
-        grid = file.parse(sheet or 0, header=None, skiprows=skip, dtype=object, na_filter=False)
+        grid = pd.read_excel(
+            file, sheet or 0, header=None, skiprows=skip, dtype=object, na_filter=False
+        )
     mark = notation.decimal or layout.find_decimal([], "", notation.thousands)
 
     def spell(cell: Any) -> str:
