@@ -26,7 +26,7 @@ from parsubset.parallel.workers import Threads
 from parsubset.search import pose
 from parsubset.tree.sweep import Budget
 
-PROBLEMS = ["factor_500x120_1", "half_500x84_1"]
+PROBLEMS = ["factor_500x110_1"]
 
 
 class VirtualCluster:
@@ -95,7 +95,7 @@ def run(problem, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
-    parser.add_argument("--workers", nargs="+", type=int, default=[16, 64, 256, 1024])
+    parser.add_argument("--workers", nargs="+", type=int, default=[64, 256, 1024])
     parser.add_argument("--seconds", type=float, default=60, help="of work for each worker")
     parser.add_argument("--task-cost", type=float, default=0.003, help="see overhead.py")
     parser.add_argument("--latency", type=float, default=0.005, help="of one message")
@@ -108,6 +108,7 @@ def main():
         table = load(name)
         problem = pose(prepare(table[:, :-1], table[:, -1]), SearchOptions())
         alone, nodes = run(problem, Threads(1))
+        print(f"{name:19} {1:7} {nodes:,} nodes", flush=True)
         for count in arguments.workers:
             node_seconds = arguments.seconds * count / nodes
             cluster = VirtualCluster(count, node_seconds, arguments.task_cost, arguments.latency)

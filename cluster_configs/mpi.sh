@@ -16,7 +16,7 @@ trap '[ -n "$search" ] && kill -TERM "$search" || exit 143' TERM INT
 DASK_CONFIG=$(python -m parsubset.parallel.keys "${SHARED:-$HOME}")
 export DASK_CONFIG
 private=$(dirname "$DASK_CONFIG")
-trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$private"' EXIT
+trap 'rm -rf "$private"; kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 
 mpirun ${RANKS:+-np "$RANKS"} \
   env DASK_CONFIG="$DASK_CONFIG" DASK_LOGGING__DISTRIBUTED=warning OMP_NUM_THREADS=1 \
@@ -25,7 +25,7 @@ mpirun ${RANKS:+-np "$RANKS"} \
   --worker-class distributed.Worker --nthreads "${THREADS:-1}" --memory-limit 0 &
 mpi=$!
 until [ -s "$private/scheduler.json" ]; do
-  kill -0 "$mpi"
+  kill -0 "$mpi" 2>/dev/null
   sleep 0.5
 done
 

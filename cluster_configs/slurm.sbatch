@@ -23,7 +23,16 @@ trap '[ -n "$search" ] && kill -TERM "$search" || exit 143' TERM
 DASK_CONFIG=$(python -m parsubset.parallel.keys "${SHARED:-$HOME}")
 export DASK_CONFIG DASK_LOGGING__DISTRIBUTED=warning OMP_NUM_THREADS=1
 private=$(dirname "$DASK_CONFIG")
-trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$private"' EXIT
+finish() {
+  set +e
+  trap '' TERM USR1
+  rm -rf "$private"
+  # This reaches only the workers, which then close more quietly than srun would end them.
+  scancel --signal=TERM "$SLURM_JOB_ID" && timeout 10 tail --pid="${workers:-}" -f /dev/null
+  kill $(jobs -p)
+  wait
+} 2>/dev/null
+trap finish EXIT
 dask=(--scheduler-file "$private/scheduler.json" --protocol tls ${INTERFACE:+--interface "$INTERFACE"}
   --no-dashboard --dashboard-address 127.0.0.1:0)
 
@@ -35,7 +44,8 @@ until [ -s "$private/scheduler.json" ]; do
 done
 cores=${SLURM_CPUS_PER_TASK:-1}
 srun --quiet --cpus-per-task="$cores" --kill-on-bad-exit=0 --export=ALL \
-  dask worker "${dask[@]}" --nthreads "$cores" --memory-limit 0 --death-timeout 120 &
+  dask worker "${dask[@]}" --no-nanny --nthreads "$cores" --memory-limit 0 --death-timeout 120 &
+workers=$!
 
 status=130
 if [ -z "$out_of_time" ]; then

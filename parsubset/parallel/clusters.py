@@ -9,9 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask
 import yaml
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster
 
 from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.jobs import SYSTEMS, job_cluster, start_jobs
@@ -24,6 +25,7 @@ NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0", "preload": 
 # A terminal sends Ctrl-C to the workers too, but the client is the one to stop them.
 IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 CONNECT_SECONDS = 10
+CLIENT_CERTIFICATE = "distributed.comm.tls.client.cert"
 
 
 @contextmanager
@@ -148,12 +150,14 @@ def _address_in(scheduler_file: File) -> str:
 
 
 def _join(address: str) -> Client:
-    if str(address).startswith("tls://") and not Security().tls_client_cert:
+    if str(address).startswith("tls://") and not dask.config.get(CLIENT_CERTIFICATE, None):
         raise InputError(
             f"the scheduler at {address} uses TLS; set DASK_CONFIG to the settings file that "
             "names its keys"
         )
     try:
+        # A client that fails to connect would stay behind as the active one, so try first.
+        Client(address, timeout=CONNECT_SECONDS, set_as_default=False).close()
         return Client(address, timeout=CONNECT_SECONDS)
     except (TypeError, ValueError) as error:
         raise InputError(f"{address!r} is not a scheduler's address: {error}") from error

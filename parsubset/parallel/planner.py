@@ -21,12 +21,12 @@ from parsubset.tree.subtrees import Subtrees
 from parsubset.tree.sweep import Budget, Outcome
 
 DEFAULT_DEPTH = 5
-CUT_SECONDS = 0.1
+CUT_BUDGET = Budget(seconds=0.1)
 # Most subtrees are tiny, so a task needs several to be worth scheduling.
 LEAST_HAND = 4
 # While a slot's share of the open subtrees is below this, tasks cut up what they leave.
-AMPLE_HAND = 32
-CUTS_PER_TASK = 4
+AMPLE_HAND = 20
+CUTS_PER_TASK = 3
 # A hand has at most this many bounds, two megabytes, which matters when few workers resume.
 MOST_HAND_CELLS = 2**18
 # Batches' worth of subtrees that stay behind, through which full hands refill empty ones.
@@ -115,7 +115,7 @@ class Planner:
 
     def split(self) -> None:
         """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""
-        self._replace(cut(self.problem, self.heaps, self.waiting, CUT_SECONDS, self.depth))
+        self._replace(cut(self.problem, self.heaps, self.waiting, CUT_BUDGET, self.depth))
 
     def next_batch(self, pace: Pace, seconds_left: float = math.inf) -> Batch | None:
         """Work for some of the idle slots, if there are both."""
@@ -123,7 +123,7 @@ class Planner:
         idle = pace.slots - len(busy)
         if idle <= 0 or not number:
             return None
-        shares = min(idle, max(number // LEAST_HAND, min(number, pace.batch_size)))
+        shares = min(idle, -(-number // LEAST_HAND) if busy else number)
         count = min(shares, pace.batch_size)
         reserve = min(len(busy), RESERVE_BATCHES * pace.batch_size)
         hand_size = max(-(-number // (shares + reserve)), LEAST_HAND)

@@ -126,7 +126,8 @@ class Remote:
         return self._client.get(graph, keys, sync=False)
 
     def _start(self, coroutine: Coroutine[Any, Any, Any]) -> futures.Future:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
 
     def _watch(self) -> None:
         """Keep count of the workers, and say so when there is none."""

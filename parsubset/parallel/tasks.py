@@ -1,16 +1,19 @@
 """What a worker does with a hand of subtrees: sweep the small ones, then cut the large ones."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from parsubset.arrays import Floats, Ints
+from parsubset.parallel.stop import ABANDONED
 from parsubset.tree.heaps import SCORE
 from parsubset.tree.problem import Problem
 from parsubset.tree.subtrees import FREE, IN, Subtrees
 from parsubset.tree.sweep import Budget, Outcome, split, sweep
 
+SLICE_SECONDS = 0.5
 # Cutting may add this share to a task's budget.
 CUT_SHARE = 0.2
 # However great the depth, one cut makes about this many subtrees at most.
@@ -31,15 +34,28 @@ class Orders(NamedTuple):
 
 def work(orders: Orders, hand: Subtrees) -> Outcome:
     problem, budget = orders.problem, orders.budget
-    swept = outcome = advance(problem, orders.heaps, hand, budget)
+    swept = outcome = _sweep_while_wanted(orders, hand)
     for _ in range(orders.cuts):
         seconds = CUT_SHARE * budget.seconds - (outcome.seconds - swept.seconds)
         nodes = CUT_SHARE * budget.nodes - (outcome.nodes - swept.nodes)
         if not outcome.unfinished.number or seconds <= 0 or nodes <= 0:
             break
-        more = cut(problem, outcome.heaps, outcome.unfinished, seconds, orders.depth)
+        left = Budget(seconds, math.ceil(nodes))
+        more = cut(problem, outcome.heaps, outcome.unfinished, left, orders.depth)
         outcome = _after(outcome, more)
     return outcome
+
+
+def _sweep_while_wanted(orders: Orders, hand: Subtrees) -> Outcome:
+    """Cancelling does not stop a running task, so it asks now and then whether it was."""
+    outcome, abandoned = Outcome(orders.heaps, hand, 0, 0.0), ABANDONED.get()
+    seconds, nodes = orders.budget
+    while True:
+        left = Budget(min(seconds - outcome.seconds, SLICE_SECONDS), nodes - outcome.nodes)
+        outcome = _after(outcome, advance(orders.problem, outcome.heaps, outcome.unfinished, left))
+        spent = outcome.seconds >= seconds or outcome.nodes >= nodes
+        if spent or not outcome.unfinished.number or abandoned():
+            return outcome
 
 
 def advance(problem: Problem, heaps: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
@@ -50,10 +66,12 @@ def advance(problem: Problem, heaps: Floats, subtrees: Subtrees, budget: Budget)
     return _after(outcome, sweep(problem, outcome.heaps, outcome.unfinished, Budget(nodes=1)))
 
 
-def cut(problem: Problem, heaps: Floats, subtrees: Subtrees, seconds: float, depth: int) -> Outcome:
+def cut(problem: Problem, heaps: Floats, subtrees: Subtrees, budget: Budget, depth: int) -> Outcome:
     """Split the subtree that looks largest."""
     ordered = subtrees.take(largest_first(problem, heaps, subtrees)[::-1])
-    return split(problem, heaps, ordered, Budget(seconds, CUT_NODES), depth)
+    return split(
+        problem, heaps, ordered, budget._replace(nodes=min(budget.nodes, CUT_NODES)), depth
+    )
 
 
 def largest_first(problem: Problem, heaps: Floats, subtrees: Subtrees) -> Ints:

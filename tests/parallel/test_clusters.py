@@ -191,3 +191,4 @@ def test_a_bad_or_dead_address_is_named(monkeypatch):
         address = "tcp://{}:{}".format(*unused.getsockname())
         with pytest.raises(ClusterError, match="cannot join"), cluster(address=address):
             pass
+    assert best_subsets(*noise(3)).stats.finished

@@ -6,8 +6,14 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsubset import Interrupted, best_subsets
+from parsubset.data.design import prepare
+from parsubset.options import SearchOptions
 from parsubset.parallel import progress
-from parsubset.parallel.workers import map_tasks
+from parsubset.parallel.planner import Planner
+from parsubset.parallel.tasks import Orders, work
+from parsubset.parallel.workers import as_task, map_tasks
+from parsubset.search import pose
+from parsubset.tree.sweep import Budget
 from tests.parallel.searches import (
     PATIENCE,
     assert_brackets,
@@ -52,6 +58,12 @@ def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
         map_tasks(endless, range(5), name="endless", n_jobs=n_jobs)
     assert not isinstance(caught.value, Interrupted)
     assert all(ended.acquire(timeout=PATIENCE) for _ in range(n_jobs))
+
+
+def test_a_sweep_that_nobody_waits_for_ends_early():
+    planner = Planner(pose(prepare(*noise(200)), SearchOptions()))
+    endless = Orders(planner.problem, planner.heaps, Budget(), depth=1, cuts=0)
+    assert as_task(lambda: True, work, endless, planner.waiting).unfinished.number
 
 
 def test_ctrl_c_does_not_wait_for_the_compiler(tmp_path, start):
