@@ -15,10 +15,11 @@ def fit(x, y, intercept=True, weights=None):
     table *= np.sqrt(weights)[:, None]
     lengths = np.linalg.norm(table[:, :-1], axis=0)
     padded = np.vstack([table, np.zeros((table.shape[1], table.shape[1]))])
-    pivots = abs(np.linalg.qr(padded, mode="r").diagonal())
-    if (lengths <= 1e-14 * raw).any() or (pivots[:-1] <= 1e-11 * lengths).any():
+    if (lengths <= 1e-14 * raw).any():
         return None
-    return pivots[-1] ** 2
+    if np.linalg.svd(padded[:, :-1] / lengths, compute_uv=False).min(initial=1) <= 1e-11:
+        return None
+    return np.linalg.qr(padded, mode="r")[-1, -1] ** 2
 
 
 def best_subsets(x, y, top=1, intercept=True, weights=None, allowed=lambda columns: True):

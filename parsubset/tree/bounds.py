@@ -1,12 +1,36 @@
-"""Lower bounds on the RSS of a node's subsets. docs/algorithm.md has the proofs."""
+"""The perspective bound on the RSS of a node's subsets. docs/algorithm.md has the proofs.
+
+For a diagonal W ⪰ V and any vector u, let s = b + (W − V)u, and give each free variable the price
+s²/w. A subset that drops d variables has
+
+    RSS ≥ RSS(all) − u'(W − V)u + the sum of the d smallest prices.
+"""
 
 import math
 
 from parsubset.tree.jit import compiled, inlined
 from parsubset.tree.native import Row
-from parsubset.tree.rows import combine, fill, subtract_outer
-from parsubset.tree.simd import LANES, if_below, larger, load, pad, smaller, splat, store, total
+from parsubset.tree.rows import combine, fill
+from parsubset.tree.simd import (
+    LANES,
+    if_below,
+    larger,
+    load,
+    pad,
+    root,
+    smaller,
+    splat,
+    store,
+    total,
+)
 from parsubset.tree.state import Node, Search
+
+# How u moves. These were fitted to node counts; every u gives a true bound.
+AIM = 0.45  # the size that u serves, from the smallest open size (0) to the largest (1)
+STEP = 0.6  # of the way to each variable's own best u, as all move at once
+CURVATURE_W, CURVATURE_V = 0.8, 0.55  # the diagonal of W − V, damped so that steps are stable
+# No useful u has a penalty near this, as y has unit length.
+DIVERGED = 1e6
 
 
 @inlined
@@ -21,129 +45,109 @@ def narrow(search: Search, node: Node) -> bool:
     return low <= high
 
 
-@compiled
-def sort_into(target: Row, values: Row, m: int) -> None:
-    """Sort non-negative numbers by counting the smaller ones. Ties leave zeros after the first."""
+@inlined
+def sort_into(target: Row, values: Row, ranks: Row, m: int) -> None:
+    """Sort non-negative numbers by counting the smaller ones. Ties leave zeros behind them."""
     fill(target, m + 1, 0.0)
-    ranks = target + (m + LANES)
-    for c in range(0, m, LANES):
-        part, even = load(values + c), splat(0.0)
+    for c in range(0, m, 2 * LANES):
+        left, right = load(values + c), load(values + c + LANES)
+        left_rank = right_rank = splat(0.0)
         for i in range(m):
-            even += if_below(values[i], part, 1.0, 0.0)
-        store(ranks + c, even)
+            left_rank = if_below(values[i], left, left_rank + 1.0, left_rank)
+            right_rank = if_below(values[i], right, right_rank + 1.0, right_rank)
+        store(ranks + c, left_rank)
+        store(ranks + c + LANES, right_rank)
     for i in range(m):
         target[int(ranks[i])] = values[i]
 
 
 @compiled
-def drop_bound(search: Search, node: Node) -> None:
-    """With d drops, RSS ≥ RSS(S) + the d-th smallest loss t = b²/V."""
-    m, side, loss, ordered = node.free, node.backward, search.loss, search.sums
-    for c in range(0, m, LANES):
-        b = load(side.rhs + c)
-        store(loss + c, larger(b * b / load(side.diagonal + c), 0.0))
-    sort_into(ordered, loss, m)
-    full, worst = node.fixed + m, 0.0
-    for size in range(full, node.low - 1, -1):
-        node.bound[size] = max(node.bound[size], side.rss + worst)
-        worst = max(worst, ordered[full - size])
-
-
-@compiled
-def certify(search: Search, node: Node) -> None:
-    m, side, stride = node.free, node.backward, search.stride
-    scale, x, product = search.slope, search.price, search.product
-    for c in range(0, m, LANES):
-        t = splat(0.0)
-        for i in range(m):
-            v = load(side.matrix + i * stride + c)
-            t += v * v * (1.0 / side.diagonal[i])
-        store(scale + c, t)
-    for i in range(m):
-        x[i] = scale[i] ** -0.5 * (1.0 if i % 3 else -0.7)
-    largest = 1.0
-    for _ in range(8):
-        combine(product, x, side.matrix, stride, m, m)
-        before = after = 0.0
-        for i in range(m):
-            before += x[i] * product[i]
-            x[i] = product[i] / scale[i]
-            after += x[i] * product[i]
-        largest = after / before
-    largest *= 1.04
-    f = search.inverse
-    for _ in range(200):
-        for i in range(m):
-            node.dominant[i] = largest * scale[i]
-            for c in range(0, m, LANES):
-                store(f + i * stride + c, 0.0 - load(side.matrix + i * stride + c))
-            f[i * stride + i] += node.dominant[i]
-        ok = True
-        for j in range(m - 1, -1, -1):
-            p = f[j * stride + j]
-            if not p > 0:
-                ok = False
-                break
-            for c in range(0, j, LANES):
-                store(x + c, load(f + j * stride + c) * (1 / p))
-            subtract_outer(f, f, x, f + j * stride, stride, j, j)
-        if ok:
-            break
-        largest *= 1.08
-    search.work += m * m * m // 16
-    node.certified = m
+def average_groups(search: Search, node: Node, values: Row) -> None:
+    """Give each variable its group's mean, which changes no sum over whole groups."""
+    sums, counts = search.group_sums, search.marks
+    for i in range(node.free):
+        group = search.group[int(node.columns[i])]
+        sums[group] = values[i] + (sums[group] if counts[group] else 0.0)
+        counts[group] += 1
+    for i in range(node.free):
+        group = search.group[int(node.columns[i])]
+        if counts[group]:
+            sums[group] /= counts[group]
+            counts[group] = 0
+        values[i] = sums[group]
 
 
 @compiled
 def perspective_bound(search: Search, node: Node) -> None:
-    """For a diagonal W ⪰ V and any u, let s = b + (W − V)u and each price be s²/w.
-
-    With d drops, RSS ≥ RSS(S) − u'(W − V)u + the sum of the d smallest prices. Leaves that
-    bound in `sums[d]`, and moves u towards the best one for the open sizes.
-    """
-    m, side, price, slope, sums = node.free, node.backward, search.price, search.slope, search.sums
+    """Price the variables, leave the bound for d drops in `sums[d]`, and raise each size's."""
+    m, side, price, sums = node.free, node.backward, search.price, search.sums
     combine(search.product, node.dual, side.matrix, search.stride, m, m)
-    penalty = splat(0.0)
+    penalties = splat(0.0)
     for c in range(0, m, LANES):
         w, u = load(node.dominant + c), load(node.dual + c)
         slack = w * u - load(search.product + c)
         shifted = load(side.rhs + c) + slack
-        ratio = shifted / w
-        store(slope + c, ratio)
-        store(price + c, larger(shifted * ratio, 0.0))
-        penalty += pad(u * (slack + search.shift * w * u), m - c, 0.0)
-    sort_into(sums, price, m)
-    full, bound, step = node.fixed + m, side.rss - total(penalty), 0.0
-    for drops in range(m + 1):
+        store(search.shifted + c, shifted)
+        store(price + c, larger(shifted * shifted / w, 0.0))
+        penalties += pad(u * (slack + search.shift * w * u), m - c, 0.0)
+    penalty = total(penalties)
+    if not abs(penalty) < DIVERGED:
+        fill(node.dual, m, 0.0)
+        fill(price, m, 0.0)
+        penalty = 0.0
+    if search.constrained:
+        average_groups(search, node, price)
+
+    sort_into(sums, price, search.spare, m)
+    full, bound, step = node.fixed + m, side.rss - penalty, 0.0
+    for drops in range(min(full - node.low + 1, m) + 1):
         step = max(step, sums[drops])
         sums[drops] = bound
         bound += step
     for size in range(node.low, node.high + 1):
-        node.bound[size] = max(node.bound[size], sums[full - size])
-    search.work += m * m // 2
-
-
-@inlined
-def improve_dual(search: Search, node: Node) -> None:
-    m, sums = node.free, search.sums
-    drops = max(node.fixed + m - node.low - int(0.3 * (node.high - node.low)), 1)
-    cut = sums[drops] - sums[drops - 1]
-    for c in range(0, m, LANES):
-        price, u = load(search.price + c), load(node.dual + c)
-        share = smaller(larger(0.5 + (cut - price) / (cut + price), 0.0), 1.0)
-        store(node.dual + c, u + 0.5 * (share * load(search.slope + c) - u))
+        node.bound[size] = max(node.bound[size], sums[full - size], side.rss)
+    search.work += m * (m // 4 + 6) + 60
 
 
 @compiled
-def fixing_prices(search: Search, node: Node) -> tuple[float, float, float]:
-    """Dropping a variable whose loss, or price, is above the first two closes every open size.
-    So does keeping one whose price is below the third."""
-    full, sums = node.fixed + node.free, search.sums
-    greatest, keep, drop = -math.inf, -math.inf, math.inf
-    for size in range(node.low, node.high + 1):
-        cutoff, drops = search.cutoff[size], full - size
-        if node.bound[size] < cutoff:
-            greatest = max(greatest, cutoff)
-            keep = max(keep, cutoff - sums[max(drops - 1, 0)])
-            drop = min(drop, sums[drops + 1] - cutoff if drops else -math.inf)
-    return greatest - node.backward.rss, keep, drop
+def improve_dual(search: Search, node: Node) -> None:
+    """Move u towards the best for one open size.
+
+    At the best u, each variable is dropped by a share z in [0, 1], with u = z·s/w. Those with a
+    share in between have one price, the margin, and the shares add up to the number of drops.
+    This solves each variable's own equation, with a Newton search for the margin.
+    """
+    m, own, margin, stiffness = node.free, search.product, search.margin, search.spare
+    wanted = node.fixed + m - node.low - AIM * (node.high - node.low)
+    wanted = min(max(wanted, 0.5), m - 0.5)
+    scale = 1 / math.sqrt(search.sums[int(wanted) + 1] - search.sums[int(wanted)] + 1e-300)
+    for c in range(0, m, LANES):
+        w = load(node.dominant + c)
+        curvature = CURVATURE_W * w - CURVATURE_V * load(node.backward.diagonal + c)
+        rest = load(search.shifted + c) - curvature * load(node.dual + c)
+        store(own + c, rest / w)
+        store(margin + c, rest * (rest / w))
+        store(stiffness + c, w / curvature)
+    if search.constrained:
+        average_groups(search, node, margin)
+    for c in range(0, m, LANES):
+        store(margin + c, root(load(margin + c)))
+
+    for _ in range(2):
+        shares = slopes = splat(0.0)
+        for c in range(0, m, LANES):
+            steepness = load(stiffness + c) * load(margin + c)
+            share = pad(load(stiffness + c) - steepness * scale, m - c, 0.0)
+            shares += smaller(larger(share, 0.0), 1.0)
+            slopes += if_below(0.0, share, if_below(share, 1.0, steepness, 0.0), 0.0)
+        change = (total(shares) - wanted) / (total(slopes) * scale + 0.5)
+        scale *= min(max(1 + change, 0.5), 2.0)
+
+    for c in range(0, m, LANES):
+        ratio, stiff, u = load(margin + c) * scale, load(stiffness + c), load(node.dual + c)
+        share = smaller(larger(stiff - stiff * ratio, 0.0), 1.0)
+        best = share * load(own + c) * stiff / (stiff - share)
+        store(node.dual + c, u + STEP * (best - u))
+        store(search.share + c, share)
+        store(margin + c, ratio)
+    search.work += 4 * m + 60

@@ -35,17 +35,17 @@ class Constraints:
         lists terms, of which at most one may have a column in a model.
         """
         needs, conflicts = np.eye(k, dtype=bool), np.zeros((k, k), bool)
-        for term, needed in [*((group, group) for group in groups), *requires]:
-            needs[np.ix_(term, needed)] = True
-        for terms in exclusive:
-            for one, other in permutations(terms, 2):
-                conflicts[np.ix_(one, other)] = True
-        for through in np.flatnonzero(needs.sum(axis=1) > 1):  # Warshall's closure
-            needs[needs[:, through]] |= needs[through]
-        if conflicts.any():
-            reach = needs.astype(np.float32)
-            conflicts = reach @ conflicts @ reach.T > 0
-        return cls(needs[list(include)].any(axis=0), needs, conflicts)
+        _relate(needs, [*((group, group) for group in groups), *requires])
+        _relate(conflicts, [pair for terms in exclusive for pair in permutations(terms, 2)])
+        if np.count_nonzero(needs) > k or conflicts.any():
+            linked = (needs.sum(axis=0) > 1) | (needs.sum(axis=1) > 1) | conflicts.any(axis=0)
+            block = np.ix_(linked, linked)
+            reach, size = needs[block].astype(np.float32), 0
+            while size < (size := int(reach.sum())):  # squaring doubles the chains followed
+                reach = np.sign(reach @ reach)
+            needs[block], conflicts[block] = reach > 0, reach @ conflicts[block] @ reach.T > 0
+        forced = np.asarray(needs[list(include)].any(axis=0))
+        return cls(forced, needs, conflicts)
 
     def allows(self, members: Bools) -> bool:
         """Whether the subset with these members meets every constraint."""
@@ -69,7 +69,10 @@ class Constraints:
             return np.arange(k + 1) >= fewest
         barred = self.conflicts.diagonal() | self.conflicts[self.forced].any(axis=0)
         widths = np.bincount(self.groups[~self.forced & ~barred], minlength=k)
-        left, reachable = widths > 0, 1 << fewest  # one bit a size
+        reachable = 1 << fewest  # one bit a size
+        left = (widths > 0) & self.conflicts.any(axis=0)
+        for width in widths[(widths > 0) & ~left].tolist():
+            reachable |= reachable << width
         while left.any():
             # At most one of a set of groups that all conflict can enter.
             rivals, before = left.copy(), reachable
@@ -79,3 +82,9 @@ class Constraints:
                 left[group] = False
                 rivals &= self.conflicts[group]
         return np.array([reachable >> size & 1 for size in range(k + 1)], bool)
+
+
+def _relate(relation: Bools, pairs: list[tuple[Columns, Columns]]) -> None:
+    """Relate each column of a pair's first term to each of its second."""
+    cells = [a * len(relation) + b for one, other in pairs for a in one for b in other]
+    relation.flat[cells] = True

@@ -8,6 +8,7 @@ Entries are kept in lexicographic order, so ties go to the earlier columns. Empt
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
+from parsubset.tree import copies
 from parsubset.tree.problem import Problem
 from parsubset.tree.standings import Standings
 
@@ -21,7 +22,7 @@ TIE = 2.0 ** (2 - SCORE_BITS)
 
 
 def empty(problem: Problem) -> Floats:
-    count = 1 if problem.ranking else max(np.flatnonzero(problem.sizes), default=0) + 1
+    count = 1 if problem.ranking else problem.largest_size + 1
     return np.full((count, problem.top, 2 + -(-problem.k // WORD_BITS)), np.inf)
 
 
@@ -52,8 +53,12 @@ def standings(problem: Problem, heaps: Floats, unexplored: Floats) -> Standings:
     """The table's rows, given for each size a lower bound on the RSS of subsets not yet seen."""
     factor, offset = problem.scores
     heap, place = np.nonzero(heaps[:, :, SCORE] < np.inf)
-    entries = heaps[heap, place]
-    members, rss, score = members_of(entries, problem.k), entries[:, RSS], entries[:, SCORE]
+    members = members_of(heaps[heap, place], problem.k)
+    if problem.next_copy and problem.top > 1:
+        scores = heaps[heap, place, SCORE]
+        rows, members = copies.expand(members, heap, scores, problem.next_copy, problem.top)
+        heap, place = heap[rows], place[rows]
+    rss, score = heaps[heap, place, RSS], heaps[heap, place, SCORE]
     sizes = members.sum(axis=1)
 
     # What a gap left unexplored is no better than its share of the final limit.
@@ -71,9 +76,8 @@ def standings(problem: Problem, heaps: Floats, unexplored: Floats) -> Standings:
     proven = np.where(exact, score * (1 - TIE), score * (1 + TIE)) <= rival
     floor = np.maximum((rival - offset[sizes]) / factor[sizes], 0)
     floor[floor <= problem.exact_level] = 0
-    if problem.ranking:
-        order = np.argsort(sizes, kind="stable")
-        place[order] = np.arange(len(order)) - np.searchsorted(sizes[order], sizes[order])
+    order = np.argsort(sizes, kind="stable")
+    place[order] = np.arange(len(order)) - np.searchsorted(sizes[order], sizes[order])
     # Tied rows show one RSS, so that rounding never seems to put them out of order.
     differs = np.ones(len(rss), bool)
     differs[1:] = (score[1:] != score[:-1]) | (sizes[1:] != sizes[:-1])

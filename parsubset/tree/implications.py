@@ -1,8 +1,10 @@
 """Decisions that follow from earlier ones, by the constraints or by the rank rule."""
 
+import math
+
 from parsubset.tree.jit import compiled
 from parsubset.tree.qr import refit
-from parsubset.tree.sides import backtrack, decide
+from parsubset.tree.sides import apply_verdicts, backtrack
 from parsubset.tree.state import EXCLUDE, INCLUDE, Node, Search
 
 
@@ -34,9 +36,7 @@ def enforce(search: Search, node: Node) -> None:
                 return backtrack(search)
             if slot >= 0 and (must or must_not):
                 verdict[slot] = INCLUDE if must else EXCLUDE
-    for slot in range(m - 1, -1, -1):  # downwards, as a decision moves the last variable
-        if verdict[slot]:
-            decide(search, node, slot, int(verdict[slot]))
+    apply_verdicts(search, node)
     node.enforced = k - node.free
 
 
@@ -44,12 +44,15 @@ def enforce(search: Search, node: Node) -> None:
 def exclude_dependent(search: Search, node: Node) -> bool:
     """Exclude the free variables that depend on the fixed ones. Returns whether there were any."""
     m, fixed = node.free, node.fixed
-    for slot in range(m - 1, -1, -1):
+    for slot in range(m):
         column = int(node.columns[slot])
+        search.verdict[slot] = 0
         if node.forward.diagonal[slot] <= search.tolerance[column] ** 2:
             for i in range(fixed):
                 search.order[i] = search.chosen[i]
             search.order[fixed] = column
-            if refit(search, fixed + 1) > 2:
-                decide(search, node, slot, EXCLUDE)
+            if refit(search, fixed + 1) == math.inf:
+                search.verdict[slot] = EXCLUDE
+    apply_verdicts(search, node)
+    search.shaky |= search.two_sided and node.free < m  # V was singular
     return node.free < m

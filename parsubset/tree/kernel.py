@@ -2,116 +2,122 @@
 
 import math
 
-from parsubset.tree.bounds import (
-    certify,
-    drop_bound,
-    fixing_prices,
-    improve_dual,
-    narrow,
-    perspective_bound,
-)
+from parsubset.tree.bounds import improve_dual, narrow, perspective_bound
+from parsubset.tree.branching import choose, fix
+from parsubset.tree.dominant import find_dominant
 from parsubset.tree.implications import enforce, exclude_dependent
-from parsubset.tree.jit import cached, compiled
+from parsubset.tree.jit import cached, inlined
 from parsubset.tree.rebuild import hand_back, rebuild
-from parsubset.tree.scan import scan
+from parsubset.tree.scan import SCANNED_MOVES, scan
 from parsubset.tree.sides import backtrack, catch_up, decide
-from parsubset.tree.state import BRANCH, EXCLUDE, INCLUDE, Node, Search, open_search
+from parsubset.tree.state import BRANCH, Node, Search, open_search
+from parsubset.tree.ties import loses_every_tie
 
-
-@compiled
-def choose(search: Search, node: Node) -> int:
-    m, adds = node.free, node.high - node.fixed
-    forward, backward = node.forward, node.backward
-    best, choice = -1.0, 0
-    for i in range(m):
-        if not search.two_sided:
-            score = forward.rhs[i] ** 2 / forward.diagonal[i]
-        elif search.shaky:
-            score = forward.diagonal[i] * backward.diagonal[i]
-        elif 4 * adds < m:
-            score = search.loss[i] + forward.rhs[i] ** 2 / forward.diagonal[i]
-        else:
-            score = search.loss[i] * node.dominant[i] / backward.diagonal[i]
-        if score > best:
-            best, choice = score, i
-    return choice
-
-
-@compiled
-def visit(search: Search, node: Node) -> None:
-    m, fixed = node.free, node.fixed
-    full = fixed + m
-    if search.shaky and m < search.root_free:
-        return hand_back(search, 0)
-    if node.depth >= search.depth or search.level == search.levels - 1:
-        return hand_back(search, search.level)
-    search.visited += 1
-    if search.constrained and node.enforced < search.k - m:
-        return enforce(search, node)
-    if not search.independent and (search.shaky or not search.two_sided or m == search.root_free):
-        if not catch_up(search, node):
-            return hand_back(search, search.level)
-        if exclude_dependent(search, node):
-            search.shaky |= search.two_sided
-            return
-    search.work += 100 + 10 * m
-    priced = False
-    if search.two_sided and narrow(search, node):
-        drop_bound(search, node)
-        for _ in range(2):
-            if not narrow(search, node) or node.high <= fixed + 2:
-                break
-            if node.low >= full - 2 and not search.shaky:
-                break
-            if m <= 0.8 * node.certified:
-                certify(search, node)
-            perspective_bound(search, node)
-            priced = True
-            if narrow(search, node):
-                improve_dual(search, node)
-    if not narrow(search, node):
-        return backtrack(search)
-    keep_loss, keep, drop = math.inf, math.inf, -math.inf
-    ends = search.two_sided and not search.shaky
-    low, high = node.low, node.high
-    node.low, node.high = max(low, fixed + 3), min(high, full - 3) if ends else high
-    if priced:
-        keep_loss, keep, drop = fixing_prices(search, node)
-    for size in range(low, high + 1):
-        adding = not (ends and size >= full - 2)
-        if (size <= fixed + 2 or not adding) and node.bound[size] < search.cutoff[size]:
-            if adding and not catch_up(search, node):
-                node.low, node.high = low, high
-                return hand_back(search, search.level)
-            scan(search, node, size, adding)
-            node.bound[size] = math.inf
-    if not narrow(search, node):
-        return backtrack(search)
-    if priced:
-        for slot in range(m - 1, -1, -1):
-            if search.loss[slot] >= keep_loss or search.price[slot] >= keep:
-                decide(search, node, slot, INCLUDE)
-            elif search.price[slot] <= drop:
-                decide(search, node, slot, EXCLUDE)
-    if node.free == m:
-        if (not search.two_sided or 4 * (node.high - fixed) < m) and not catch_up(search, node):
-            return hand_back(search, search.level)
-        decide(search, node, choose(search, node), BRANCH)
+# An inherited W stays valid but grows loose. It is found afresh once this share is left free.
+REFRESH = 0.92
+# A root has no u to inherit, so it is priced more often.
+ROUNDS, ROOT_ROUNDS = 2, 4
+# A rebuild costs as much as some hundred forward nodes, which a node with fewer adds or free
+# variables than these cannot repay.
+ADDS_TO_REBUILD, FREE_TO_REBUILD = 4, 9
 
 
 @cached
 def run(address: int, stop: bool) -> None:
-    """Sweep the waiting subtrees until none is left or the budget is spent."""
+    """Sweep the waiting subtrees until none is left or the budget is spent.
+
+    With `stop`, hand back the nodes on the stack instead.
+    """
     search = open_search(address)
-    if stop:
-        return hand_back(search, 0)
-    while search.work < search.work_limit and search.visited < search.visit_limit:
-        if search.waiting + search.levels > search.capacity:
+    while search.waiting + search.levels <= search.capacity:
+        node = search.nodes + search.level
+        if not stop and (search.work >= search.work_limit or search.visited >= search.visit_limit):
             return
-        if search.level >= 0:
-            visit(search, search.nodes + search.level)
-        elif search.waiting and search.roots:
+        if search.level < 0:
+            if stop or not (search.waiting and search.roots):
+                return
             search.roots -= 1
             search.level = 0 if rebuild(search) else -1
-        else:
+        elif not stop and node.depth >= search.depth:
+            hand_back(search, search.level)
+        elif stop or not visit(search, node):
+            hand_back(search, 0)
+
+
+@inlined
+def visit(search: Search, node: Node) -> bool:
+    """Take one step at the current node. Returns False if it has to be rebuilt first."""
+    is_root = node.free == search.root_free
+    if (search.shaky and not is_root) or search.level == search.levels - 1:
+        return False
+    if search.constrained and node.enforced < search.k - node.free:
+        enforce(search, node)
+        return True
+    search.visited += 1
+    search.work += 100 + 10 * node.free
+    if not search.independent and (is_root or not search.two_sided):
+        if not catch_up(search, node):
+            return False
+        if exclude_dependent(search, node):
+            return True
+
+    if search.two_sided:
+        bound(search, node, is_root)
+    if not scan_ends(search, node):
+        return False
+    if not narrow(search, node):
+        backtrack(search)
+    elif not (search.two_sided and fix(search, node)):
+        if (not is_root and gains_a_side(search, node)) or not catch_up(search, node):
+            return False
+        decide(search, node, choose(search, node), BRANCH)
+    return True
+
+
+@inlined
+def least_scanned_drop(search: Search, node: Node) -> int:
+    """The smallest size that the backward side scans. A shaky one would propose everything."""
+    trusted = search.two_sided and not search.shaky
+    return node.fixed + node.free + (-SCANNED_MOVES if trusted else 1)
+
+
+@inlined
+def bound(search: Search, node: Node, is_root: bool) -> None:
+    """Close the sizes that the perspective bound can, unless scans will close them all."""
+    if not narrow(search, node):
+        return
+    if node.high <= node.fixed + SCANNED_MOVES or node.low >= least_scanned_drop(search, node):
+        return
+    for done in range(ROOT_ROUNDS if is_root else ROUNDS):
+        first = node.certified > search.k
+        if first or (done == 1 and (is_root or node.free <= REFRESH * node.certified)):
+            find_dominant(search, node, not first)
+        perspective_bound(search, node)
+        if not narrow(search, node):
             return
+        improve_dual(search, node)
+
+
+@inlined
+def scan_ends(search: Search, node: Node) -> bool:
+    """Close the sizes near either end, and lost ties. Returns False if it needs a rebuild."""
+    first_drop = least_scanned_drop(search, node)
+    for size in range(node.low, node.high + 1):
+        if node.bound[size] >= search.cutoff[size]:
+            continue
+        if size >= first_drop or size <= node.fixed + SCANNED_MOVES:
+            if size < first_drop and not catch_up(search, node):
+                return False
+            scan(search, node, size, size < first_drop)
+            node.bound[size] = math.inf
+        elif node.bound[size] >= search.tie_cutoff[size] and loses_every_tie(search, node, size):
+            node.bound[size] = math.inf
+    return True
+
+
+@inlined
+def gains_a_side(search: Search, node: Node) -> bool:
+    """Whether a rebuild would give the node a backward side, with enough below it to pay."""
+    if search.two_sided or node.fixed + node.free >= search.rows - 1:
+        return False
+    return node.high - node.fixed >= ADDS_TO_REBUILD and node.free >= FREE_TO_REBUILD

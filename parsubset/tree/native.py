@@ -6,7 +6,7 @@ that block, which compile and run much faster than tuples of arrays and still re
 
 import operator
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
 
 import numpy as np
 from numba import types
@@ -15,19 +15,22 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Item = TypeVar("Item")
+Byte = Annotated[int, "eight bits"]
 
 
 class Pointer(Generic[Item]):
     """In annotations, the address of some numbers: `row[i]` is one and `row + i` its address."""
 
-    __getitem__: Callable[[Any, int], Item]
-    __setitem__: Callable[[Any, int, Item], None]
-    __add__: Callable[[Any, int], Self]
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> Item: ...
+        def __setitem__(self, index: int, value: Item) -> None: ...
+        def __add__(self, count: int) -> Self: ...
 
 
 Row = Pointer[float]
 Indices = Pointer[int]
-Flags = Pointer[bool]
+Flags = Pointer[Byte]
 
 
 class _PointerType(types.CPointer):
@@ -61,10 +64,13 @@ class Struct:
     """
 
     dtype: ClassVar[np.dtype]
-    __add__: Callable[[Any, int], Self]
+
+    if TYPE_CHECKING:
+
+        def __add__(self, count: int) -> Self: ...
 
     def __init_subclass__(cls) -> None:
-        hints = get_type_hints(cls)
+        hints = get_type_hints(cls, include_extras=True)
         fields = {name: _TYPES[hints[name]] for name in cls.__annotations__}
         _TYPES[cls] = _StructType(f"{cls.__name__}*")
         _FIELDS[_TYPES[cls]] = fields

@@ -4,7 +4,7 @@ import math
 
 from parsubset.tree.heaps import MEMBERS, SCORE, SCORE_BITS, TIE, WORD_BITS
 from parsubset.tree.jit import compiled, inlined
-from parsubset.tree.native import Indices, Row
+from parsubset.tree.native import Row
 from parsubset.tree.qr import refit
 from parsubset.tree.state import Search
 
@@ -12,27 +12,47 @@ _SPLITTER = 2.0 ** (53 - SCORE_BITS)
 
 
 @inlined
+def rounded(score: float) -> float:
+    """The leading bits of a score, by Veltkamp's split."""
+    scaled = score * _SPLITTER + score
+    return scaled - (scaled - score)
+
+
+@inlined
 def heap_of(search: Search, size: int) -> Row:
     return search.heaps + (0 if search.one_heap else size) * search.top * (search.words + 2)
 
 
+@inlined
+def last_entry(search: Search, size: int) -> Row:
+    return heap_of(search, size) + (search.top - 1) * (search.words + 2)
+
+
 @compiled
 def set_cutoffs(search: Search, low: int, high: int) -> None:
-    """The RSS, as the sides compute it, that a subset must be under to have a chance of a place."""
+    """Turn the heaps' last scores into limits on the RSS as the sides compute it."""
     for size in range(low, high + 1):
-        score = heap_of(search, size)[(search.top - 1) * (search.words + 2) + SCORE]
+        score = last_entry(search, size)[SCORE]
         limit = (score * (1 + TIE) - search.offset[size]) / search.factor[size]
         if limit > search.exact_level * (1 + 2 * TIE):
             length = math.sqrt(limit) + search.noise
             search.cutoff[size] = length * length * search.allowance[size]
         else:  # nothing beats an exact fit
             search.cutoff[size] = -math.inf
+        # Halfway down to the next rounded score is the least that rounds to this one.
+        next_down = rounded(score * (1 - 0.3 * TIE))
+        least = 0.499 * next_down + 0.501 * score
+        length = (
+            math.sqrt(max(least - search.offset[size], 0.0) / search.factor[size]) + search.noise
+        )
+        search.tie_cutoff[size] = length * length if score < math.inf else math.inf
 
 
 @compiled
-def list_members(search: Search, members: Indices, size: int) -> bool:
-    """Sort the members into `order` and pack them into `entry`. Returns whether they are allowed."""
-    k, marks, order, entry = search.k, search.marks, search.order, search.entry
+def list_members(search: Search, size: int) -> bool:
+    """Sort `chosen` into `order` and pack it into `entry`. Returns whether it is allowed."""
+    k, members, marks = search.k, search.chosen, search.marks
+    order, entry = search.order, search.entry
     for i in range(size):
         marks[members[i]] = 1
     allowed = True
@@ -66,9 +86,9 @@ def first_difference(one: Row, other: Row, start: int, stop: int) -> int:
 
 
 @compiled
-def offer(search: Search, members: Indices, size: int) -> None:
-    """Give a subset its place in the heap, if it is allowed, new, of full rank and good enough."""
-    if not list_members(search, members, size):
+def offer(search: Search, size: int) -> None:
+    """Place the first `size` of `chosen` in a heap, if allowed, new, regular and good enough."""
+    if not list_members(search, size):
         return
     heap, entry, end = heap_of(search, size), search.entry, MEMBERS + search.words
     width, place = end + 1, 0
@@ -82,8 +102,7 @@ def offer(search: Search, members: Indices, size: int) -> None:
     score = max(entry[end], search.exact_level) * search.factor[size] + search.offset[size]
     if not score * _SPLITTER < math.inf:
         return
-    scaled = score * _SPLITTER + score  # Veltkamp's split rounds to the leading bits
-    entry[SCORE] = scaled - (scaled - score)
+    entry[SCORE] = rounded(score)
     while place > 0:
         ahead = heap + (place - 1) * width
         field = first_difference(ahead, entry, SCORE, end)

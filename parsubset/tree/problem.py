@@ -1,10 +1,12 @@
 """Everything that defines a search, small enough to send with every task."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
+from parsubset.tree import copies
 from parsubset.tree.constraints import Constraints
 from parsubset.tree.standings import Ranking
 
@@ -26,10 +28,19 @@ class Problem:
     def k(self) -> int:
         return self.r.shape[1] - 1
 
+    @cached_property
+    def largest_size(self) -> int:
+        return int(np.flatnonzero(self.sizes).max(initial=0))
+
     @property
     def exact_level(self) -> float:
         """An RSS at or below this is rounding: the response depends on the subset."""
         return float(self.tolerance[-1]) ** 2
+
+    @cached_property
+    def next_copy(self) -> dict[int, int]:
+        """For each column that a later one repeats, the first that does."""
+        return {} if self.rank == self.k else copies.find(self.r, self.tolerance, self.constraints)
 
     @property
     def scores(self) -> Ranking:

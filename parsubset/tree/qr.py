@@ -68,10 +68,10 @@ def residual(search: Search, fitted: int, count: int) -> float:
 def invert(search: Search, start: int, stop: int) -> bool:
     """Rows start..stop of the transposed inverse of `triangle`, into `inverse`.
 
-    Leaves in `sums` the diagonal of (X'X)⁻¹ for the first `stop` columns: the reciprocal of each
-    one's squared remainder beside the others. Returns whether they pass the rank rule.
+    Leaves in `variances` the diagonal of (X'X)⁻¹ for the first `stop` columns: the reciprocal of
+    each one's squared remainder beside the others. Returns whether they pass the rank rule.
     """
-    stride, sums = search.stride, search.sums
+    stride, sums = search.stride, search.variances
     if start == 0:
         fill(sums, search.k + 1, 0.0)
     for j in range(start, stop):

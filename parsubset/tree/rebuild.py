@@ -13,6 +13,8 @@ from parsubset.tree.offer import set_cutoffs
 from parsubset.tree.qr import gather, invert, residual, triangulate
 from parsubset.tree.rank import LEAST_TOLERANCE
 from parsubset.tree.rows import combine, fill, read_column
+from parsubset.tree.scan import SCANNED_MOVES
+from parsubset.tree.sides import backtrack
 from parsubset.tree.state import EXCLUDE, INCLUDE, Node, Search, Side
 from parsubset.tree.subtrees import FREE, IN, OUT
 
@@ -80,14 +82,14 @@ def rebuild(search: Search) -> bool:
         return False
     fixed, m, forward, backward = node.fixed, node.free, node.forward, node.backward
     full, adds, rows = fixed + m, node.high - fixed, search.rows - fixed
-    two_sided = adds > 2 and full < search.rows
+    two_sided = adds > SCANNED_MOVES and full < search.rows
     gather(search, full, fixed)
     triangulate(search, 0, fixed, full)
     if not invert(search, 0, fixed) and search.rank < search.k:
         return False
 
     # Rounding in R moves a residual by the noise of each column times its coefficient.
-    response, coefficients = search.spare, search.slope
+    response, coefficients = search.spare, search.shifted
     read_column(response, search.triangle + full, stride, search.rows)
     combine(coefficients, response, search.inverse, stride, fixed, fixed)
     fixed_square = 1.0
@@ -110,9 +112,9 @@ def rebuild(search: Search) -> bool:
         search.independent |= invert(search, fixed, full)
         capped = inflation = 0.0
         for i in range(full):
-            two_sided &= search.sums[i] < GREATEST_VARIANCE
-            capped += min(search.sums[i], search.tolerance[search.order[i]] ** -2)
-            inflation += search.sums[i] * forward.diagonal[i - fixed] if i >= fixed else 0.0
+            two_sided &= search.variances[i] < GREATEST_VARIANCE
+            capped += min(search.variances[i], search.tolerance[search.order[i]] ** -2)
+            inflation += search.variances[i] * forward.diagonal[i - fixed] if i >= fixed else 0.0
         search.shaky = not inflation * search.shift < SHAKY_LOOSENESS
     if two_sided:
         variance = capped
@@ -148,4 +150,5 @@ def hand_back(search: Search, lowest: int) -> None:
                 bounds[size] = max(math.sqrt(node.bound[size]) - search.noise, 0.0) ** 2
                 is_open = True
         search.waiting += is_open
-    search.level = lowest - 1
+    search.level = lowest
+    backtrack(search)

@@ -5,6 +5,8 @@ from parsubset.tree.offer import offer
 from parsubset.tree.simd import LANES, if_below, larger, load, lowest_bit, not_above, store
 from parsubset.tree.state import Node, Search
 
+SCANNED_MOVES = 2
+
 
 @compiled
 def propose(search: Search, node: Node, adding: bool, first: int, second: int) -> None:
@@ -12,8 +14,8 @@ def propose(search: Search, node: Node, adding: bool, first: int, second: int) -
     size = node.fixed
     for slot in range(node.free):
         search.chosen[size] = int(node.columns[slot])
-        size += (slot == first or slot == second) == adding
-    offer(search, search.chosen, size)
+        size += ((slot == first) | (slot == second)) == adding
+    offer(search, size)
 
 
 @compiled
@@ -39,7 +41,7 @@ def scan(search: Search, node: Node, size: int, adding: bool) -> None:
         return
 
     # After the first move, `ratio` is r/d and `excess` the RSS above the cutoff.
-    reciprocal, ratio, excess = search.verdict, search.slope, search.spare
+    reciprocal, ratio, excess = search.margin, search.shifted, search.spare
     scanned_at = -1.0
     for c in range(0, m, LANES):
         r, d = load(rhs + c), load(diagonal + c)

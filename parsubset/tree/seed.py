@@ -32,8 +32,8 @@ def seed(problem: Problem, heaps: Floats, seconds: float) -> tuple[Floats, int]:
     workspace = Workspace(problem, heaps, whole.take(slice(0)))
     tried: set[bytes] = set()
     while True:
-        leaders = workspace.heaps[:, 0]
-        leaders = heap.members_of(leaders[leaders[:, heap.SCORE] < np.inf], problem.k)
+        firsts = workspace.heaps[:, 0]
+        leaders = heap.members_of(firsts[firsts[:, heap.SCORE] < np.inf], problem.k)
         fresh = [members for members in leaders if members.tobytes() not in tried]
         if not fresh:
             return workspace.heaps, workspace.visited

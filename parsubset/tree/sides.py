@@ -74,6 +74,14 @@ def decide(search: Search, node: Node, slot: int, action: int) -> None:
         node.high = min(node.high, node.fixed + node.free)
 
 
+@compiled
+def apply_verdicts(search: Search, node: Node) -> None:
+    """Include or exclude each variable that has an action in `verdict`."""
+    for slot in range(node.free - 1, -1, -1):  # downwards, as a decision moves the last variable
+        if search.verdict[slot]:
+            decide(search, node, slot, int(search.verdict[slot]))
+
+
 @inlined
 def backtrack(search: Search) -> None:
     """Leave a finished node for the sibling that waits below it."""

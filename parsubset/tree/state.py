@@ -67,6 +67,7 @@ class Search(Struct):
     offset: Row
     allowance: Row
     cutoff: Row  # by size: a bound at or above this closes it
+    tie_cutoff: Row  # by size: at or above this, a subset can at best tie with the heap's last
 
     # Subtrees that wait
     statuses: Flags  # status + 1
@@ -106,15 +107,19 @@ class Search(Struct):
     order: Indices
     marks: Indices
     entry: Row
+    variances: Row  # the diagonal of the inverse cross-products, from `invert`
     pivot: Row
     product: Row
-    loss: Row
-    price: Row
-    slope: Row
-    sums: Row
-    verdict: Row
     spare: Row
-    tune: Row
+    group_sums: Row
+    verdict: Row  # by slot: INCLUDE, EXCLUDE or 0
+
+    # The latest perspective bound, by slot
+    shifted: Row
+    price: Row
+    share: Row  # how far the relaxed solution drops the variable
+    margin: Row  # the root of its price over the marginal price
+    sums: Row  # by number of drops
 
 
 open_search = opener(Search)

@@ -22,9 +22,10 @@ class Subtrees(NamedTuple):
 
     @classmethod
     def whole(cls, problem: Problem) -> "Subtrees":
-        """The whole tree."""
+        """The whole tree, but for columns that repeat earlier ones."""
         constraints = problem.constraints
         status = np.where(constraints.forced, IN, OUT * constraints.conflicts.diagonal())
+        status[list(problem.next_copy.values())] = OUT
         return cls(status.astype(np.int8)[None], np.where(problem.sizes, 0.0, np.inf)[None])
 
     @classmethod

@@ -14,10 +14,10 @@ UNLIMITED = 2**62
 # The stack stops growing at this many doubles (256 MB, of which it touches a part). Deeper
 # nodes wait their turn as subtrees.
 STACK_DOUBLES = 2**25
-TUNE = np.zeros(32)
 _VECTORS = (
-    *("cutoff", "chosen", "root_diagonal", "order", "marks", "entry"),
-    *("pivot", "product", "loss", "price", "slope", "sums", "verdict", "spare"),
+    *("cutoff", "tie_cutoff", "chosen", "root_diagonal", "order", "marks", "entry"),
+    *("pivot", "product", "spare", "variances", "group_sums", "verdict"),
+    *("shifted", "price", "share", "margin", "sums"),
 )
 
 
@@ -105,7 +105,6 @@ class Workspace:
             level=-1,
             roots=UNLIMITED,
             depth=UNLIMITED,
-            tune=TUNE,
         )
         if (constraints := problem.constraints).links_columns:
             self._set(constrained=True, needs=constraints.needs, conflicts=constraints.conflicts)
@@ -118,13 +117,13 @@ class Workspace:
         stride = LANES * ((k // LANES + 2) | 1)
         height = k + 2
         level_rows = 4 + 2 * height
-        largest = max(np.flatnonzero(problem.sizes), default=0)
+        largest = problem.largest_size
         levels = max(3, min(largest + 1, STACK_DOUBLES // (level_rows * stride)))
-        memory = np.zeros((3 * len(_VECTORS) + 2 * height + levels * level_rows + 1) * stride)
+        memory = np.zeros((len(_VECTORS) + 2 * height + levels * level_rows + 1) * stride)
         row = 8 * stride
         free = -(-memory.ctypes.data // 64) * 64
         for name in _VECTORS:
-            self._search[name], free = free, free + 3 * row
+            self._search[name], free = free, free + row
         for name in ("triangle", "inverse"):
             self._search[name], free = free, free + height * row
 

@@ -1,0 +1,38 @@
+"""Drive the tree's own functions, below the planner."""
+
+import numpy as np
+
+from parsubset.data.reduce import reduce
+from parsubset.tree import heaps
+from parsubset.tree.constraints import Constraints
+from parsubset.tree.problem import Problem
+from parsubset.tree.rank import basis
+from parsubset.tree.subtrees import Subtrees
+from parsubset.tree.sweep import Budget, sweep
+
+
+def pose(x, y, top=1, max_size=None, gap=0.0, **constraints):
+    reduction, k = reduce(x, y, None, True), x.shape[1]
+    rank = len(basis(reduction.r, reduction.tolerance))
+    constraints = Constraints.build(k, **constraints)
+    sizes = constraints.possible_sizes() & (np.arange(k + 1) <= min(rank, max_size or k))
+    return Problem(reduction.r, reduction.tolerance, rank, constraints, sizes, top, gap=gap)
+
+
+def outcomes(problem, nodes):
+    """The outcome after each sweep of so many nodes, until the search is finished."""
+    found, left = heaps.empty(problem), Subtrees.whole(problem)
+    while left.number:
+        outcome = sweep(problem, found, left, Budget(nodes=nodes))
+        found, left = outcome.heaps, outcome.unfinished
+        yield outcome
+
+
+def standings(problem, outcome):
+    unexplored = outcome.unfinished.bounds.min(axis=0, initial=np.inf)
+    return heaps.standings(problem, outcome.heaps, unexplored)
+
+
+def solve(problem, nodes=10**9):
+    *_, last = outcomes(problem, nodes)
+    return standings(problem, last)
