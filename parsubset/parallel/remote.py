@@ -27,7 +27,7 @@ CENSUS_SECONDS = 1.0
 MOST_LOSSES = 5
 # An adaptive cluster grows only while each thread has over five seconds of tasks before it.
 BACKLOG = 4
-TIDY_BATCHES = 500
+TIDY_BATCHES = 50
 WAITING = "parsubset is waiting for workers: the cluster has none at present."
 
 
@@ -166,13 +166,16 @@ async def _count_threads(client: Client) -> list[int]:
 
 
 async def _tidy(client: Client) -> None:
-    """Drop the note that the scheduler keeps, without limit, of every graph that it is sent."""
+    """Drop what Dask keeps for debugging: a note of every graph, and copies of recent messages."""
     group = SWEEP
 
     def trim(dask_scheduler):  # type: ignore[no-untyped-def]
+        for stream in dask_scheduler.stream_comms.values():
+            stream.recent_message_log.clear()
         spans, tasks = dask_scheduler.extensions.get("spans"), dask_scheduler.task_groups.get(group)
         if spans and tasks and (metadata := spans.spans[tasks.span_id].metadata):
             notes = metadata["collections"]
             notes[:] = [note for note in notes if note != {"type": "low-level-graph"}]
 
+    client.scheduler_comm.recent_message_log.clear()
     await client.run_on_scheduler(trim)
