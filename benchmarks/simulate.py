@@ -6,6 +6,7 @@ Every node is really visited, from the limits that its task was given, so stale 
 cuts cost what they would. Time is dilated: a node is made to last so long that the search by one
 worker takes `--seconds` for each simulated worker. One head node does everything else, one thing
 at a time: it schedules each task at `--task-cost`, and seeds and plans at the measured CPU time.
+A small problem gives tasks of very few nodes, which overstates the extra nodes of a real search.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from parsubset.parallel.workers import Threads
 from parsubset.search import pose
 from parsubset.tree.sweep import Budget
 
-PROBLEMS = ["factor_500x110_1"]
+PROBLEMS = ["factor_500x150_1"]
 
 
 class VirtualCluster:
@@ -95,7 +96,7 @@ def run(problem, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
-    parser.add_argument("--workers", nargs="+", type=int, default=[64, 256, 1024])
+    parser.add_argument("--workers", nargs="+", type=int, default=[256, 1024])
     parser.add_argument("--seconds", type=float, default=60, help="of work for each worker")
     parser.add_argument("--task-cost", type=float, default=0.003, help="see overhead.py")
     parser.add_argument("--latency", type=float, default=0.005, help="of one message")

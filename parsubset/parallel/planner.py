@@ -22,15 +22,16 @@ from parsubset.tree.sweep import Budget, Outcome
 
 DEFAULT_DEPTH = 5
 CUT_BUDGET = Budget(seconds=0.1)
-# Most subtrees are tiny, so a task needs several to be worth scheduling.
-LEAST_HAND = 4
+# Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more once tasks
+# end early, as they do near the end of a search.
+LEAST_HAND, LEAST_LATE_HAND = 3, 12
 # While a slot's share of the open subtrees is below this, tasks cut up what they leave.
-AMPLE_HAND = 20
-CUTS_PER_TASK = 3
+AMPLE_HAND = 24
+CUTS_PER_TASK = 2
 # A hand has at most this many bounds, two megabytes, which matters when few workers resume.
 MOST_HAND_CELLS = 2**18
 # Batches' worth of subtrees that stay behind, through which full hands refill empty ones.
-RESERVE_BATCHES = 2
+RESERVE_BATCHES = 4
 # Budgets grow while tasks use at least this share of them, and shrink otherwise.
 WELL_USED = 0.9
 GROWTH, SHRINKAGE = 1.5, 0.5
@@ -78,7 +79,7 @@ class Planner:
         self.waiting = Subtrees.whole(problem)
         self.running: list[Batch] = []
         self.nodes = self.tasks = 0
-        self._seconds = 0.0
+        self._seconds, self._well_used = 0.0, True
 
     @property
     def finished(self) -> bool:
@@ -123,10 +124,11 @@ class Planner:
         idle = pace.slots - len(busy)
         if idle <= 0 or not number:
             return None
-        shares = min(idle, -(-number // LEAST_HAND) if busy else number)
+        least = LEAST_HAND if self._well_used else LEAST_LATE_HAND
+        shares = min(idle, -(-number // least) if busy else number)
         count = min(shares, pace.batch_size)
         reserve = min(len(busy), RESERVE_BATCHES * pace.batch_size)
-        hand_size = max(-(-number // (shares + reserve)), LEAST_HAND)
+        hand_size = max(-(-number // (shares + reserve)), least)
         hand_size = min(hand_size, MOST_HAND_CELLS // (self.problem.k + 1))
         taken, rest = self._sample(min(number, count * hand_size))
 
@@ -149,8 +151,8 @@ class Planner:
         self.nodes += outcome.nodes
         self.tasks += len(batch.hands)
         seconds = batch.orders.budget.seconds
-        well_used = outcome.seconds >= WELL_USED * len(batch.hands) * seconds
-        self._seconds = seconds * (GROWTH if well_used else SHRINKAGE)
+        self._well_used = outcome.seconds >= WELL_USED * len(batch.hands) * seconds
+        self._seconds = seconds * (GROWTH if self._well_used else SHRINKAGE)
 
     def put_back(self, batch: Batch) -> None:
         """Reopen the subtrees of a batch that was lost."""
