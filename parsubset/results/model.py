@@ -99,7 +99,7 @@ class Model:
     @property
     def stderr(self) -> pd.Series:
         """The coefficients' standard errors, as if the subset had been chosen beforehand."""
-        values = np.linalg.norm(self._covariance_root(), axis=1)
+        values = np.hypot.reduce(self._covariance_root(), axis=1, initial=0.0)  # never overflows
         return pd.Series(values, self._labels, name="stderr")
 
     @cached_property

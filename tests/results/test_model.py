@@ -65,3 +65,10 @@ def test_predictions_keep_their_digits_beside_a_huge_mean():
 def test_a_model_that_is_not_in_the_table_is_refused(size, rank, message):
     with pytest.raises(InputError, match=message):
         best_subsets(X, Y, top=2).model(size, rank)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_standard_errors_follow_any_scale(scale):
+    x, y = np.split(np.random.default_rng(0).standard_normal((30, 3)), [2], axis=1)
+    plain, scaled = (parsubset.best_subsets(x * s, y[:, 0]).model(2).stderr for s in (1, scale))
+    np.testing.assert_allclose(scaled * [1, scale, scale], plain)
