@@ -70,5 +70,5 @@ def test_a_model_that_is_not_in_the_table_is_refused(size, rank, message):
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_standard_errors_follow_any_scale(scale):
     x, y = np.split(np.random.default_rng(0).standard_normal((30, 3)), [2], axis=1)
-    plain, scaled = (parsubset.best_subsets(x * s, y[:, 0]).model(2).stderr for s in (1, scale))
+    plain, scaled = (best_subsets(x * s, y[:, 0]).model(2).stderr for s in (1, scale))
     np.testing.assert_allclose(scaled * [1, scale, scale], plain)
