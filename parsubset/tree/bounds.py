@@ -8,8 +8,7 @@ s²/w. A subset that drops d variables has
 
 import math
 
-from parsubset.tree.jit import compiled, inlined
-from parsubset.tree.native import Row
+from parsubset.tree.native import Row, compiled, inlined
 from parsubset.tree.rows import combine, fill
 from parsubset.tree.simd import (
     LANES,

@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.tree.jit import compiled
+from parsubset.tree.native import compiled
 from parsubset.tree.sides import apply_verdicts
 from parsubset.tree.simd import (
     LANES,

@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.tree.jit import compiled
+from parsubset.tree.native import compiled
 from parsubset.tree.simd import LANES, load, pad, splat, store, total
 from parsubset.tree.state import Node, Search
 

@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.tree.jit import compiled
+from parsubset.tree.native import compiled
 from parsubset.tree.qr import refit
 from parsubset.tree.sides import apply_verdicts, backtrack
 from parsubset.tree.state import EXCLUDE, INCLUDE, Node, Search

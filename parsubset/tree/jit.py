@@ -1,4 +1,4 @@
-"""How functions are compiled, and where the machine code is kept between runs."""
+"""Compiled functions that Python calls, and where their machine code is kept between runs."""
 
 import hashlib
 import logging
@@ -11,23 +11,11 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import binding
 from numba.core import event
-from numba.extending import register_jitable
 from numba.misc.appdirs import user_cache_dir
 
 from parsubset import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def compiled(function: Function) -> Function:
-    """Make a function callable from the kernel. It may not allocate, and Python cannot call it."""
-    return register_jitable(error_model="numpy", fastmath={"contract"}, _nrt=False)(function)
-
-
-def inlined(function: Function) -> Function:
-    """As `compiled`, for a function so short that a call would cost as much as its body."""
-    options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-    return register_jitable(forceinline=True, **options)(function)
 
 
 def cached(function: Function) -> Function:

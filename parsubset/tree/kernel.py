@@ -6,7 +6,8 @@ from parsubset.tree.bounds import improve_dual, narrow, perspective_bound
 from parsubset.tree.branching import choose, fix
 from parsubset.tree.dominant import find_dominant
 from parsubset.tree.implications import enforce, exclude_dependent
-from parsubset.tree.jit import cached, inlined
+from parsubset.tree.jit import cached
+from parsubset.tree.native import inlined
 from parsubset.tree.rebuild import hand_back, rebuild
 from parsubset.tree.scan import SCANNED_MOVES, scan
 from parsubset.tree.sides import backtrack, catch_up, decide

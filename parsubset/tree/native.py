@@ -1,4 +1,4 @@
-"""Pointers and structures for Numba.
+"""Pointers, structures and functions for Numba.
 
 The kernel's state is one block of memory that NumPy allocates. Its functions pass pointers into
 that block, which compile and run much faster than tuples of arrays and still read as attributes.
@@ -7,14 +7,22 @@ that block, which compile and run much faster than tuples of arrays and still re
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba import types
+from numba.core import compiler
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.core.typing.templates import (
+    AttributeTemplate,
+    infer_getattr,
+    infer_global,
+    make_concrete_template,
+)
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Item = TypeVar("Item")
+Function = TypeVar("Function", bound=Callable[..., Any])
 Byte = Annotated[int, "eight bits"]
 
 
@@ -47,7 +55,8 @@ register_model(_StructType)(models.OpaqueModel)
 ROW = _PointerType(types.float64)
 _TYPES: dict[Any, types.Type] = {
     int: types.int64,
-    bool: types.int64,
+    bool: types.boolean,
+    type(None): types.none,
     float: types.float64,
     Row: ROW,
     Indices: _PointerType(types.int64),
@@ -71,7 +80,8 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(cls, include_extras=True)
-        fields = {name: _TYPES[hints[name]] for name in cls.__annotations__}
+        kinds = {name: hints[name] for name in cls.__annotations__}
+        fields = {name: _TYPES[int if kind is bool else kind] for name, kind in kinds.items()}
         _TYPES[cls] = _StructType(f"{cls.__name__}*")
         _FIELDS[_TYPES[cls]] = fields
         cls.dtype = np.dtype(
@@ -135,3 +145,38 @@ def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     if fields := _FIELDS.get(signature.args[0]):
         count = builder.mul(count, count.type(8 * len(fields)))
     return builder.gep(args[0], [count])
+
+
+def compiled(function: Function, inline: bool = False) -> Function:
+    """Make a function callable from compiled code, with the types of its annotations.
+
+    It joins its caller's library, which LLVM optimises once. Numba's own decorators would optimise
+    it again for every function above it, and double the time of a first run. It may not allocate.
+    """
+    *parameters, result = (
+        _TYPES[kind] for kind in get_type_hints(function, include_extras=True).values()
+    )
+    descriptors: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+    template = make_concrete_template(function.__name__, function, [result(*parameters)])
+    infer_global(function, types.Function(template))
+
+    @lower_builtin(function, *parameters)
+    def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        library = context.active_code_library
+        if library not in descriptors:
+            flags = compiler.Flags()
+            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            flags.error_model, flags.forceinline = "numpy", inline
+            flags.fastmath = {"contract"}
+            descriptors[library] = compiler.compile_extra(
+                context.typing_context, context, function, parameters, result, flags, {}, library
+            ).fndesc
+        return context.call_internal(builder, descriptors[library], signature, args)
+
+    return function
+
+
+def inlined(function: Function) -> Function:
+    """As `compiled`, for a function so short that a call would cost as much as its body."""
+    return compiled(function, inline=True)

@@ -3,8 +3,7 @@
 import math
 
 from parsubset.tree.heaps import MEMBERS, SCORE, SCORE_BITS, TIE, WORD_BITS
-from parsubset.tree.jit import compiled, inlined
-from parsubset.tree.native import Row
+from parsubset.tree.native import Row, compiled, inlined
 from parsubset.tree.qr import refit
 from parsubset.tree.state import Search
 

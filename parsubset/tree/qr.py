@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.tree.jit import compiled
+from parsubset.tree.native import compiled
 from parsubset.tree.rows import combine, fill, read_column, subtract_outer
 from parsubset.tree.simd import LANES, load, put, splat, store
 from parsubset.tree.state import Search

@@ -7,8 +7,7 @@ than all later rounding can undo, so whatever its descendants compute is a true 
 import math
 import sys
 
-from parsubset.tree.jit import compiled
-from parsubset.tree.native import Row
+from parsubset.tree.native import Row, compiled
 from parsubset.tree.offer import set_cutoffs
 from parsubset.tree.qr import gather, invert, residual, triangulate
 from parsubset.tree.rank import LEAST_TOLERANCE

@@ -1,7 +1,6 @@
 """The vector loops from which the kernel's linear algebra is built."""
 
-from parsubset.tree.jit import compiled, inlined
-from parsubset.tree.native import Row
+from parsubset.tree.native import Row, compiled, inlined
 from parsubset.tree.simd import LANES, load, put, splat, store
 
 

@@ -1,6 +1,6 @@
 """The last two levels: sizes within two adds or two drops are enumerated, not branched on."""
 
-from parsubset.tree.jit import compiled
+from parsubset.tree.native import compiled
 from parsubset.tree.offer import offer
 from parsubset.tree.simd import LANES, if_below, larger, load, lowest_bit, not_above, store
 from parsubset.tree.state import Node, Search

@@ -5,7 +5,7 @@ No pivot is ever undone, so a result is at most k pivots from its root.
 
 import math
 
-from parsubset.tree.jit import compiled, inlined
+from parsubset.tree.native import compiled, inlined
 from parsubset.tree.rows import copy_without, subtract_outer
 from parsubset.tree.simd import LANES, load, put, store
 from parsubset.tree.state import BRANCH, EXCLUDE, INCLUDE, Node, Search, Side

@@ -1,7 +1,7 @@
 """Closing a size whose subsets can at best tie, as inert factors of an orthogonal design do."""
 
 from parsubset.tree.heaps import MEMBERS
-from parsubset.tree.jit import compiled
+from parsubset.tree.native import compiled
 from parsubset.tree.offer import first_difference, last_entry, offer
 from parsubset.tree.state import Node, Search
 
