@@ -93,7 +93,7 @@ FAMILIES = {
 
 
 def load(name, folder=EXAMPLES):
-    """`chemyield` reads chemyield.csv from the folder; `ar80_500x60_1` is family, n x k and seed."""
+    """`chemyield` reads chemyield.csv in the folder; `ar80_500x60_1` is family, n x k and seed."""
     path = Path(folder) / f"{name}.csv"
     if path.exists():
         return np.loadtxt(path, delimiter=",", skiprows=1)

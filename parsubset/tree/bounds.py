@@ -25,7 +25,7 @@ from parsubset.tree.simd import (
 from parsubset.tree.state import Node, Search
 
 # How u moves. These were fitted to node counts; every u gives a true bound.
-AIM = 0.45  # the size that u serves, from the smallest open size (0) to the largest (1)
+AIM = 0.52  # the size that u serves, from the smallest open size (0) to the largest (1)
 STEP = 0.6  # of the way to each variable's own best u, as all move at once
 CURVATURE_W, CURVATURE_V = 0.8, 0.55  # the diagonal of W − V, damped so that steps are stable
 # No useful u has a penalty near this, as y has unit length.

@@ -58,7 +58,7 @@ def choose(search: Search, node: Node) -> int:
     scores, best = search.spare, splat(0.0)
     for c in range(0, m, LANES):
         remainder = load(forward.diagonal + c)
-        if not search.two_sided:  # the greatest gain
+        if not node.two_sided:  # the greatest gain
             score = load(forward.rhs + c) * load(forward.rhs + c) / remainder
         elif search.shaky:  # the most collinear
             score = remainder * load(backward.diagonal + c)

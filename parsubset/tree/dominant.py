@@ -10,7 +10,7 @@ from parsubset.tree.state import Node, Search
 # variables left. These constants were fitted to node counts; any positive values give a true W.
 LAST_FILL_IN, FILL_IN = 1.2, 0.18
 # Variables far from the margin keep this much weight, since descendants inherit W.
-LEAST_WEIGHT = 0.01
+LEAST_WEIGHT = 0.007
 
 
 @compiled

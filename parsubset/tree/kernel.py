@@ -9,15 +9,21 @@ from parsubset.tree.implications import enforce, exclude_dependent
 from parsubset.tree.jit import cached
 from parsubset.tree.native import inlined
 from parsubset.tree.rebuild import hand_back, rebuild
+from parsubset.tree.rows import fill
 from parsubset.tree.scan import SCANNED_MOVES, scan
 from parsubset.tree.sides import backtrack, catch_up, decide
 from parsubset.tree.state import BRANCH, Node, Search, open_search
 from parsubset.tree.ties import loses_every_tie
 
 # An inherited W stays valid but grows loose. It is found afresh once this share is left free.
-REFRESH = 0.92
-# A root has no u to inherit, so it is priced more often.
-ROUNDS, ROOT_ROUNDS = 2, 4
+REFRESH = 0.88
+ROUNDS = 3
+# A node whose sibling took more nodes than this is large too, and does better by starting its u
+# afresh, as a root does, with twice the rounds.
+LARGE_SIBLING = 20
+# With three adds left, a wide node whose bound gets less than this share of the way from its floor
+# to its cutoff is quicker to enumerate than to bound. Spectra are like that.
+WIDE, HOPELESS = 32, 0.5
 # A rebuild costs as much as some hundred forward nodes, which a node with fewer adds or free
 # variables than these cannot repay.
 ADDS_TO_REBUILD, FREE_TO_REBUILD = 4, 9
@@ -62,13 +68,13 @@ def visit(search: Search, node: Node) -> bool:
         if exclude_dependent(search, node):
             return True
 
-    if search.two_sided:
+    if node.two_sided:
         bound(search, node, is_root)
     if not scan_ends(search, node):
         return False
     if not narrow(search, node):
         backtrack(search)
-    elif not (search.two_sided and fix(search, node)):
+    elif not (node.two_sided and fix(search, node)):
         if (not is_root and gains_a_side(search, node)) or not catch_up(search, node):
             return False
         decide(search, node, choose(search, node), BRANCH)
@@ -78,7 +84,7 @@ def visit(search: Search, node: Node) -> bool:
 @inlined
 def least_scanned_drop(search: Search, node: Node) -> int:
     """The smallest size that the backward side scans. A shaky one would propose everything."""
-    trusted = search.two_sided and not search.shaky
+    trusted = node.two_sided and not search.shaky
     return node.fixed + node.free + (-SCANNED_MOVES if trusted else 1)
 
 
@@ -89,14 +95,27 @@ def bound(search: Search, node: Node, is_root: bool) -> None:
         return
     if node.high <= node.fixed + SCANNED_MOVES or node.low >= least_scanned_drop(search, node):
         return
-    for done in range(ROOT_ROUNDS if is_root else ROUNDS):
+    afresh = (is_root and not search.shaky) or search.visited - node.seen > LARGE_SIBLING
+    node.seen = search.visited
+    if afresh:
+        fill(node.dual, node.free, 0.0)
+    for done in range(2 * ROUNDS if afresh else ROUNDS):
         first = node.certified > search.k
-        if first or (done == 1 and (is_root or node.free <= REFRESH * node.certified)):
+        if first or (done % ROUNDS == 1 and (afresh or node.free <= REFRESH * node.certified)):
             find_dominant(search, node, not first)
         perspective_bound(search, node)
         if not narrow(search, node):
             return
         improve_dual(search, node)
+    if (
+        node.high == node.fixed + 3
+        and node.free >= WIDE
+        and search.independent
+        and not search.shaky
+    ):
+        floor = node.backward.rss
+        reached = (node.bound[node.high] - floor) / (search.cutoff[node.high] - floor)
+        node.two_sided = reached > HOPELESS
 
 
 @inlined

@@ -68,6 +68,7 @@ def read_subtree(search: Search, node: Node) -> None:
         if bounds[size] < math.inf:
             node.low, node.high = min(node.low, size), size
     node.fixed, node.free, node.depth, node.enforced, node.certified = fixed, free, 0, 0, 2 * k
+    node.seen = search.visited
     fill(node.dual, free, 0.0)
     search.replayed, search.replayed_level, search.root_free = k - free, 0, free
 
@@ -122,7 +123,7 @@ def rebuild(search: Search) -> bool:
         read_column(response, search.triangle + full, stride, full)
         combine(backward.rhs, response + fixed, block, stride, m, m)
         backward.rss = residual(search, full, full)
-    search.two_sided = two_sided
+    search.two_sided = node.two_sided = two_sided
     search.noise = COLUMN_NOISE * (math.sqrt(fixed_square) + math.sqrt(search.root_rss * variance))
     set_cutoffs(search, node.low, node.high)
     return True

@@ -60,11 +60,12 @@ def decide(search: Search, node: Node, slot: int, action: int) -> None:
         node.depth += 1
         child.free, child.low, child.high, child.depth = m - 1, node.low, node.high, node.depth
         child.enforced, child.certified = node.enforced, node.certified
+        child.two_sided, child.seen = node.two_sided, node.seen
         for size in range(node.low, node.high + 1, LANES):
             store(child.bound + size, load(node.bound + size))
         node.backward, child.backward = child.backward, whole
         search.level += 1
-    if search.two_sided:
+    if node.two_sided:
         take_out(search, whole, m, slot, node.backward, 0.0 if action == INCLUDE else 1.0)
     if action != EXCLUDE:
         search.chosen[node.fixed] = step.column

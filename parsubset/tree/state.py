@@ -28,6 +28,8 @@ class Node(Struct):
     high: int
     depth: int  # branchings since the root
     enforced: int  # steps of the trail whose constraints have been applied
+    two_sided: bool  # whether it keeps its backward side
+    seen: int  # the count of nodes when it was last bounded
     certified: int  # how many variables were free when `dominant` was found
     bound: Row  # by size: the size is closed once this reaches its cutoff
     columns: Row  # the free variables; this row and the next two are adjacent
@@ -83,7 +85,7 @@ class Search(Struct):
     replayed: int  # steps of the trail that the forward sides have followed
     replayed_level: int
     chosen: Indices  # the fixed variables; a candidate's other members follow them
-    two_sided: bool  # whether there is a backward side
+    two_sided: bool  # whether the root has a backward side
     independent: bool  # whether every subset has full rank
     shaky: bool  # whether the root is too ill-conditioned to derive children from
     root_free: int

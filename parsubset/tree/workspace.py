@@ -1,5 +1,8 @@
 """The memory of one sweep, and the calls that Python makes on it."""
 
+import mmap
+import weakref
+
 import numpy as np
 
 from parsubset.arrays import Floats
@@ -14,6 +17,9 @@ UNLIMITED = 2**62
 # The stack stops growing at this many doubles (256 MB, of which it touches a part). Deeper
 # nodes wait their turn as subtrees.
 STACK_DOUBLES = 2**25
+# Touching fresh pages would take a third of a small search, so blocks up to 32 MB are used again.
+SPARE_DOUBLES = 2**22
+_spare_blocks: list[Floats] = []
 _VECTORS = (
     *("cutoff", "tie_cutoff", "chosen", "root_diagonal", "order", "marks", "entry"),
     *("pivot", "product", "spare", "variances", "group_sums", "verdict"),
@@ -119,9 +125,10 @@ class Workspace:
         level_rows = 4 + 2 * height
         largest = problem.largest_size
         levels = max(3, min(largest + 1, STACK_DOUBLES // (level_rows * stride)))
-        memory = np.zeros((len(_VECTORS) + 2 * height + levels * level_rows + 1) * stride)
         row = 8 * stride
-        free = -(-memory.ctypes.data // 64) * 64
+        memory = _borrow((len(_VECTORS) + 2 * height + levels * level_rows + 1) * stride, self)
+        memory[: len(_VECTORS) * stride] = 0
+        free = memory.ctypes.data
         for name in _VECTORS:
             self._search[name], free = free, free + row
         for name in ("triangle", "inverse"):
@@ -137,3 +144,20 @@ class Workspace:
         nodes["backward"] = nodes["forward"] + sides.itemsize
         self._arrays.update(memory=memory, sides=sides)
         self._set(nodes=nodes, levels=levels, trail=np.zeros(k + 1, Step.dtype), stride=stride)
+
+
+def _borrow(doubles: int, owner: Workspace) -> Floats:
+    """A page-aligned block of at least this length, with arbitrary content."""
+    small = doubles <= SPARE_DOUBLES
+    try:
+        block = _spare_blocks.pop() if small else _map(doubles)
+    except IndexError:
+        block = _map(SPARE_DOUBLES)
+    if small:
+        weakref.finalize(owner, _spare_blocks.append, block)
+    return block
+
+
+def _map(doubles: int) -> Floats:
+    # NumPy would ask for huge pages, and the first touch of each would clear two megabytes.
+    return np.frombuffer(mmap.mmap(-1, 8 * doubles, access=mmap.ACCESS_COPY))
