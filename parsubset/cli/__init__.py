@@ -1,5 +1,7 @@
 """The `parsubset` command. Nothing here imports a numerical library until a command runs."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -62,3 +64,7 @@ def main() -> None:
     Each command's --help has more examples. Exit status: 0 done, 1 a fault of the cluster or the
     system, 2 bad input, 3 stopped by the time limit, 130 interrupted.
     """
+    # The libraries make many objects that live to the end. Walking them, as they are
+    # imported and again at exit, would take a third of a small search's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

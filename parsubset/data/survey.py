@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Bools
+from parsubset.arrays import Bools, Ints
 from parsubset.data.blocks import Block, Roles, Source
-from parsubset.data.table import Table, as_number, factorize, leave_out, listed
+from parsubset.data.table import Table, as_number, leave_out, listed
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 
@@ -93,15 +93,14 @@ def _count(roles: Roles, variables: list[Variable], block: Block) -> list[Counts
     complete = block.complete(roles).x
     return [
         Counts(
-            Counter() if variable.expression else _tally(variable.cells(block.x)),
-            _tally(variable.cells(complete)) if complete.size else Counter(),
+            Counter() if variable.expression else _tally(*variable.factorized(block.x)),
+            _tally(*variable.factorized(complete)) if complete.size else Counter(),
         )
         for variable in variables
     ]
 
 
-def _tally(cells: pd.Series) -> Counter[Any]:
-    codes, values = factorize(cells)
+def _tally(codes: Ints, values: list[Any]) -> Counter[Any]:
     counts = np.bincount(codes + 1)[1 : MAX_LEVELS + 2].tolist()
     return Counter(dict(zip(values, counts, strict=False)))
 

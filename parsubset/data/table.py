@@ -102,6 +102,7 @@ class Table:
     def rename(self, labels: Iterable[Any]) -> None:
         self.names = tuple(map(str, labels))
         check_distinct(self.names)
+        self._factorized: dict[str, tuple[Ints, list[Any]]] = {}
         self.position = {name: j for j, name in enumerate(self.names)}
         self.non_numeric = {self.names[j] for j in self._odd}
         numeric = (name for name in self.names if name not in self.non_numeric)
@@ -113,7 +114,7 @@ class Table:
             return self
         part = copy.copy(self)
         part._rows = np.flatnonzero(keep) if self._rows is None else self._rows[keep]
-        part.size = len(part._rows)
+        part.size, part._factorized = len(part._rows), {}
         return part
 
     def fault(self, fault: str, bad: Bools, advice: str) -> CellError:
@@ -127,6 +128,12 @@ class Table:
         whole = self._cells.iloc[:, j] if hasattr(self._cells, "iloc") else self._cells[:, j]
         return pd.Series(whole if self._rows is None else whole.take(self._rows), name=name)
 
+    def factorized(self, name: str) -> tuple[Ints, list[Any]]:
+        """`factorize` of one column. Finding gaps, counting levels and encoding all ask for it."""
+        if name not in self._factorized:
+            self._factorized[name] = factorize(self.cells(name))
+        return self._factorized[name]
+
     def gaps(self, names: Sequence[str]) -> dict[str, Bools]:
         """Where the cells are missing, for those of these columns that have a gap."""
         if not self._odd and not self._has_gaps.any():
@@ -134,7 +141,7 @@ class Table:
         found = {}
         for name in names:
             if name in self.non_numeric:
-                found[name] = factorize(self.cells(name))[0] < 0
+                found[name] = self.factorized(name)[0] < 0
             elif self._has_gaps[self._slot[name]]:
                 missing = np.isnan(self._matrix[:, self._slot[name]])
                 found[name] = missing if self._rows is None else missing[self._rows]
@@ -180,7 +187,7 @@ class Table:
         return np.isnan(self._matrix.min(axis=0, initial=0))
 
     def _parse(self, name: str, optional: bool) -> Floats:
-        codes, distinct = factorize(self.cells(name))
+        codes, distinct = self.factorized(name)
         values = [as_number(cell) for cell in distinct]
         if None in values:
             cell = distinct[first := values.index(None)]

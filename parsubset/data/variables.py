@@ -36,6 +36,10 @@ class Variable:
         expression = self.expression
         return expression.labels(table, self.state) if expression else table.cells(self.label)
 
+    def factorized(self, table: Table) -> tuple[Ints, list[Any]]:
+        """Each row's position among the variable's distinct labels, and those."""
+        return factorize(self.cells(table)) if self.expression else table.factorized(self.label)
+
     def fields(self, table: Table, wanted: Sequence[int]) -> Floats:
         """These fields for each row, NaN where an input is missing."""
         complete = np.ones(table.size, bool)
@@ -59,7 +63,7 @@ class Variable:
         return values
 
     def _codes(self, table: Table, levels: tuple[str, ...]) -> Ints:
-        codes, distinct = factorize(self.cells(table))
+        codes, distinct = self.factorized(table)
         exact = {level: number for number, level in enumerate(levels)}
         meanings: dict[float | str, int] = {}
         for level, number in exact.items():  # two levels that mean the same match only exactly

@@ -79,6 +79,7 @@ class Planner:
         self.waiting = Subtrees.whole(problem)
         self.running: list[Batch] = []
         self.nodes = self.tasks = 0
+        self.seeded = False
         self._seconds, self._well_used = 0.0, True
 
     @property
@@ -112,7 +113,7 @@ class Planner:
 
     def seed(self, seconds: float) -> None:
         self.heaps, nodes = seed(self.problem, self.heaps, seconds)
-        self.nodes += nodes
+        self.nodes, self.seeded = self.nodes + nodes, True
 
     def split(self) -> None:
         """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""

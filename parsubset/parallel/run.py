@@ -15,6 +15,8 @@ from parsubset.tree.sweep import Budget, load_kernel
 DIVE_SECONDS = 1.0
 DIVE_ROUNDS = 100
 SEED_SECONDS = 0.5
+# Seeding takes tens of milliseconds in one thread, which a shorter search would not win back.
+UNSEEDED_SECONDS = 0.25
 
 
 @cache
@@ -46,8 +48,13 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
             break
         planner.sweep_here(dive_end - stop.elapsed, 2 * planner.problem.k)
     if not planner.finished and stop.seconds_left:
-        planner.seed(min(SEED_SECONDS, stop.seconds_left / 2))
+        _seed_when_due(planner, stop, UNSEEDED_SECONDS if head_start else 0)
         planner.split()
+
+
+def _seed_when_due(planner: Planner, stop: Stop, after: float) -> None:
+    if not planner.seeded and (stop.elapsed >= after or stop.seconds_left < 2 * SEED_SECONDS):
+        planner.seed(min(SEED_SECONDS, stop.seconds_left / 2))
 
 
 def drive(
@@ -56,6 +63,7 @@ def drive(
     """Hand out batches and absorb their outcomes. Each watcher is called between steps."""
     try:
         while not planner.finished and stop.seconds_left:
+            _seed_when_due(planner, stop, UNSEEDED_SECONDS)
             pace = workers.pace()
             while (left := stop.seconds_left) and (batch := planner.next_batch(pace, left)):
                 workers.submit(batch)

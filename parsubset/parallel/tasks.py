@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from parsubset.arrays import Floats, Ints
 from parsubset.parallel.stop import ABANDONED
@@ -82,7 +81,7 @@ def largest_first(problem: Problem, heaps: Floats, subtrees: Subtrees) -> Ints:
     free = (subtrees.status == FREE).sum(axis=1)
     adds = np.arange(problem.k + 1) - (subtrees.status == IN).sum(axis=1)[:, None]
     adds = adds.clip(0, free[:, None])
-    log_factorial = gammaln(np.arange(1, problem.k + 2))
+    log_factorial = np.log(np.arange(problem.k + 1).clip(1)).cumsum()
     log_subsets = log_factorial[free, None] - log_factorial[adds]
     log_subsets -= log_factorial[free[:, None] - adds]
     factor, offset = problem.scores

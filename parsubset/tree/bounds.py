@@ -94,7 +94,7 @@ def perspective_bound(search: Search, node: Node) -> None:
         fill(node.dual, m, 0.0)
         fill(price, m, 0.0)
         penalty = 0.0
-    if search.constrained:
+    if search.grouped:
         average_groups(search, node, price)
 
     sort_into(sums, price, search.spare, m)
@@ -127,7 +127,7 @@ def improve_dual(search: Search, node: Node) -> None:
         store(own + c, rest / w)
         store(margin + c, rest * (rest / w))
         store(stiffness + c, w / curvature)
-    if search.constrained:
+    if search.grouped:
         average_groups(search, node, margin)
     for c in range(0, m, LANES):
         store(margin + c, root(load(margin + c)))

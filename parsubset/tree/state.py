@@ -56,6 +56,7 @@ class Search(Struct):
     tolerance: Row
     exact_level: float
     constrained: bool
+    grouped: bool
     needs: Flags
     conflicts: Flags
     group: Indices  # for each column, the first of those that enter and leave with it

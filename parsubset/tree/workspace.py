@@ -114,7 +114,8 @@ class Workspace:
         )
         if (constraints := problem.constraints).links_columns:
             self._set(constrained=True, needs=constraints.needs, conflicts=constraints.conflicts)
-            self._set(group=constraints.groups)
+            groups = constraints.groups
+            self._set(group=groups, grouped=bool((groups != np.arange(problem.k)).any()))
 
     def _lay_out(self, problem: Problem) -> None:
         """Carve every row out of one block. Pages that are never touched cost nothing."""
