@@ -15,7 +15,7 @@ from parsubset.arrays import Floats
 from parsubset.parallel.tasks import Orders, advance, cut, largest_first
 from parsubset.tree import heaps as heap
 from parsubset.tree.problem import Problem
-from parsubset.tree.seed import seed
+from parsubset.tree.seed import prove_in_turn, seed
 from parsubset.tree.standings import Standings
 from parsubset.tree.subtrees import Subtrees
 from parsubset.tree.sweep import Budget, Outcome
@@ -80,6 +80,7 @@ class Planner:
         self.running: list[Batch] = []
         self.nodes = self.tasks = 0
         self.seeded = False
+        self._proven = np.zeros(problem.k + 1, bool)  # apart from the subtrees
         self._seconds, self._well_used = 0.0, True
 
     @property
@@ -113,7 +114,22 @@ class Planner:
 
     def seed(self, seconds: float) -> None:
         self.heaps, nodes = seed(self.problem, self.heaps, seconds)
-        self.nodes, self.seeded = self.nodes + nodes, True
+        self.seeded = True
+        self.nodes += nodes
+
+    def prove_ends(self, seconds: float) -> None:
+        """Prove the smallest and the largest open sizes that there is time for."""
+        if self.problem.ranking:
+            return
+        for direction, share in ((1, 0.75), (-1, 0.25)):
+            sizes = np.flatnonzero(self.unexplored() < np.inf)[::direction]
+            self.heaps, nodes, done = prove_in_turn(
+                self.problem, self.heaps, sizes, share * seconds
+            )
+            self.nodes += nodes
+            self._proven[done] = True
+            for subtrees in (self.waiting, *self._hands()):
+                subtrees.bounds[:, done] = np.inf
 
     def split(self) -> None:
         """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""
@@ -148,6 +164,7 @@ class Planner:
     def absorb(self, batch: Batch, outcome: Outcome) -> None:
         self.heaps = heap.merge(self.heaps, outcome.heaps)
         self.waiting = Subtrees.join([self.waiting, outcome.unfinished])
+        self.waiting.bounds[:, self._proven] = np.inf
         self.running.remove(batch)
         self.nodes += outcome.nodes
         self.tasks += len(batch.hands)

@@ -14,9 +14,10 @@ from parsubset.tree.sweep import Budget, load_kernel
 # Even the shortest time limit allows this long for a first model of each size.
 DIVE_SECONDS = 1.0
 DIVE_ROUNDS = 100
-SEED_SECONDS = 0.5
-# Seeding takes tens of milliseconds in one thread, which a shorter search would not win back.
-UNSEEDED_SECONDS = 0.25
+# Two steps in the calling thread serve only longer searches: when each is due, and its budget.
+SEED_AFTER, SEED_SECONDS = 0.25, 0.5
+ENDS_AFTER, ENDS_SECONDS = 2.0, 0.25
+LAST_CHANCE = 1.5  # seconds before the time limit, when they are due regardless
 
 
 @cache
@@ -39,7 +40,7 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
 
     The first sweep happens whatever the time limit, so every run of a chain makes progress.
     """
-    planner.sweep_here(min(head_start, stop.seconds_left), Budget().nodes if head_start else 1)
+    planner.sweep_here(min(head_start, stop.seconds_left / 3), Budget().nodes if head_start else 1)
     if planner.finished:
         return
     dive_end = stop.elapsed + DIVE_SECONDS
@@ -48,22 +49,23 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
             break
         planner.sweep_here(dive_end - stop.elapsed, 2 * planner.problem.k)
     if not planner.finished and stop.seconds_left:
-        _seed_when_due(planner, stop, UNSEEDED_SECONDS if head_start else 0)
+        if not head_start:
+            planner.seed(min(SEED_SECONDS, stop.seconds_left / 2))
         planner.split()
-
-
-def _seed_when_due(planner: Planner, stop: Stop, after: float) -> None:
-    if not planner.seeded and (stop.elapsed >= after or stop.seconds_left < 2 * SEED_SECONDS):
-        planner.seed(min(SEED_SECONDS, stop.seconds_left / 2))
 
 
 def drive(
     planner: Planner, workers: Workers, stop: Stop, watchers: Iterable[Callable[[], None]] = ()
 ) -> None:
     """Hand out batches and absorb their outcomes. Each watcher is called between steps."""
+    steps = [(ENDS_AFTER, ENDS_SECONDS, planner.prove_ends)]
+    if not planner.seeded:
+        steps.insert(0, (SEED_AFTER, SEED_SECONDS, planner.seed))
     try:
         while not planner.finished and stop.seconds_left:
-            _seed_when_due(planner, stop, UNSEEDED_SECONDS)
+            while steps and (stop.elapsed >= steps[0][0] or stop.seconds_left < LAST_CHANCE):
+                _, seconds, step = steps.pop(0)
+                step(min(seconds, stop.seconds_left / 2))
             pace = workers.pace()
             while (left := stop.seconds_left) and (batch := planner.next_batch(pace, left)):
                 workers.submit(batch)

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.tree import heaps as heap
 from parsubset.tree.problem import Problem
 from parsubset.tree.subtrees import FREE, IN, OUT, Subtrees
@@ -43,6 +43,24 @@ def seed(problem: Problem, heaps: Floats, seconds: float) -> tuple[Floats, int]:
             tried.add(members.tobytes())
             workspace.start(neighbourhood(problem, gram, whole, members))
             spend(workspace, Budget(left, NEIGHBOURHOOD_NODES))
+
+
+def prove_in_turn(
+    problem: Problem, heaps: Floats, sizes: Ints, seconds: float
+) -> tuple[Floats, int, Ints]:
+    """Search the whole tree for one size after another. Also returns the nodes and the sizes done.
+
+    One tree for all sizes is quickest overall, but it proves even the easy ones only near its end.
+    """
+    deadline, whole, done = time.perf_counter() + seconds, Subtrees.whole(problem), 0
+    workspace = Workspace(problem, heaps, whole.take(slice(0)))
+    while done < len(sizes) and (left := deadline - time.perf_counter()) > 0:
+        alone = np.where(np.arange(problem.k + 1) == sizes[done], whole.bounds, np.inf)
+        workspace.start(Subtrees(whole.status, alone))
+        if spend(workspace, Budget(left)).unfinished.number:
+            break
+        done += 1
+    return workspace.heaps, workspace.visited, sizes[:done]
 
 
 def neighbourhood(problem: Problem, gram: Floats, whole: Subtrees, members: Bools) -> Subtrees:

@@ -101,3 +101,24 @@ def test_a_time_limit_gives_a_model_of_every_size(time_limit, monkeypatch):
 def test_bad_n_jobs_is_refused(n_jobs):
     with pytest.raises(InputError, match="n_jobs"):
         best_subsets(*noise(3), n_jobs=n_jobs)
+
+
+def test_the_easy_sizes_of_a_hopeless_search_are_proven():
+    x, y = noise(200)
+    table = best_subsets(x, y, time_limit=4, n_jobs=1).table.set_index("size")
+    small = best_subsets(x, y, max_size=3, n_jobs=1).table
+    assert table["proven"][[0, 1, 2, 3, 198, 199, 200]].all() and not table["proven"][100]
+    assert table["predictors"][:4].tolist() == small["predictors"].tolist()
+
+
+def test_sizes_proven_apart_stay_closed_and_change_nothing():
+    planner = Planner(pose(prepare(*noise(40)), SearchOptions(top=2)), node_budget=20)
+    planner.split()
+    batch = planner.next_batch(Pace.of_threads(1))
+    late = work(batch.orders, batch.hands[0])
+    planner.prove_ends(seconds=600)
+    planner.absorb(batch, late)
+    found = planner.standings()
+    assert late.unfinished.number and found.proven.all()
+    wanted = undisturbed(40, 2)["predictors"].tolist()
+    assert [tuple(f"x{j}" for j in np.flatnonzero(row)) for row in found.members] == wanted

@@ -23,7 +23,7 @@ from tests.parallel.searches import (
     wait_until,
 )
 
-K, TOP, BUDGET = 44, 5, 60
+K, TOP, BUDGET = 44, 5, 12
 WORKER = ("-m", "distributed.cli.dask_worker", "--no-nanny", "--nthreads=1", "--host=127.0.0.1")
 
 

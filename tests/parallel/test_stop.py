@@ -72,7 +72,8 @@ def test_ctrl_c_does_not_wait_for_the_compiler(tmp_path, start):
     assert "compiling" in process.stderr.readline()
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=PATIENCE)[1].endswith("KeyboardInterrupt\n")
-    assert process.returncode == -signal.SIGINT
+    # Python forgets to re-raise the signal if another thread runs `exec` as it exits.
+    assert process.returncode in (-signal.SIGINT, 1)
     assert not list(tmp_path.rglob("*.nbc"))
 
 
