@@ -27,7 +27,7 @@ from parsubset.parallel.workers import Threads
 from parsubset.search import pose
 from parsubset.tree.sweep import Budget
 
-PROBLEMS = ["factor_500x150_1"]
+PROBLEMS = ["half_500x110_1", "factor_500x150_1"]
 
 
 class VirtualCluster:

@@ -130,6 +130,7 @@ class Planner:
             self._proven[done] = True
             for subtrees in (self.waiting, *self._hands()):
                 subtrees.bounds[:, done] = np.inf
+        self.waiting = self.waiting.take(np.flatnonzero(self.waiting.bounds.min(axis=1) < np.inf))
 
     def split(self) -> None:
         """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""

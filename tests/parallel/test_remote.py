@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info
 
 from parsubset import ClusterError, InputError, Interrupted, __version__, best_subsets
 from parsubset.parallel import remote
+from parsubset.parallel.planner import Planner
 from parsubset.parallel.workers import map_tasks
 from tests.parallel.searches import (
     ROOT,
@@ -25,6 +26,12 @@ from tests.parallel.searches import (
 
 K, TOP, BUDGET = 44, 5, 12
 WORKER = ("-m", "distributed.cli.dask_worker", "--no-nanny", "--nthreads=1", "--host=127.0.0.1")
+
+
+@pytest.fixture(autouse=True)
+def leave_the_work_to_the_workers(monkeypatch):
+    """On a slow machine, proving the easy sizes would finish these small problems."""
+    monkeypatch.setattr(Planner, "prove_ends", lambda self, seconds: None)
 
 
 @pytest.fixture
