@@ -31,6 +31,7 @@ def after_ctrl_c(table, **options):
 
 
 def main():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     load_kernel()
     print("Seconds late, with a checkpoint")
     print(f"{'problem':17} {'workers':12}", *(f"{f'limit {s}':>9}" for s in LIMITS), "   Ctrl-C")

@@ -19,7 +19,7 @@ from parsubset.parallel.workers import choose_workers
 from parsubset.results import criteria
 from parsubset.results.result import Result
 from parsubset.tree.problem import Problem
-from parsubset.tree.rank import basis
+from parsubset.tree.rank import basis, largest_size
 from parsubset.tree.standings import Stats
 
 if TYPE_CHECKING:
@@ -183,7 +183,7 @@ def pose(design: Design, options: SearchOptions) -> Problem:
         )
     reduction, constraints = design.reduction, design.constraints
     r, tolerance = reduction.r, reduction.tolerance
-    rank, forced = len(basis(r, tolerance)), np.flatnonzero(constraints.forced)
+    rank, forced = largest_size(r, tolerance), np.flatnonzero(constraints.forced)
     independent = forced[basis(r[:, [*forced, k]], tolerance[forced])] if len(forced) else forced
     if len(independent) < len(forced):
         name = names[np.setdiff1d(forced, independent)[0]]

@@ -6,14 +6,14 @@ from parsubset.data.reduce import reduce
 from parsubset.tree import heaps
 from parsubset.tree.constraints import Constraints
 from parsubset.tree.problem import Problem
-from parsubset.tree.rank import basis
+from parsubset.tree.rank import largest_size
 from parsubset.tree.subtrees import Subtrees
 from parsubset.tree.sweep import Budget, sweep
 
 
 def pose(x, y, top=1, max_size=None, gap=0.0, **constraints):
     reduction, k = reduce(x, y, None, True), x.shape[1]
-    rank = len(basis(reduction.r, reduction.tolerance))
+    rank = largest_size(reduction.r, reduction.tolerance)
     constraints = Constraints.build(k, **constraints)
     sizes = constraints.possible_sizes() & (np.arange(k + 1) <= min(rank, max_size or k))
     return Problem(reduction.r, reduction.tolerance, rank, constraints, sizes, top, gap=gap)

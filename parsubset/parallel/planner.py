@@ -55,7 +55,9 @@ class Pace(NamedTuple):
     @classmethod
     def of_cluster(cls, slots: int) -> "Pace":
         batch_size = min(16, max(2, slots // 8))
-        return cls(slots, batch_size, shortest=0.05, longest=2.0, crowding=0.005)
+        # A slot whose hand runs out idles until its batch ends, which few slots cannot afford.
+        longest = min(max(slots / 16, 0.5), 2.0)
+        return cls(slots, batch_size, shortest=0.05, longest=longest, crowding=0.005)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,10 +38,6 @@ def full_variance(reduction: Reduction) -> float:
     """σ̂² from all the candidates, or NaN where they leave no residual."""
     r, tolerance = reduction.r, reduction.tolerance
     k, room = r.shape[1] - 1, reduction.n - reduction.intercept
-    if k >= room:  # one pivoted QR settles most wide data, where finding the basis is slow
-        pivots = lapack.dgeqp3(r[:, :k])[1][:room] - 1
-        if rank.has_full_rank(r, tolerance, pivots):
-            return np.nan
     basis = rank.basis(r, tolerance)
     size = len(basis)
     if size >= room:

@@ -23,6 +23,14 @@ if TYPE_CHECKING:
     from parsubset.data.design import Design
 
 DIRECTIONS = ("forward", "backward", "both")
+# In the order of `Result.arrays`. Text labels are made once, since they go through Arrow's
+# allocator, which now and then takes longer than a whole small search.
+_LABELS = pd.Index(
+    [
+        *("size", "rank", "predictors", "rss", "r2", "adj_r2", "cp", "aic", "aicc", "bic"),
+        *("proven", "lower_bound", "above_optimum", "optimum_proven"),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +99,10 @@ class Result:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row a model, by size and then rank, or by the criterion that was searched by."""
-        return pd.DataFrame(self.arrays(), copy=False)
+        arrays = self.arrays()
+        table = pd.DataFrame(dict(enumerate(arrays.values())), copy=False)
+        table.columns = _LABELS[: len(arrays)]
+        return table
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The table's columns as new arrays, untouched by any edit of `table`."""

@@ -59,6 +59,18 @@ def basis(r: Floats, tolerance: Floats) -> Ints:
     return np.array(kept, np.int64)
 
 
+def largest_size(r: Floats, tolerance: Floats) -> int:
+    """The most predictors that have full rank together.
+
+    Among nearly dependent columns, such as high powers, the most distinct outnumber the earliest.
+    """
+    k, size = r.shape[1] - 1, len(basis(r, tolerance))
+    if size == k:
+        return k
+    factored, order = lapack.dgeqp3(r[:, :k])[:2]
+    return max(size, len(_leading_inverse(factored, tolerance[order - 1])))
+
+
 def _leading_inverse(factored: Floats, tolerance: Floats) -> Floats:
     """The inverse of the largest leading block of a triangle that passes the rank rule.
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 
 from parsubset.data.reduce import reduce
-from parsubset.tree.rank import basis, has_full_rank
+from parsubset.tree.rank import basis, has_full_rank, largest_size
 from tests import awkward, naive
 
 
@@ -26,3 +26,12 @@ def test_the_rule_does_not_depend_on_the_order_of_columns():
     for order in ([0, 1, 2], [2, 0, 1], [1, 2, 0]):
         assert not has_full_rank(reduction.r, reduction.tolerance, np.array(order))
         assert has_full_rank(reduction.r, reduction.tolerance, np.array(order[:2]))
+
+
+def test_the_largest_size_is_not_limited_to_the_earliest_columns():
+    t = np.linspace(0, 1, 200)
+    reduction = reduce(t[:, None] ** np.arange(1, 41), np.sin(9 * t), None, True)
+    r, tolerance = reduction.r, reduction.tolerance
+    spread = np.array([1, 2, 3, 4, 5, 6, 7, 9, 11, 13, 15, 18, 21, 24, 27, 30, 33, 37, 40]) - 1
+    assert has_full_rank(r, tolerance, spread)
+    assert largest_size(r, tolerance) >= len(spread)
