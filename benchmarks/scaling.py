@@ -17,7 +17,7 @@ from problems import load
 import parsubset
 from parsubset.tree.sweep import load_kernel
 
-PROBLEMS = ["half_500x114_1", "factor_500x154_1"]
+PROBLEMS = ["factor_500x151_1"]
 
 
 @contextmanager
