@@ -43,7 +43,7 @@ def calls(table, folder, client):
         "formula": lambda: search("y ~ .", data=data, **ONE).table,
         "top=100": lambda: search(x, y, top=100, **ONE).table,
         "criterion": lambda: search(x, y, criterion="bic", **ONE).table,
-        "every core": lambda: search(x, y).table,
+        "every core": lambda: search(x, y, n_jobs=-1).table,
         "client of 2 processes": lambda: search(x, y, client=client).table,
         "estimator": lambda: parsubset.BestSubsetRegressor(**ONE).fit(x, y).predict(x),
         "10-fold cross-validation": lambda: parsubset.cross_validate(search, x, y, **ONE),
