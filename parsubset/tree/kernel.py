@@ -44,7 +44,8 @@ def run(address: int, stop: bool) -> None:
             if stop or not (search.waiting and search.roots):
                 return
             search.roots -= 1
-            search.level = 0 if rebuild(search) else -1
+            if rebuild(search):  # which is wasted unless the root gets its visit
+                search.level, search.work_limit = 0, max(search.work_limit, search.work + 1)
         elif not stop and node.depth >= search.depth:
             hand_back(search, search.level)
         elif stop or not visit(search, node):

@@ -33,10 +33,17 @@ def cross_products(search: Search, side: Side, block: Row, rows: int, m: int, sh
     for i in range(m):
         row = side.matrix + i * stride
         read_column(search.pivot, block + i, stride, rows)
-        combine(row, search.pivot, block, stride, rows, m)
+        first, last = 0, rows  # the block is nearly triangular
+        while first < last and search.pivot[first] == 0:
+            first += 1
+        while first < last and search.pivot[last - 1] == 0:
+            last -= 1
+        combine(row, search.pivot + first, block + first * stride, stride, last - first, i + 1)
+        for c in range(i):
+            side.matrix[c * stride + i] = row[c]
         row[i] *= 1 + shift
         side.diagonal[i] = row[i]
-    search.work += rows * m * m // 8
+    search.work += rows * m * m // 24
 
 
 @compiled
