@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats
-from parsubset.data.table import Table, listed
+from parsubset.data.table import Table, as_spelled, listed
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 
@@ -34,6 +34,10 @@ class Encoding:
         """
         names = self.names if columns is None else [self.names[j] for j in columns]
         table = self._table(new)
+        if absent := [name for name in self._needs(names) if name not in table.position]:
+            others = set(table.names) - set(self.inputs)
+            respelled = {as_spelled(name, others): name for name in absent}
+            table.rename([respelled.get(name, name) for name in table.names])
         if absent := [name for name in self._needs(names) if name not in table.position]:
             raise InputError(
                 f"the new data lacks {listed(absent)}; its columns are {listed(table.names)}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from parsubset.data.blocks import Block, Source
-from parsubset.data.table import unknown
+from parsubset.data.table import as_spelled, unknown
 from parsubset.data.terms import Terms
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
@@ -40,8 +40,10 @@ def pose(x: Any, y: Any, data: Any, weights: Any, intercept: bool, several: bool
     columns = head.x.position
     if len(columns) > MAX_COLUMNS:
         raise InputError(f"X has {len(columns):,} columns, and the limit is {MAX_COLUMNS:,}")
+    named = [as_spelled(name, columns) for name in named]
     taken = dict.fromkeys(named, "the response")
     if isinstance(weights, str):
+        weights = as_spelled(weights, columns)
         taken[weights] = "the weights column"
     elif weights is not None:
         weights, *others = head.weights.names or [None]

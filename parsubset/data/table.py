@@ -46,6 +46,12 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return ", ".join(map(repr, names[:most])) + more
 
 
+def as_spelled(name: str, known: Collection[str]) -> str:
+    """The one known name that differs from this by letter case at most, or else this."""
+    alike = [] if name in known else [one for one in known if one.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
 def unknown(what: str, name: str, known: Collection[str]) -> InputError:
     """The error for a name that is not among the known ones."""
     folded = {other.casefold(): other for other in known}

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.data.expressions import Expression
-from parsubset.data.table import listed, unknown
+from parsubset.data.table import as_spelled, listed, unknown
 from parsubset.errors import InputError
 from parsubset.tree.constraints import Constraints
 
@@ -78,6 +78,8 @@ class Terms:
         return self.positions[name]
 
     def _find(self, option: str, name: str) -> list[Term]:
+        if name not in self._named:
+            name = as_spelled(name, self.columns)
         if name in self._named:
             return [self._named[name]]
         if name in self.columns:

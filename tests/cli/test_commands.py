@@ -140,7 +140,7 @@ def test_a_large_file_is_read_in_blocks_to_the_same_table(monkeypatch):
         ("search data.csv", "--target or --formula"),
         ("search absent.csv --target y", "No such file"),
         ("search . --target y", "Is a directory"),
-        ("search data.csv --target Y", "did you mean 'y'"),
+        ("search data.csv --target yy", "did you mean 'y'"),
         ("search data.csv --target f", "'f' has text in row 1"),
         (f"{SEARCH} --top 0", "top"),
         (f"{SEARCH} --min-size 9", "min_size"),
