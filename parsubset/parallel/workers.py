@@ -45,7 +45,7 @@ class Threads:
     def __init__(self, count: int | None) -> None:
         self._asked = count
         self._submitted: list[Batch] = []
-        self.head_start = 0.75 if count == 1 else 0.01
+        self.head_start = 0.75 if count == 1 else 0.05
 
     @cached_property
     def _count(self) -> int:
