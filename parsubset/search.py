@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from parsubset.data.design import Design, prepare
+from parsubset.data.terms import check_search_limit
 from parsubset.errors import InputError, Interrupted
 from parsubset.options import SearchOptions
 from parsubset.parallel.checkpoint import Checkpoint
@@ -25,7 +26,6 @@ from parsubset.tree.standings import Stats
 if TYPE_CHECKING:
     from distributed import Client
 
-MOST_PREDICTORS = 5_000
 # Rows of the table times predictors: the cells of one array of members.
 MOST_CELLS = 200_000_000
 
@@ -176,11 +176,7 @@ def pose(design: Design, options: SearchOptions) -> Problem:
     """Reduce the design, and refuse sizes that it cannot have."""
     names = design.encoding.names
     k = len(names)
-    if k > MOST_PREDICTORS:
-        raise InputError(
-            f"there are {k:,} predictors, and a search takes at most {MOST_PREDICTORS:,}; "
-            "exclude some, or screen them with the lasso"
-        )
+    check_search_limit(k)
     reduction, constraints = design.reduction, design.constraints
     r, tolerance = reduction.r, reduction.tolerance
     rank, forced = largest_size(r, tolerance), np.flatnonzero(constraints.forced)

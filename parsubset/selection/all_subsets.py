@@ -12,10 +12,10 @@ import numpy as np
 
 from parsubset.arrays import Bools, Floats
 from parsubset.data.design import Design, prepare
+from parsubset.data.terms import check_search_limit
 from parsubset.errors import InputError
 from parsubset.options import SearchOptions
 from parsubset.results.criteria import rounding_level
-from parsubset.search import MOST_PREDICTORS
 from parsubset.selection.steps import check_forced
 from parsubset.tree import rank
 
@@ -73,15 +73,12 @@ def all_subsets(
         raise InputError(f"unknown order {order!r}; choose from {', '.join(ORDERS)}")
     SearchOptions(min_size=min_size, max_size=max_size)  # checks the sizes
     design = prepare(X, y, **model)
+    check_search_limit(len(design.encoding.names))
     reduction = design.reduction
     largest = min(len(design.encoding.names), reduction.n - reduction.intercept)
     if min_size > largest:
         raise InputError(f"min_size is {min_size}, but no model has more than {largest} predictors")
     smallest, largest = max(min_size, 1), largest if max_size is None else min(max_size, largest)
-    if (k := len(design.encoding.names)) > MOST_PREDICTORS:
-        raise InputError(
-            f"there are {k:,} predictors; all_subsets takes at most {MOST_PREDICTORS:,}"
-        )
     if largest > (limit := MOST_NUMBERS // reduction.r.size):
         raise InputError(f"with this many predictors, all_subsets needs max_size <= {limit}")
     check_forced(reduction, design.constraints)

@@ -8,10 +8,11 @@ import numpy as np
 
 from parsubset.arrays import Bools
 from parsubset.data.design import Design, prepare
+from parsubset.data.terms import check_search_limit
 from parsubset.errors import InputError
 from parsubset.options import SearchOptions
 from parsubset.results.result import DIRECTIONS, Result
-from parsubset.search import MOST_PREDICTORS, search
+from parsubset.search import search
 from parsubset.selection.steps import TIE, Walker
 from parsubset.tree.standings import Standings, Stats
 
@@ -86,11 +87,7 @@ def walk(
     if direction not in DIRECTIONS:
         raise InputError(f"unknown direction {direction!r}; choose from {', '.join(DIRECTIONS)}")
     start, k = time.perf_counter(), len(design.encoding.names)
-    if k > MOST_PREDICTORS:
-        raise InputError(
-            f"there are {k:,} predictors, and stepwise selection takes at most "
-            f"{MOST_PREDICTORS:,}; exclude some, or use the lasso"
-        )
+    check_search_limit(k)
     max_size = k if max_size is None else max_size
     found: Found = {}
     walker = Walker(design.reduction, design.constraints)
