@@ -13,21 +13,21 @@ import psutil
 from problems import load
 from scaling import processes
 
+from parsubset.api.subsets import pose
 from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
-from parsubset.parallel.planner import Pace, Planner
+from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.remote import Remote
 from parsubset.parallel.run import await_kernel, begin, drive
 from parsubset.parallel.stop import Stop
-from parsubset.search import pose
 
 SLOTS, NODES, REPORTS = 128, 2, 10
 
 
 class Crowded(Remote):
-    def pace(self):
-        super().pace()
-        return Pace.of_cluster(SLOTS)
+    def sizing(self):
+        super().sizing()
+        return TaskSizing.of_cluster(SLOTS)
 
 
 def main():

@@ -15,7 +15,7 @@ from dask.system import CPU_COUNT
 from problems import load
 
 import parsubset
-from parsubset.tree.sweep import load_kernel
+from parsubset.solvers.least_squares.sweep import load_kernel
 
 PROBLEMS = ["factor_500x151_1"]
 

@@ -17,15 +17,15 @@ import time
 from problems import load
 from scaling import plot_efficiency
 
+from parsubset.api.subsets import pose
 from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel.graph import SWEEP, Packing, batch_graph
-from parsubset.parallel.planner import Batch, Pace, Planner
+from parsubset.parallel.planner import Batch, Planner, TaskSizing
 from parsubset.parallel.run import await_kernel, begin, drive
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import Threads
-from parsubset.search import pose
-from parsubset.tree.sweep import Budget
+from parsubset.solvers.least_squares.sweep import Budget
 
 PROBLEMS = ["half_500x110_1", "factor_500x150_1"]
 
@@ -43,13 +43,13 @@ class VirtualCluster:
         self.events, self.serial = [], itertools.count()
         self.cpu = time.thread_time()
 
-    def pace(self):
-        return Pace.of_cluster(self.count)
+    def sizing(self):
+        return TaskSizing.of_cluster(self.count)
 
     def submit(self, batch):
         self.charge_planning()
-        nodes = max(1, round(batch.orders.budget.seconds / self.node_seconds))
-        dilated = Batch(batch.orders._replace(budget=Budget(nodes=nodes)), batch.hands)
+        nodes = max(1, round(batch.settings.budget.seconds / self.node_seconds))
+        dilated = Batch(batch.settings._replace(budget=Budget(nodes=nodes)), batch.chunks)
         graph, last = batch_graph(dilated, Packing())
         values = {}
         for key, task in graph.items():

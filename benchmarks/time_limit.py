@@ -15,7 +15,7 @@ from problems import load
 from scaling import processes, timed
 
 from parsubset import Interrupted
-from parsubset.tree.sweep import load_kernel
+from parsubset.solvers.least_squares.sweep import load_kernel
 
 PROBLEMS = ["noise_500x200_1", "factor_500x200_1"]
 LIMITS = [0.1, 1, 5]

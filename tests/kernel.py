@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from parsubset.data.rank import largest_size
 from parsubset.data.reduce import reduce
-from parsubset.tree import heaps
-from parsubset.tree.constraints import Constraints
-from parsubset.tree.problem import Problem
-from parsubset.tree.rank import largest_size
-from parsubset.tree.subtrees import Subtrees
-from parsubset.tree.sweep import Budget, sweep
+from parsubset.search import incumbents as heaps
+from parsubset.search.constraints import Constraints
+from parsubset.search.subtrees import Subtrees
+from parsubset.solvers.least_squares.problem import Problem
+from parsubset.solvers.least_squares.sweep import Budget, sweep
 
 
 def pose(x, y, top=1, max_size=None, gap=0.0, **constraints):

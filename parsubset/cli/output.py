@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from parsubset.errors import InputError
-from parsubset.files import write_atomically
+from parsubset.io.atomic import write_atomically
 
 PLOT_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "eps")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run such a cell
@@ -17,7 +17,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run suc
 
 def notice(text: str) -> None:
     """Tell the user something, with any control characters from the data spelled out."""
-    from parsubset.results.text import printable
+    from parsubset.report.text import printable
 
     click.echo("\n".join(map(printable, text.split("\n"))), err=True)
 

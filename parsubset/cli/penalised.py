@@ -12,7 +12,7 @@ from parsubset.cli import options as shared
 from parsubset.cli.output import as_csv, check_outputs, notice, save_plot, show
 from parsubset.cli.reading import given, mention_identifiers, read_problem, workers
 from parsubset.cli.search import STOPPED
-from parsubset.files import write_atomically
+from parsubset.io.atomic import write_atomically
 
 METHODS = ["lasso", "adaptive_lasso", "lars", "ridge", "pcr", "group_lasso", "pc_lasso", "vp_lasso"]
 FAMILIES = ["gaussian", "binomial", "poisson", "multinomial", "mgaussian"]

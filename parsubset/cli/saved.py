@@ -11,7 +11,7 @@ from parsubset.cli import options as shared
 from parsubset.cli import output as printing
 from parsubset.cli.reading import read_file
 from parsubset.cli.search import remarks
-from parsubset.files import write_atomically
+from parsubset.io.atomic import write_atomically
 
 model_options = shared.together(
     click.argument("saved", metavar="RESULT", type=shared.FILE),
@@ -49,7 +49,7 @@ def show(
     printing.check_outputs([saved], plot=plot)
     result = parsubset.load(saved)
     if importance:
-        from parsubset.results.text import printable
+        from parsubset.report.text import printable
 
         frame = result.importance(choice["best"]).rename_axis("predictor")
         text = frame.rename(index=printable).to_string(

@@ -11,7 +11,7 @@ from parsubset.cli import options as shared
 from parsubset.cli.output import as_csv, check_outputs, notice, save_plot, show
 from parsubset.cli.reading import given, mention_identifiers, read_problem, workers
 from parsubset.errors import InputError, Interrupted
-from parsubset.files import write_atomically
+from parsubset.io.atomic import write_atomically
 
 STOPPED, INTERRUPTED = 3, 130
 EXACT_ONLY = ("top", "criterion", "gap", "depth", "checkpoint")

@@ -10,16 +10,16 @@ import numpy as np
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data import reduce
+from parsubset.data.arguments import Problem, pose
 from parsubset.data.blocks import Block, Complete, Roles, Source
 from parsubset.data.encoding import Encoding
 from parsubset.data.expand import expand
-from parsubset.data.problem import Problem, pose
-from parsubset.data.survey import survey, teach
+from parsubset.data.survey import learn_transforms, survey
 from parsubset.data.table import leave_out, listed
 from parsubset.data.terms import MAX_SEARCH_COLUMNS, Choices, Rules, Term, check_search_limit
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
-from parsubset.tree.constraints import Constraints
+from parsubset.search.constraints import Constraints
 
 # A smaller X is copied, so that a result does not change if the user later edits the data.
 MAX_COPIED_CELLS = 2**24
@@ -159,7 +159,7 @@ def _learn(problem: Problem, kept: list[Term]) -> tuple[Roles, Encoding]:
     )
     unsure = source.head.x.non_numeric | terms.expressions.keys()
     variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
-    teach([*variables, *problem.responses], source, roles)
+    learn_transforms([*variables, *problem.responses], source, roles)
     found = survey(variables, source, roles)
     return roles, expand(kept, terms.terms, found, problem.inputs, problem.intercept)
 

@@ -13,8 +13,8 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from parsubset.arrays import Floats
+from parsubset.data import rank
 from parsubset.errors import InputError
-from parsubset.tree import rank
 
 BLOCK_CELLS = 2**18  # two megabytes: a block stays in cache while it is centred and factored
 LEAST_BLOCK_SHAPE = 8  # rows for each column, so that merging costs little beside factoring

@@ -41,7 +41,7 @@ class Counts(NamedTuple):
     kept: Counter[Any]  # in complete rows
 
 
-def teach(variables: Sequence[Variable], source: Source, roles: Roles) -> None:
+def learn_transforms(variables: Sequence[Variable], source: Source, roles: Roles) -> None:
     """Fill the state of transforms such as `scale` and `bs`, which need their columns whole."""
     learners = [(v, e) for v in variables if (e := v.expression) and e.learns]
     if not learners:

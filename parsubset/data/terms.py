@@ -15,7 +15,7 @@ import numpy as np
 from parsubset.data.expressions import Expression
 from parsubset.data.table import as_spelled, listed, unknown
 from parsubset.errors import InputError
-from parsubset.tree.constraints import Constraints
+from parsubset.search.constraints import Constraints
 
 MAX_SEARCH_COLUMNS = 5_000  # the constraints and R are square
 

@@ -19,13 +19,13 @@ import numpy as np
 from parsubset.arrays import Bools, Floats
 from parsubset.data.design import Design
 from parsubset.errors import InputError
-from parsubset.files import write_atomically
+from parsubset.io.atomic import write_atomically
 from parsubset.options import SearchOptions
 from parsubset.parallel.planner import Planner
-from parsubset.tree import heaps as heap
-from parsubset.tree.problem import Problem
-from parsubset.tree.subtrees import FREE, IN, OUT, Subtrees
-from parsubset.tree.sweep import Budget, sweep
+from parsubset.search import incumbents as heap
+from parsubset.search.subtrees import FREE, IN, OUT, Subtrees
+from parsubset.solvers.least_squares.problem import Problem
+from parsubset.solvers.least_squares.sweep import Budget, sweep
 
 FORMAT, VERSION = "parsubset checkpoint", 1
 # The interval starts short, so that a young search has something to resume from, and doubles.

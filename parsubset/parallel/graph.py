@@ -8,8 +8,7 @@ from typing import Any
 from dask.task_spec import DataNode, Task, TaskRef
 
 from parsubset.parallel.planner import Batch
-from parsubset.parallel.tasks import work
-from parsubset.tree.sweep import merge
+from parsubset.parallel.tasks import merge, work
 
 FAN_IN = 8
 SWEEP, MERGE = "sweep", "merge"
@@ -39,7 +38,7 @@ def map_graph(
 
 def batch_graph(batch: Batch, packing: Packing) -> tuple[Graph, Key]:
     """The graph, and the key of its merged outcome."""
-    graph = map_graph(SWEEP, partial(work, batch.orders), batch.hands, packing)
+    graph = map_graph(SWEEP, partial(work, batch.settings), batch.chunks, packing)
     layer, packed = list(graph), packing.function(merge)
     while len(layer) > 1:
         groups = [layer[first : first + FAN_IN] for first in range(0, len(layer), FAN_IN)]

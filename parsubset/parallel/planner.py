@@ -12,32 +12,32 @@ from typing import NamedTuple
 import numpy as np
 
 from parsubset.arrays import Floats
-from parsubset.parallel.tasks import Orders, advance, cut, largest_first
-from parsubset.tree import heaps as heap
-from parsubset.tree.problem import Problem
-from parsubset.tree.seed import prove_in_turn, seed
-from parsubset.tree.standings import Standings
-from parsubset.tree.subtrees import Subtrees
-from parsubset.tree.sweep import Budget, Outcome
+from parsubset.parallel.tasks import SweepSettings, advance, cut, largest_first
+from parsubset.search import incumbents as heap
+from parsubset.search.standings import Standings
+from parsubset.search.subtrees import Subtrees
+from parsubset.solvers.least_squares.problem import Problem
+from parsubset.solvers.least_squares.seed import prove_in_turn, seed
+from parsubset.solvers.least_squares.sweep import Budget, Outcome
 
 DEFAULT_DEPTH = 5
 CUT_BUDGET = Budget(seconds=0.1)
 # Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more once tasks
 # end early, as they do near the end of a search.
-LEAST_HAND, LEAST_LATE_HAND = 3, 12
+LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 12
 # While a slot's share of the open subtrees is below this, tasks cut up what they leave.
-AMPLE_HAND = 24
+AMPLE_CHUNK = 24
 CUTS_PER_TASK = 2
-# A hand has at most this many bounds, two megabytes, which matters when few workers resume.
-MOST_HAND_CELLS = 2**18
-# Batches' worth of subtrees that stay behind, through which full hands refill empty ones.
+# A chunk has at most this many bounds, two megabytes, which matters when few workers resume.
+MOST_CHUNK_CELLS = 2**18
+# Batches' worth of subtrees that stay behind, through which full chunks refill empty ones.
 RESERVE_BATCHES = 4
 # Budgets grow while tasks use at least this share of them, and shrink otherwise.
 WELL_USED = 0.9
 GROWTH, SHRINKAGE = 1.5, 0.5
 
 
-class Pace(NamedTuple):
+class TaskSizing(NamedTuple):
     """What suits some workers, just now."""
 
     slots: int  # tasks that can run at once
@@ -48,14 +48,14 @@ class Pace(NamedTuple):
     crowding: float = 0.0
 
     @classmethod
-    def of_threads(cls, slots: int) -> "Pace":
+    def of_threads(cls, slots: int) -> "TaskSizing":
         # A stop waits for the running batch, so none is long.
         return cls(slots, slots, shortest=0.005 * slots**0.5, longest=0.4)
 
     @classmethod
-    def of_cluster(cls, slots: int) -> "Pace":
+    def of_cluster(cls, slots: int) -> "TaskSizing":
         batch_size = min(16, max(2, slots // 8))
-        # A slot whose hand runs out idles until its batch ends, which few slots cannot afford.
+        # A slot whose chunk runs out idles until its batch ends, which few slots cannot afford.
         longest = min(max(slots / 16, 0.5), 2.0)
         return cls(slots, batch_size, shortest=0.05, longest=longest, crowding=0.005)
 
@@ -64,8 +64,8 @@ class Pace(NamedTuple):
 class Batch:
     """Sweeps that start together, from the latest heaps, and end in one merge."""
 
-    orders: Orders
-    hands: list[Subtrees]
+    settings: SweepSettings
+    chunks: list[Subtrees]
 
 
 class Planner:
@@ -90,13 +90,13 @@ class Planner:
         return not self.waiting.number and not self.running
 
     def open_subtrees(self) -> Subtrees:
-        return Subtrees.join([self.waiting, *self._hands()])
+        return Subtrees.join([self.waiting, *self._chunks()])
 
     def unexplored(self) -> Floats:
         """For each size, a lower bound on the RSS of every subset that is still open."""
         least = self.waiting.bounds.min(axis=0, initial=np.inf)
-        for hand in self._hands():
-            least = np.minimum(least, hand.bounds.min(axis=0))
+        for chunk in self._chunks():
+            least = np.minimum(least, chunk.bounds.min(axis=0))
         return least
 
     def standings(self) -> Standings:
@@ -130,7 +130,7 @@ class Planner:
             )
             self.nodes += nodes
             self._proven[done] = True
-            for subtrees in (self.waiting, *self._hands()):
+            for subtrees in (self.waiting, *self._chunks()):
                 subtrees.bounds[:, done] = np.inf
         self.waiting = self.waiting.take(np.flatnonzero(self.waiting.bounds.min(axis=1) < np.inf))
 
@@ -138,28 +138,31 @@ class Planner:
         """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""
         self._replace(cut(self.problem, self.heaps, self.waiting, CUT_BUDGET, self.depth))
 
-    def next_batch(self, pace: Pace, seconds_left: float = math.inf) -> Batch | None:
+    def next_batch(self, sizing: TaskSizing, seconds_left: float = math.inf) -> Batch | None:
         """Work for some of the idle slots, if there are both."""
-        busy, number = self._hands(), self.waiting.number
-        idle = pace.slots - len(busy)
+        busy, number = self._chunks(), self.waiting.number
+        idle = sizing.slots - len(busy)
         if idle <= 0 or not number:
             return None
-        least = LEAST_HAND if self._well_used else LEAST_LATE_HAND
+        least = LEAST_CHUNK if self._well_used else LEAST_LATE_CHUNK
         shares = min(idle, -(-number // least) if busy else number)
-        count = min(shares, pace.batch_size)
-        reserve = min(len(busy), RESERVE_BATCHES * pace.batch_size)
-        hand_size = max(-(-number // (shares + reserve)), least)
-        hand_size = min(hand_size, MOST_HAND_CELLS // (self.problem.k + 1))
-        taken, rest = self._sample(min(number, count * hand_size))
+        count = min(shares, sizing.batch_size)
+        reserve = min(len(busy), RESERVE_BATCHES * sizing.batch_size)
+        chunk_size = max(-(-number // (shares + reserve)), least)
+        chunk_size = min(chunk_size, MOST_CHUNK_CELLS // (self.problem.k + 1))
+        taken, rest = self._sample(min(number, count * chunk_size))
 
-        scarce = number + sum(hand.number for hand in busy) < AMPLE_HAND * pace.slots
-        cuts = CUTS_PER_TASK if scarce and pace.slots > 1 else 0
-        self._seconds = min(max(self._seconds, pace.shortest), pace.longest)
-        seconds = max(self._seconds, pace.crowding * (len(busy) + count))
+        scarce = number + sum(chunk.number for chunk in busy) < AMPLE_CHUNK * sizing.slots
+        cuts = CUTS_PER_TASK if scarce and sizing.slots > 1 else 0
+        self._seconds = min(max(self._seconds, sizing.shortest), sizing.longest)
+        seconds = max(self._seconds, sizing.crowding * (len(busy) + count))
         # Work that is not back by the time limit is lost, so budgets shrink towards it.
-        seconds = min(seconds, max(seconds_left / 2, pace.shortest))
+        seconds = min(seconds, max(seconds_left / 2, sizing.shortest))
         budget = Budget(seconds, self.node_budget)
-        batch = Batch(Orders(self.problem, self.heaps, budget, self.depth, cuts), taken.deal(count))
+        batch = Batch(
+            SweepSettings(self.problem, self.heaps, budget, self.depth, cuts),
+            taken.partition(count),
+        )
         self.running.append(batch)
         self.waiting = rest
         return batch
@@ -170,14 +173,14 @@ class Planner:
         self.waiting.bounds[:, self._proven] = np.inf
         self.running.remove(batch)
         self.nodes += outcome.nodes
-        self.tasks += len(batch.hands)
-        seconds = batch.orders.budget.seconds
-        self._well_used = outcome.seconds >= WELL_USED * len(batch.hands) * seconds
+        self.tasks += len(batch.chunks)
+        seconds = batch.settings.budget.seconds
+        self._well_used = outcome.seconds >= WELL_USED * len(batch.chunks) * seconds
         self._seconds = seconds * (GROWTH if self._well_used else SHRINKAGE)
 
     def put_back(self, batch: Batch) -> None:
         """Reopen the subtrees of a batch that was lost."""
-        self.waiting = Subtrees.join([self.waiting, *batch.hands])
+        self.waiting = Subtrees.join([self.waiting, *batch.chunks])
         self.running.remove(batch)
 
     def _sample(self, count: int) -> tuple[Subtrees, Subtrees]:
@@ -189,8 +192,8 @@ class Planner:
         places = np.arange(count) * len(order) // count
         return self.waiting.take(order[places]), self.waiting.take(np.delete(order, places))
 
-    def _hands(self) -> list[Subtrees]:
-        return [hand for batch in self.running for hand in batch.hands]
+    def _chunks(self) -> list[Subtrees]:
+        return [chunk for batch in self.running for chunk in batch.chunks]
 
     def _replace(self, outcome: Outcome) -> None:
         self.heaps, self.waiting = outcome.heaps, outcome.unfinished

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from parsubset.parallel.forecast import remaining_nodes
 from parsubset.parallel.planner import Planner
-from parsubset.tree.forecast import remaining_nodes
 
 QUIET_SECONDS = 2.0
 REFRESH_SECONDS = 0.5

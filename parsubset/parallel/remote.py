@@ -19,7 +19,7 @@ from parsubset import __version__
 from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.graph import MERGE, SWEEP, Graph, Key, batch_graph, map_graph
 from parsubset.parallel.parcels import Parcels
-from parsubset.parallel.planner import Batch, Pace
+from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.workers import POLL_SECONDS
 
 CENSUS_SECONDS = 1.0
@@ -58,12 +58,12 @@ class Remote:
         self._census: futures.Future | None = None
         self._next_census = 0.0
 
-    def pace(self) -> Pace:
+    def sizing(self) -> TaskSizing:
         self._watch()
         threads = self._threads or [1]  # a waiting task makes an adaptive cluster start a worker
         adaptive = getattr(self._client.cluster, "_adaptive", None)
         may_grow = adaptive is not None and len(threads) < adaptive.maximum
-        return Pace.of_cluster(sum(threads) * (BACKLOG if may_grow else 1))
+        return TaskSizing.of_cluster(sum(threads) * (BACKLOG if may_grow else 1))
 
     def submit(self, batch: Batch) -> None:
         graph, key = batch_graph(batch, Parcels())

@@ -9,7 +9,7 @@ from parsubset.errors import ClusterError
 from parsubset.parallel.planner import Planner
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import POLL_SECONDS, Workers
-from parsubset.tree.sweep import Budget, load_kernel
+from parsubset.solvers.least_squares.sweep import Budget, load_kernel
 
 # Even the shortest time limit allows this long for a first model of each size.
 DIVE_SECONDS = 1.0
@@ -66,8 +66,8 @@ def drive(
             while steps and (stop.elapsed >= steps[0][0] or stop.seconds_left < LAST_CHANCE):
                 _, seconds, step = steps.pop(0)
                 step(min(seconds, stop.seconds_left / 2))
-            pace = workers.pace()
-            while (left := stop.seconds_left) and (batch := planner.next_batch(pace, left)):
+            sizing = workers.sizing()
+            while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):
                 workers.submit(batch)
             for batch, outcome in workers.collect(min(POLL_SECONDS, stop.seconds_left)):
                 if outcome is None:

@@ -1,4 +1,4 @@
-"""What a worker does with a hand of subtrees: sweep the small ones, then cut the large ones."""
+"""What a worker does with a chunk of subtrees: sweep the small ones, then cut the large ones."""
 
 import math
 from typing import NamedTuple
@@ -7,10 +7,11 @@ import numpy as np
 
 from parsubset.arrays import Floats, Ints
 from parsubset.parallel.stop import ABANDONED
-from parsubset.tree.heaps import SCORE
-from parsubset.tree.problem import Problem
-from parsubset.tree.subtrees import FREE, IN, Subtrees
-from parsubset.tree.sweep import Budget, Outcome, split, sweep
+from parsubset.search.incumbents import SCORE
+from parsubset.search.subtrees import FREE, IN, Subtrees
+from parsubset.solvers.least_squares.problem import Problem
+from parsubset.solvers.least_squares.sweep import Budget, Outcome, split, sweep
+from parsubset.solvers.least_squares.sweep import merge as merge
 
 SLICE_SECONDS = 0.5
 # Cutting may add this share to a task's budget.
@@ -21,7 +22,7 @@ CUT_NODES = 1_000
 ROOM_POWER = 0.25
 
 
-class Orders(NamedTuple):
+class SweepSettings(NamedTuple):
     """What the sweeps of one batch have in common."""
 
     problem: Problem
@@ -31,27 +32,29 @@ class Orders(NamedTuple):
     cuts: int  # how many of the subtrees that a sweep leaves are cut, so that others can share them
 
 
-def work(orders: Orders, hand: Subtrees) -> Outcome:
-    problem, budget = orders.problem, orders.budget
-    swept = outcome = _sweep_while_wanted(orders, hand)
-    for _ in range(orders.cuts):
+def work(settings: SweepSettings, chunk: Subtrees) -> Outcome:
+    problem, budget = settings.problem, settings.budget
+    swept = outcome = _sweep_while_wanted(settings, chunk)
+    for _ in range(settings.cuts):
         seconds = CUT_SHARE * budget.seconds - (outcome.seconds - swept.seconds)
         nodes = CUT_SHARE * budget.nodes - (outcome.nodes - swept.nodes)
         if not outcome.unfinished.number or seconds <= 0 or nodes <= 0:
             break
         left = Budget(seconds, math.ceil(nodes))
-        more = cut(problem, outcome.heaps, outcome.unfinished, left, orders.depth)
+        more = cut(problem, outcome.heaps, outcome.unfinished, left, settings.depth)
         outcome = _after(outcome, more)
     return outcome
 
 
-def _sweep_while_wanted(orders: Orders, hand: Subtrees) -> Outcome:
+def _sweep_while_wanted(settings: SweepSettings, chunk: Subtrees) -> Outcome:
     """Cancelling does not stop a running task, so it asks now and then whether it was."""
-    outcome, abandoned = Outcome(orders.heaps, hand, 0, 0.0), ABANDONED.get()
-    seconds, nodes = orders.budget
+    outcome, abandoned = Outcome(settings.heaps, chunk, 0, 0.0), ABANDONED.get()
+    seconds, nodes = settings.budget
     while True:
         left = Budget(min(seconds - outcome.seconds, SLICE_SECONDS), nodes - outcome.nodes)
-        outcome = _after(outcome, advance(orders.problem, outcome.heaps, outcome.unfinished, left))
+        outcome = _after(
+            outcome, advance(settings.problem, outcome.heaps, outcome.unfinished, left)
+        )
         spent = outcome.seconds >= seconds or outcome.nodes >= nodes
         if spent or not outcome.unfinished.number or abandoned():
             return outcome

@@ -8,9 +8,9 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
 
 from parsubset.errors import InputError, Interrupted
-from parsubset.parallel.planner import Batch, Pace
+from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.stop import ABANDONED
-from parsubset.tree.sweep import Outcome
+from parsubset.solvers.least_squares.sweep import Outcome
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,7 +23,7 @@ class Workers(Protocol):
     # How long the calling thread sweeps alone, in the hope that no task is needed.
     head_start: float
 
-    def pace(self) -> Pace: ...
+    def sizing(self) -> TaskSizing: ...
 
     def submit(self, batch: Batch) -> None: ...
 
@@ -53,8 +53,8 @@ class Threads:
 
         return self._asked or CPU_COUNT
 
-    def pace(self) -> Pace:
-        return Pace.of_threads(self._count)
+    def sizing(self) -> TaskSizing:
+        return TaskSizing.of_threads(self._count)
 
     def submit(self, batch: Batch) -> None:
         self._submitted.append(batch)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from parsubset.arrays import Floats, Ints
+from parsubset.data import rank
 from parsubset.data.reduce import Reduction
 from parsubset.errors import InputError
-from parsubset.tree import rank
-from parsubset.tree.standings import Ranking
+from parsubset.search.standings import Ranking
 
 LABELS = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp", "adj_r2": "adjusted R²"}
 # exp() overflows beyond this, which only AICc reaches, a few columns short of saturation.

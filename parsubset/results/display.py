@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Ints
+from parsubset.report.text import FORMATS, aligned, count, figure, listed, printable, ranges
 from parsubset.results import criteria
-from parsubset.results.text import FORMATS, aligned, count, figure, listed, printable, ranges
 
 if TYPE_CHECKING:
     from parsubset.results.result import Result

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from parsubset.arrays import Ints
 from parsubset.errors import InputError
+from parsubset.report.text import figure, printable
 from parsubset.results import averaging, criteria
-from parsubset.results.text import figure, printable
 
 if TYPE_CHECKING:
     from parsubset.results.result import Result

@@ -12,10 +12,11 @@ import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
 from parsubset.errors import InputError
-from parsubset.results import averaging, criteria, display, text
+from parsubset.report import text
+from parsubset.results import averaging, criteria, display
 from parsubset.results.model import Model
 from parsubset.results.training import Training
-from parsubset.tree.standings import Standings, Stats
+from parsubset.search.standings import Standings, Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,11 +11,11 @@ import numpy as np
 from parsubset.data.encoding import Encoding
 from parsubset.data.reduce import Reduction
 from parsubset.errors import InputError
-from parsubset.files import write_atomically
+from parsubset.io.atomic import write_atomically
 from parsubset.results import criteria
 from parsubset.results.result import DIRECTIONS, Result
 from parsubset.results.training import Training
-from parsubset.tree.standings import Standings, Stats
+from parsubset.search.standings import Standings, Stats
 
 FORMAT, VERSION = "parsubset-result", 1
 STATS = {"nodes": int, "tasks": int, "seconds": float, "finished": bool}

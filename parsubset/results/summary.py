@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from parsubset.results.text import aligned, count, figure, printable
+from parsubset.report.text import aligned, count, figure, printable
 
 if TYPE_CHECKING:
     from parsubset.results.model import Model

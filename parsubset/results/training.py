@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from parsubset.data import rank
 from parsubset.data.reduce import Reduction
-from parsubset.tree import rank
 
 if TYPE_CHECKING:
     from parsubset.data.design import Design

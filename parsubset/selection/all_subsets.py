@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
+from parsubset.data import rank
 from parsubset.data.design import Design, prepare
 from parsubset.data.terms import check_search_limit
 from parsubset.errors import InputError
 from parsubset.options import SearchOptions
 from parsubset.results.criteria import rounding_level
-from parsubset.selection.steps import check_forced
-from parsubset.tree import rank
+from parsubset.solvers.stepwise.steps import check_forced
 
 ORDERS = ("lexicographic", "natural")
 # The stream holds a block of R for each level. This is 1 GB: every size of 500 predictors.

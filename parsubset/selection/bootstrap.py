@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parsubset.api.subsets import search
 from parsubset.arrays import Ints
 from parsubset.data.design import Design, prepare
 from parsubset.errors import InputError
 from parsubset.options import SearchOptions
 from parsubset.parallel.workers import map_tasks
 from parsubset.results.model import Model
-from parsubset.search import search
 
 MOST_SAMPLES = 1_000_000
 MOST_TASKS = 256  # a small search costs less than its task, so further samples share tasks

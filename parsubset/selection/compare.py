@@ -7,20 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from parsubset.api.subsets import SearchOptions, search
 from parsubset.arrays import Ints
 from parsubset.data.design import Design
 from parsubset.data.terms import Rules
 from parsubset.errors import InputError
 from parsubset.parallel.workers import map_tasks
-from parsubset.penalised import inputs, report
-from parsubset.penalised.folds import Curve, Fold, deal, path_errors, split
+from parsubset.report import tables as report
 from parsubset.results import criteria
 from parsubset.results.model import Model
-from parsubset.search import SearchOptions, search
 from parsubset.selection.comparison import Comparison
 from parsubset.selection.cross_validation import make_folds, validate
+from parsubset.selection.folds import Curve, Fold, deal, path_errors, split
 from parsubset.selection.methods import Method, PathMethod, SearchMethod, squared_error
 from parsubset.selection.stepwise import walk
+from parsubset.solvers.paths import inputs
 
 # LARS traces the lasso's path again, so it runs only on request.
 USUAL = (

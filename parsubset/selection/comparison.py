@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from parsubset.penalised import report
-from parsubset.penalised.path import PathModel
+from parsubset.report import tables as report
 from parsubset.results.model import Model
+from parsubset.results.path import PathModel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

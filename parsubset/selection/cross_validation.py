@@ -11,12 +11,13 @@ from parsubset.arrays import Floats
 from parsubset.data.design import Design
 from parsubset.errors import InputError
 from parsubset.parallel.workers import map_tasks
-from parsubset.penalised import inputs, report
-from parsubset.penalised.folds import Curve, Fold, deal, split
-from parsubset.penalised.path import Path, PathModel
+from parsubset.report import tables as report
 from parsubset.results.model import Model
+from parsubset.results.path import Path, PathModel
 from parsubset.results.result import Result
+from parsubset.selection.folds import Curve, Fold, deal, split
 from parsubset.selection.methods import Method, method_for
+from parsubset.solvers.paths import inputs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from parsubset import penalised
+import parsubset
+from parsubset.api.subsets import SearchOptions, best_subsets, search
 from parsubset.arrays import Floats, Ints
 from parsubset.data.design import Design, prepare
 from parsubset.errors import InputError
-from parsubset.penalised import Path, families, inputs
-from parsubset.penalised.folds import path_errors
+from parsubset.families import families
 from parsubset.results.model import Model
+from parsubset.results.path import Path
 from parsubset.results.result import Result
-from parsubset.search import SearchOptions, best_subsets, search
+from parsubset.selection.folds import path_errors
 from parsubset.selection.stepwise import stepwise, walk
+from parsubset.solvers.paths import inputs
 
 PATHS = ("lasso", "adaptive_lasso", "lars", "ridge", "pcr", "group_lasso", "pc_lasso", "vp_lasso")
 METHODS: dict[str, Callable[..., Any]] = {
     "best_subsets": best_subsets,
     "stepwise": stepwise,
-    **{name: getattr(penalised, name) for name in PATHS},
+    **{name: getattr(parsubset, name) for name in PATHS},
 }
 DATA_KEYWORDS = {"data", "exclude", "intercept", "weights"}
 RULE_KEYWORDS = {"include", "groups", "exclusive", "hierarchy"}

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from parsubset.errors import InputError
-from parsubset.penalised.plots import lambda_axis
+from parsubset.report.path_plots import lambda_axis
+from parsubset.report.text import count
 from parsubset.results.plots import BEST, CHOSEN, OTHER, axes
-from parsubset.results.text import count
 
 if TYPE_CHECKING:
     from parsubset.selection.comparison import Comparison

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from parsubset.api.subsets import search
 from parsubset.arrays import Bools
 from parsubset.data.design import Design, prepare
 from parsubset.data.terms import check_search_limit
 from parsubset.errors import InputError
 from parsubset.options import SearchOptions
 from parsubset.results.result import DIRECTIONS, Result
-from parsubset.search import search
-from parsubset.selection.steps import TIE, Walker
-from parsubset.tree.standings import Standings, Stats
+from parsubset.search.standings import Standings, Stats
+from parsubset.solvers.stepwise.steps import TIE, Walker
 
 Found = dict[int, tuple[float, Bools]]  # each size's RSS and members
 

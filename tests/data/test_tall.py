@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
-from parsubset.data import files
 from parsubset.data.design import prepare
 from parsubset.errors import InputError
+from parsubset.io import files
 
 
 def assert_same(tall, whole):

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from distributed import Client, LocalCluster
 
-from parsubset import search
+from parsubset.api import subsets as search
 from parsubset.parallel.planner import Planner
 from tests.parallel.searches import python
 

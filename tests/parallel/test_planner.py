@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from parsubset import InputError, best_subsets
+from parsubset.api.subsets import pose
 from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel import run
 from parsubset.parallel.graph import FAN_IN, MERGE, Packing, batch_graph
-from parsubset.parallel.planner import Pace, Planner
+from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.tasks import work
-from parsubset.search import pose
-from parsubset.tree.sweep import merge
+from parsubset.solvers.least_squares.sweep import merge
 from tests import naive
 from tests.parallel.searches import assert_brackets, assert_same, noise, undisturbed
 
@@ -41,13 +41,13 @@ def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
     truth = alone.standings()
     best = truth.rss[truth.rank == 1]
     while not planner.finished:
-        while planner.next_batch(Pace.of_cluster(int(rng.integers(1, 100)))):
+        while planner.next_batch(TaskSizing.of_cluster(int(rng.integers(1, 100)))):
             pass
         batch = planner.running[rng.integers(len(planner.running))]
         if rng.random() < 0.3:
             planner.put_back(batch)
         else:
-            planner.absorb(batch, merge(*(work(batch.orders, hand) for hand in batch.hands)))
+            planner.absorb(batch, merge(*(work(batch.settings, chunk) for chunk in batch.chunks)))
         now = planner.standings()
         first = now.rank == 1
         assert (now.lower_bound[first] <= best[now.members[first].sum(axis=1)] * (1 + 1e-12)).all()
@@ -57,10 +57,10 @@ def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
 def test_heaps_merge_in_a_tree_of_tasks():
     planner = Planner(pose(prepare(*noise(60)), SearchOptions(top=5)), depth=8)
     planner.split()
-    batch = planner.next_batch(Pace.of_threads(20))
+    batch = planner.next_batch(TaskSizing.of_threads(20))
     graph, last = batch_graph(batch, Packing())
     merges = [task for key, task in graph.items() if key[0] == MERGE]
-    assert len(batch.hands) == 20
+    assert len(batch.chunks) == 20
     assert [len(task.dependencies) for task in merges] == [FAN_IN, FAN_IN, 4, 3]
     assert last == merges[-1].key
 
@@ -114,8 +114,8 @@ def test_the_easy_sizes_of_a_hopeless_search_are_proven():
 def test_sizes_proven_apart_stay_closed_and_change_nothing():
     planner = Planner(pose(prepare(*noise(40)), SearchOptions(top=2)), node_budget=20)
     planner.split()
-    batch = planner.next_batch(Pace.of_threads(1))
-    late = work(batch.orders, batch.hands[0])
+    batch = planner.next_batch(TaskSizing.of_threads(1))
+    late = work(batch.settings, batch.chunks[0])
     planner.prove_ends(seconds=600)
     planner.absorb(batch, late)
     found = planner.standings()

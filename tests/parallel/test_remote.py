@@ -102,7 +102,8 @@ def test_a_killed_client_resumes_on_other_workers(client, wanted, start, tmp_pat
     path = tmp_path / "c"
     code = f"""if True:
         import os, sys
-        from parsubset import cluster, search
+        from parsubset import cluster
+        from parsubset.api import subsets as search
         from tests.parallel.searches import best_subsets, header, noise
 
         class Doomed(search.Planner):

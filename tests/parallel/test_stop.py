@@ -6,14 +6,14 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsubset import Interrupted, best_subsets
+from parsubset.api.subsets import pose
 from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel import progress
 from parsubset.parallel.planner import Planner
-from parsubset.parallel.tasks import Orders, work
+from parsubset.parallel.tasks import SweepSettings, work
 from parsubset.parallel.workers import as_task, map_tasks
-from parsubset.search import pose
-from parsubset.tree.sweep import Budget
+from parsubset.solvers.least_squares.sweep import Budget
 from tests.parallel.searches import (
     PATIENCE,
     assert_brackets,
@@ -62,7 +62,7 @@ def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
 
 def test_a_sweep_that_nobody_waits_for_ends_early():
     planner = Planner(pose(prepare(*noise(200)), SearchOptions()))
-    endless = Orders(planner.problem, planner.heaps, Budget(), depth=1, cuts=0)
+    endless = SweepSettings(planner.problem, planner.heaps, Budget(), depth=1, cuts=0)
     assert as_task(lambda: True, work, endless, planner.waiting).unfinished.number
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 
 import parsubset
 from parsubset.selection.methods import METHODS
-from tests.penalised.known import load, problem
+from tests.solvers.paths.known import load, problem
 
 random = np.random.default_rng(0)
 X = random.normal(size=(45, 5))

@@ -1,0 +1,1 @@
+"""The tools from which the compiled solvers are built."""

@@ -1,0 +1,1 @@
+"""Each loss, once, for searches and paths."""

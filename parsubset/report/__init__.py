@@ -1,0 +1,1 @@
+"""Text, HTML and plots, for every kind of result."""

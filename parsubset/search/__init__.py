@@ -1,0 +1,1 @@
+"""What every exact search shares: the solver contract, subtrees, incumbents and constraints."""

@@ -1,0 +1,1 @@
+"""Branch and bound for least squares, on the triangle R."""

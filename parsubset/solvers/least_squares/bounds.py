@@ -1,0 +1,152 @@
+"""The perspective bound on the RSS of a node's subsets. docs/algorithm.md has the proofs.
+
+For a diagonal W ⪰ V and any vector u, let s = b + (W − V)u, and give each free variable the price
+s²/w. A subset that drops d variables has
+
+    RSS ≥ RSS(all) − u'(W − V)u + the sum of the d smallest prices.
+"""
+
+import math
+
+from parsubset.compiled.native import Row, compiled, inlined
+from parsubset.compiled.rows import combine, fill
+from parsubset.compiled.simd import (
+    LANES,
+    if_below,
+    larger,
+    load,
+    pad,
+    root,
+    smaller,
+    splat,
+    store,
+    total,
+)
+from parsubset.solvers.least_squares.state import Node, Search
+
+# How u moves. These were fitted to node counts; every u gives a true bound.
+AIM = 0.52  # the size that u serves, from the smallest open size (0) to the largest (1)
+STEP = 0.6  # of the way to each variable's own best u, as all move at once
+CURVATURE_W, CURVATURE_V = 0.8, 0.55  # the diagonal of W − V, damped so that steps are stable
+# No useful u has a penalty near this, as y has unit length.
+DIVERGED = 1e6
+
+
+@inlined
+def narrow(search: Search, node: Node) -> bool:
+    """Move `low` and `high` past closed sizes. Returns whether a size is still open."""
+    low, high, bound, cutoff = node.low, node.high, node.bound, search.cutoff
+    while low <= high and bound[low] >= cutoff[low]:
+        low += 1
+    while low <= high and bound[high] >= cutoff[high]:
+        high -= 1
+    node.low, node.high = low, high
+    return low <= high
+
+
+@inlined
+def sort_into(target: Row, values: Row, ranks: Row, m: int) -> None:
+    """Sort non-negative numbers by counting the smaller ones. Ties leave zeros behind them."""
+    fill(target, m + 1, 0.0)
+    for c in range(0, m, 2 * LANES):
+        left, right = load(values + c), load(values + c + LANES)
+        left_rank = right_rank = splat(0.0)
+        for i in range(m):
+            left_rank = if_below(values[i], left, left_rank + 1.0, left_rank)
+            right_rank = if_below(values[i], right, right_rank + 1.0, right_rank)
+        store(ranks + c, left_rank)
+        store(ranks + c + LANES, right_rank)
+    for i in range(m):
+        target[int(ranks[i])] = values[i]
+
+
+@compiled
+def average_groups(search: Search, node: Node, values: Row) -> None:
+    """Give each variable its group's mean, which changes no sum over whole groups."""
+    sums, counts = search.group_sums, search.marks
+    for i in range(node.free):
+        group = search.group[int(node.columns[i])]
+        sums[group] = values[i] + (sums[group] if counts[group] else 0.0)
+        counts[group] += 1
+    for i in range(node.free):
+        group = search.group[int(node.columns[i])]
+        if counts[group]:
+            sums[group] /= counts[group]
+            counts[group] = 0
+        values[i] = sums[group]
+
+
+@compiled
+def perspective_bound(search: Search, node: Node) -> None:
+    """Price the variables, leave the bound for d drops in `sums[d]`, and raise each size's."""
+    m, side, price, sums = node.free, node.backward, search.price, search.sums
+    combine(search.product, node.dual, side.matrix, search.stride, m, m)
+    penalties = splat(0.0)
+    for c in range(0, m, LANES):
+        w, u = load(node.dominant + c), load(node.dual + c)
+        slack = w * u - load(search.product + c)
+        shifted = load(side.rhs + c) + slack
+        store(search.shifted + c, shifted)
+        store(price + c, larger(shifted * shifted / w, 0.0))
+        penalties += pad(u * (slack + search.shift * w * u), m - c, 0.0)
+    penalty = total(penalties)
+    if not abs(penalty) < DIVERGED:
+        fill(node.dual, m, 0.0)
+        fill(price, m, 0.0)
+        penalty = 0.0
+    if search.grouped:
+        average_groups(search, node, price)
+
+    sort_into(sums, price, search.spare, m)
+    full, bound, step = node.fixed + m, side.rss - penalty, 0.0
+    for drops in range(min(full - node.low + 1, m) + 1):
+        step = max(step, sums[drops])
+        sums[drops] = bound
+        bound += step
+    for size in range(node.low, node.high + 1):
+        node.bound[size] = max(node.bound[size], sums[full - size], side.rss)
+    search.work += m * (m // 4 + 6) + 60
+
+
+@compiled
+def improve_dual(search: Search, node: Node) -> None:
+    """Move u towards the best for one open size.
+
+    At the best u, each variable is dropped by a share z in [0, 1], with u = z·s/w. Those with a
+    share in between have one price, the margin, and the shares add up to the number of drops.
+    This solves each variable's own equation, with a Newton search for the margin.
+    """
+    m, own, margin, stiffness = node.free, search.product, search.margin, search.spare
+    wanted = node.fixed + m - node.low - AIM * (node.high - node.low)
+    wanted = min(max(wanted, 0.5), m - 0.5)
+    scale = 1 / math.sqrt(search.sums[int(wanted) + 1] - search.sums[int(wanted)] + 1e-300)
+    for c in range(0, m, LANES):
+        w = load(node.dominant + c)
+        curvature = CURVATURE_W * w - CURVATURE_V * load(node.backward.diagonal + c)
+        rest = load(search.shifted + c) - curvature * load(node.dual + c)
+        store(own + c, rest / w)
+        store(margin + c, rest * (rest / w))
+        store(stiffness + c, w / curvature)
+    if search.grouped:
+        average_groups(search, node, margin)
+    for c in range(0, m, LANES):
+        store(margin + c, root(load(margin + c)))
+
+    for _ in range(2):
+        shares = slopes = splat(0.0)
+        for c in range(0, m, LANES):
+            steepness = load(stiffness + c) * load(margin + c)
+            share = pad(load(stiffness + c) - steepness * scale, m - c, 0.0)
+            shares += smaller(larger(share, 0.0), 1.0)
+            slopes += if_below(0.0, share, if_below(share, 1.0, steepness, 0.0), 0.0)
+        change = (total(shares) - wanted) / (total(slopes) * scale + 0.5)
+        scale *= min(max(1 + change, 0.5), 2.0)
+
+    for c in range(0, m, LANES):
+        ratio, stiff, u = load(margin + c) * scale, load(stiffness + c), load(node.dual + c)
+        share = smaller(larger(stiff - stiff * ratio, 0.0), 1.0)
+        best = share * load(own + c) * stiff / (stiff - share)
+        store(node.dual + c, u + STEP * (best - u))
+        store(search.share + c, share)
+        store(margin + c, ratio)
+    search.work += 4 * m + 60

@@ -1,0 +1,144 @@
+"""Branch and bound over the regression tree: pop, bound, scan, fix, branch."""
+
+import math
+
+from parsubset.compiled.jit import cached
+from parsubset.compiled.native import inlined
+from parsubset.compiled.rows import fill
+from parsubset.solvers.least_squares.bounds import improve_dual, narrow, perspective_bound
+from parsubset.solvers.least_squares.branching import choose, fix
+from parsubset.solvers.least_squares.dominant import find_dominant
+from parsubset.solvers.least_squares.implications import enforce, exclude_dependent
+from parsubset.solvers.least_squares.rebuild import hand_back, rebuild
+from parsubset.solvers.least_squares.scan import SCANNED_MOVES, scan
+from parsubset.solvers.least_squares.sides import backtrack, catch_up, decide
+from parsubset.solvers.least_squares.state import BRANCH, Node, Search, open_search
+from parsubset.solvers.least_squares.ties import loses_every_tie
+
+# An inherited W stays valid but grows loose. It is found afresh once this share is left free.
+REFRESH = 0.88
+ROUNDS = 3
+# A node whose sibling took more nodes than this is large too, and does better by starting its u
+# afresh, as a root does, with twice the rounds.
+LARGE_SIBLING = 20
+# With three adds left, a wide node whose bound gets less than this share of the way from its floor
+# to its cutoff is quicker to enumerate than to bound. Spectra are like that.
+WIDE, HOPELESS = 32, 0.5
+# A rebuild costs as much as some hundred forward nodes, which a node with fewer adds or free
+# variables than these cannot repay.
+ADDS_TO_REBUILD, FREE_TO_REBUILD = 4, 9
+
+
+@cached
+def run(address: int, stop: bool) -> None:
+    """Sweep the waiting subtrees until none is left or the budget is spent.
+
+    With `stop`, hand back the nodes on the stack instead.
+    """
+    search = open_search(address)
+    while search.waiting + search.levels <= search.capacity:
+        node = search.nodes + search.level
+        if not stop and (search.work >= search.work_limit or search.visited >= search.visit_limit):
+            return
+        if search.level < 0:
+            if stop or not (search.waiting and search.roots):
+                return
+            search.roots -= 1
+            if rebuild(search):  # which is wasted unless the root gets its visit
+                search.level, search.work_limit = 0, max(search.work_limit, search.work + 1)
+        elif not stop and node.depth >= search.depth:
+            hand_back(search, search.level)
+        elif stop or not visit(search, node):
+            hand_back(search, 0)
+
+
+@inlined
+def visit(search: Search, node: Node) -> bool:
+    """Take one step at the current node. Returns False if it has to be rebuilt first."""
+    is_root = node.free == search.root_free
+    if (search.ill_conditioned and not is_root) or search.level == search.levels - 1:
+        return False
+    if search.constrained and node.enforced < search.k - node.free:
+        enforce(search, node)
+        return True
+    search.visited += 1
+    search.work += 100 + 10 * node.free
+    if not search.independent and (is_root or not search.two_sided):
+        if not catch_up(search, node):
+            return False
+        if exclude_dependent(search, node):
+            return True
+
+    if node.two_sided:
+        bound(search, node, is_root)
+    if not scan_ends(search, node):
+        return False
+    if not narrow(search, node):
+        backtrack(search)
+    elif not (node.two_sided and fix(search, node)):
+        if (not is_root and gains_a_side(search, node)) or not catch_up(search, node):
+            return False
+        decide(search, node, choose(search, node), BRANCH)
+    return True
+
+
+@inlined
+def least_scanned_drop(search: Search, node: Node) -> int:
+    """The smallest size that the backward side scans. Ill-conditioned, it proposes all."""
+    trusted = node.two_sided and not search.ill_conditioned
+    return node.fixed + node.free + (-SCANNED_MOVES if trusted else 1)
+
+
+@inlined
+def bound(search: Search, node: Node, is_root: bool) -> None:
+    """Close the sizes that the perspective bound can, unless scans will close them all."""
+    if not narrow(search, node):
+        return
+    if node.high <= node.fixed + SCANNED_MOVES or node.low >= least_scanned_drop(search, node):
+        return
+    afresh = (is_root and not search.ill_conditioned) or search.visited - node.seen > LARGE_SIBLING
+    node.seen = search.visited
+    if afresh:
+        fill(node.dual, node.free, 0.0)
+    for done in range(2 * ROUNDS if afresh else ROUNDS):
+        first = node.certified > search.k
+        if first or (done % ROUNDS == 1 and (afresh or node.free <= REFRESH * node.certified)):
+            find_dominant(search, node, not first)
+        perspective_bound(search, node)
+        if not narrow(search, node):
+            return
+        improve_dual(search, node)
+    if (
+        node.high == node.fixed + 3
+        and node.free >= WIDE
+        and search.independent
+        and not search.ill_conditioned
+    ):
+        floor = node.backward.rss
+        reached = (node.bound[node.high] - floor) / (search.cutoff[node.high] - floor)
+        node.two_sided = reached > HOPELESS
+
+
+@inlined
+def scan_ends(search: Search, node: Node) -> bool:
+    """Close the sizes near either end, and lost ties. Returns False if it needs a rebuild."""
+    first_drop = least_scanned_drop(search, node)
+    for size in range(node.low, node.high + 1):
+        if node.bound[size] >= search.cutoff[size]:
+            continue
+        if size >= first_drop or size <= node.fixed + SCANNED_MOVES:
+            if size < first_drop and not catch_up(search, node):
+                return False
+            scan(search, node, size, size < first_drop)
+            node.bound[size] = math.inf
+        elif node.bound[size] >= search.tie_cutoff[size] and loses_every_tie(search, node, size):
+            node.bound[size] = math.inf
+    return True
+
+
+@inlined
+def gains_a_side(search: Search, node: Node) -> bool:
+    """Whether a rebuild would give the node a backward side, with enough below it to pay."""
+    if search.two_sided or node.fixed + node.free >= search.rows - 1:
+        return False
+    return node.high - node.fixed >= ADDS_TO_REBUILD and node.free >= FREE_TO_REBUILD

@@ -1,0 +1,161 @@
+"""Between a subtree's few bytes and a node with both sides.
+
+A rebuilt node owes nothing to the rounding of its ancestors. Its diagonals are shifted by more
+than all later rounding can undo, so whatever its descendants compute is a true lower bound.
+"""
+
+import math
+import sys
+
+from parsubset.compiled.native import Row, compiled
+from parsubset.compiled.rows import combine, fill, read_column
+from parsubset.data.rank import LEAST_TOLERANCE
+from parsubset.search.subtrees import FREE, IN, OUT
+from parsubset.solvers.least_squares.offer import set_cutoffs
+from parsubset.solvers.least_squares.qr import gather, invert, residual, triangulate
+from parsubset.solvers.least_squares.scan import SCANNED_MOVES
+from parsubset.solvers.least_squares.sides import backtrack
+from parsubset.solvers.least_squares.state import EXCLUDE, INCLUDE, Node, Search, Side
+
+EPSILON = sys.float_info.epsilon
+# Two QR factorisations of one unit column, in different orders, agree within this.
+COLUMN_NOISE = 16 * EPSILON
+# A root is ill_conditioned once the shift can loosen its bounds by about this share.
+ILL_CONDITIONED_LOOSENESS = 1e-2
+# The backward side of an exactly singular block may come near overflow.
+GREATEST_VARIANCE = 1e100
+
+
+@compiled
+def cross_products(search: Search, side: Side, block: Row, rows: int, m: int, shift: float) -> None:
+    """Fill a side's matrix with B'B for a block B, and shift its diagonal."""
+    stride = search.stride
+    for i in range(m):
+        row = side.matrix + i * stride
+        read_column(search.pivot, block + i, stride, rows)
+        first, last = 0, rows  # the block is nearly triangular
+        while first < last and search.pivot[first] == 0:
+            first += 1
+        while first < last and search.pivot[last - 1] == 0:
+            last -= 1
+        combine(row, search.pivot + first, block + first * stride, stride, last - first, i + 1)
+        for c in range(i):
+            side.matrix[c * stride + i] = row[c]
+        row[i] *= 1 + shift
+        side.diagonal[i] = row[i]
+    search.work += rows * m * m // 24
+
+
+@compiled
+def read_subtree(search: Search, node: Node) -> None:
+    """Pop a subtree into the root node, the trail and `order`: fixed columns, then free ones."""
+    k = search.k
+    search.waiting -= 1
+    statuses, bounds = (
+        search.statuses + search.waiting * k,
+        search.bounds + search.waiting * (k + 1),
+    )
+    fixed = free = 0
+    for column in range(k):
+        status = statuses[column] - 1
+        if status == FREE:
+            node.columns[free] = column
+            free += 1
+            continue
+        step = search.trail + (column - free)
+        step.column, step.action = column, INCLUDE if status == IN else EXCLUDE
+        if status == IN:
+            search.chosen[fixed] = search.order[fixed] = column
+            fixed += 1
+    for i in range(free):
+        search.order[fixed + i] = int(node.columns[i])
+    node.low, node.high = k + 1, -1
+    for size in range(fixed, min(fixed + free, search.rank) + 1):
+        node.bound[size] = bounds[size]
+        if bounds[size] < math.inf:
+            node.low, node.high = min(node.low, size), size
+    node.fixed, node.free, node.depth, node.enforced, node.certified = fixed, free, 0, 0, 2 * k
+    node.seen = search.visited
+    fill(node.dual, free, 0.0)
+    search.replayed, search.replayed_level, search.root_free = k - free, 0, free
+
+
+@compiled
+def rebuild(search: Search) -> bool:
+    """Make the last waiting subtree the root node. Returns False if it holds nothing."""
+    node, stride = search.nodes, search.stride
+    read_subtree(search, node)
+    if node.low > node.high:
+        return False
+    fixed, m, forward, backward = node.fixed, node.free, node.forward, node.backward
+    full, adds, rows = fixed + m, node.high - fixed, search.rows - fixed
+    two_sided = adds > SCANNED_MOVES and full < search.rows
+    gather(search, full, fixed)
+    triangulate(search, 0, fixed, full)
+    if not invert(search, 0, fixed) and search.rank < search.k:
+        return False
+
+    # Rounding in R moves a residual by the noise of each column times its coefficient.
+    response, coefficients = search.spare, search.shifted
+    read_column(response, search.triangle + full, stride, search.rows)
+    combine(coefficients, response, search.inverse, stride, fixed, fixed)
+    fixed_square = 1.0
+    for i in range(fixed):
+        fixed_square += coefficients[i] ** 2
+    variance = node.high / LEAST_TOLERANCE**2
+
+    search.shift = (rows + 2) * ((m if two_sided else adds) + 2) * EPSILON
+    search.root_rss = residual(search, fixed, full)
+    forward.rss = search.root_rss * (1 - search.shift)
+    block = search.triangle + fixed * (stride + 1)
+    cross_products(search, forward, block, rows, m, -search.shift)
+    combine(forward.rhs, response + fixed, block, stride, rows, m)
+    for i in range(m):
+        search.root_diagonal[search.order[fixed + i]] = forward.diagonal[i]
+
+    search.independent, search.ill_conditioned = search.rank == search.k, False
+    if two_sided:
+        triangulate(search, fixed, full, full)
+        search.independent |= invert(search, fixed, full)
+        capped = inflation = 0.0
+        for i in range(full):
+            two_sided &= search.variances[i] < GREATEST_VARIANCE
+            capped += min(search.variances[i], search.tolerance[search.order[i]] ** -2)
+            inflation += search.variances[i] * forward.diagonal[i - fixed] if i >= fixed else 0.0
+        search.ill_conditioned = not inflation * search.shift < ILL_CONDITIONED_LOOSENESS
+    if two_sided:
+        variance = capped
+        block = search.inverse + fixed * (stride + 1)
+        cross_products(search, backward, block, m, m, search.shift)
+        read_column(response, search.triangle + full, stride, full)
+        combine(backward.rhs, response + fixed, block, stride, m, m)
+        backward.rss = residual(search, full, full)
+    search.two_sided = node.two_sided = two_sided
+    search.noise = COLUMN_NOISE * (math.sqrt(fixed_square) + math.sqrt(search.root_rss * variance))
+    set_cutoffs(search, node.low, node.high)
+    return True
+
+
+@compiled
+def hand_back(search: Search, lowest: int) -> None:
+    """Turn the nodes from level `lowest` up into waiting subtrees."""
+    k = search.k
+    for level in range(lowest, search.level + 1):
+        node = search.nodes + level
+        statuses = search.statuses + search.waiting * k
+        bounds = search.bounds + search.waiting * (k + 1)
+        for column in range(k):
+            statuses[column] = OUT + 1
+        for i in range(node.fixed):
+            statuses[search.chosen[i]] = IN + 1
+        for i in range(node.free):
+            statuses[int(node.columns[i])] = FREE + 1
+        is_open = False
+        for size in range(k + 1):
+            bounds[size] = math.inf
+            if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:
+                bounds[size] = max(math.sqrt(node.bound[size]) - search.noise, 0.0) ** 2
+                is_open = True
+        search.waiting += is_open
+    search.level = lowest
+    backtrack(search)

@@ -1,0 +1,68 @@
+"""The last two levels: sizes within two adds or two drops are enumerated, not branched on."""
+
+from parsubset.compiled.native import compiled
+from parsubset.compiled.simd import LANES, if_below, larger, load, lowest_bit, not_above, store
+from parsubset.solvers.least_squares.offer import offer
+from parsubset.solvers.least_squares.state import Node, Search
+
+SCANNED_MOVES = 2
+
+
+@compiled
+def propose(search: Search, node: Node, adding: bool, first: int, second: int) -> None:
+    """Offer the subset that adds, or drops, the free variables in two slots; -1 is none."""
+    size = node.fixed
+    for slot in range(node.free):
+        search.chosen[size] = int(node.columns[slot])
+        size += ((slot == first) | (slot == second)) == adding
+    offer(search, size)
+
+
+@compiled
+def scan(search: Search, node: Node, size: int, adding: bool) -> None:
+    """Propose every subset of a size that may be under its cutoff.
+
+    With right-hand side r and diagonal d, a move changes the RSS by r²/d, downwards if it adds.
+    The tests multiply by d instead, so that a d that the shift has used up always proposes.
+    """
+    m, stride = node.free, search.stride
+    side = node.forward if adding else node.backward
+    moves = size - node.fixed if adding else node.fixed + m - size
+    sign = 1.0 if adding else -1.0
+    rhs, diagonal, cutoff = side.rhs, side.diagonal, search.cutoff + size
+    if moves == 0:
+        if side.rss < cutoff[0]:
+            propose(search, node, adding, -1, -1)
+        return
+    if moves == 1:
+        for i in range(m):
+            if not (side.rss - cutoff[0]) * diagonal[i] > sign * rhs[i] * rhs[i]:
+                propose(search, node, adding, i, -1)
+        return
+
+    # After the first move, `ratio` is r/d and `excess` the RSS above the cutoff.
+    reciprocal, ratio, excess = search.margin, search.shifted, search.spare
+    scanned_at = -1.0
+    for c in range(0, m, LANES):
+        r, d = load(rhs + c), load(diagonal + c)
+        for i in range(c + 1, m):
+            if scanned_at != cutoff[0]:
+                scanned_at = cutoff[0]
+                for at in range(0, m, LANES):
+                    first, pivots = load(rhs + at), load(diagonal + at)
+                    inverse = if_below(0.0, pivots, 1.0 / pivots, 0.0)
+                    above = (side.rss - scanned_at) - sign * first * first * inverse
+                    if adding:
+                        above = if_below(0.0, pivots, larger(above, 0.0), 0.0)
+                    store(reciprocal + at, inverse)
+                    store(ratio + at, first * inverse)
+                    store(excess + at, above)
+            cross = load(side.matrix + i * stride + c)
+            left = r - cross * ratio[i]
+            pivot = d - cross * reciprocal[i] * cross
+            hits = not_above(excess[i] * pivot, sign * left * left)
+            hits &= (1 << min(i - c, LANES)) - 1
+            while hits and cutoff[0] > 0:
+                propose(search, node, adding, i, c + lowest_bit(hits))
+                hits &= hits - 1
+    search.work += m * m // 4

@@ -1,0 +1,115 @@
+"""Including and excluding a variable. Each pivots one side on it and deletes it from the other.
+
+No pivot is ever undone, so a result is at most k pivots from its root.
+"""
+
+import math
+
+from parsubset.compiled.native import compiled, inlined
+from parsubset.compiled.rows import copy_without, subtract_outer
+from parsubset.compiled.simd import LANES, load, put, store
+from parsubset.solvers.least_squares.state import BRANCH, EXCLUDE, INCLUDE, Node, Search, Side
+
+# Once a pivot or an RSS is this many times the shift, or less, the node is better rebuilt.
+LEAST_HEADROOM = 1e3
+
+
+@compiled
+def take_out(search: Search, side: Side, m: int, slot: int, target: Side, sign: float) -> None:
+    """Delete a variable from a side. Unless `sign` is 0, also write the side pivoted on it to
+    `target`, which may be the same side; its RSS changes with that sign."""
+    stride, pivot, last = search.stride, search.pivot, m - 1
+    rhs, diagonal = side.rhs[slot], side.diagonal[slot]
+    row, last_row = side.matrix + slot * stride, side.matrix + last * stride
+    scale, moved = 1 / math.sqrt(diagonal), row[last]
+    for c in range(0, m, LANES):
+        store(pivot + c, put(load(row + c), slot - c, moved) * scale)
+        store(row + c, load(last_row + c))
+    lane = slot % LANES
+    part = side.rhs + (slot - lane)
+    for _ in range(m + 1):
+        store(part, put(load(part), lane, part[last - slot + lane]))
+        part = part + stride
+    if sign:
+        step = rhs * scale
+        target.rss = side.rss + sign * step * step
+        for c in range(0, last, LANES):
+            entries = load(pivot + c)
+            store(target.rhs + c, load(side.rhs + c) - step * entries)
+            store(target.diagonal + c, load(side.diagonal + c) - entries * entries)
+        subtract_outer(target.matrix, side.matrix, pivot, pivot, stride, last, last)
+        search.work += m * m // 8
+
+
+@compiled
+def decide(search: Search, node: Node, slot: int, action: int) -> None:
+    """Include or exclude a free variable in place, or branch on it.
+
+    A branch excludes it here, and puts the node that includes it on the next level.
+    """
+    m, stride = node.free, search.stride
+    step = search.trail + (search.k - m)
+    step.column, step.slot, step.action = int(node.columns[slot]), slot, action
+    child = node + (1 if action == BRANCH else 0)
+    for row in range(0, 3 * stride, stride):
+        copy_without(child.columns + row, node.columns + row, m, slot)
+        copy_without(node.columns + row, node.columns + row, m, slot)
+    node.free = m - 1
+    whole = node.backward
+    if action == BRANCH:
+        node.depth += 1
+        child.free, child.low, child.high, child.depth = m - 1, node.low, node.high, node.depth
+        child.enforced, child.certified = node.enforced, node.certified
+        child.two_sided, child.seen = node.two_sided, node.seen
+        for size in range(node.low, node.high + 1, LANES):
+            store(child.bound + size, load(node.bound + size))
+        node.backward, child.backward = child.backward, whole
+        search.level += 1
+    if node.two_sided:
+        take_out(search, whole, m, slot, node.backward, 0.0 if action == INCLUDE else 1.0)
+    if action != EXCLUDE:
+        search.chosen[node.fixed] = step.column
+        child.fixed = node.fixed + 1
+        child.low = max(child.low, child.fixed)
+    if action != INCLUDE:
+        node.high = min(node.high, node.fixed + node.free)
+
+
+@compiled
+def apply_verdicts(search: Search, node: Node) -> None:
+    """Include or exclude each variable that has an action in `verdict`."""
+    for slot in range(node.free - 1, -1, -1):  # downwards, as a decision moves the last variable
+        if search.verdict[slot]:
+            decide(search, node, slot, int(search.verdict[slot]))
+
+
+@inlined
+def backtrack(search: Search) -> None:
+    """Leave a finished node for the sibling that waits below it."""
+    search.level -= 1
+    if search.level >= 0:
+        steps = search.k - (search.nodes + search.level).free
+        (search.trail + (steps - 1)).action = EXCLUDE
+        if search.replayed >= steps:
+            search.replayed, search.replayed_level = steps, search.level
+
+
+@compiled
+def catch_up(search: Search, node: Node) -> bool:
+    """Bring the current node's forward side up to date; most nodes close without it.
+
+    Returns False if too few digits would be left.
+    """
+    while search.replayed < search.k - node.free:
+        step, owner = search.trail + search.replayed, search.nodes + search.replayed_level
+        side, slot = owner.forward, step.slot
+        least = LEAST_HEADROOM * search.shift * search.root_diagonal[step.column]
+        if step.action != EXCLUDE and not side.diagonal[slot] > least:
+            return False
+        target = (owner + 1).forward if step.action == BRANCH else side
+        sign = 0.0 if step.action == EXCLUDE else -1.0
+        take_out(search, side, search.k - search.replayed, slot, target, sign)
+        search.replayed += 1
+        search.replayed_level += step.action == BRANCH
+    least = LEAST_HEADROOM * search.shift * search.root_rss
+    return node.forward.rss > least or node.free == search.root_free

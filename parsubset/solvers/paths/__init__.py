@@ -1,0 +1,1 @@
+"""The numerical solvers of the penalised paths."""

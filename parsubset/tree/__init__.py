@@ -1,1 +1,0 @@
-"""The regression tree and its search. Knows neither Dask nor pandas."""

@@ -1,0 +1,43 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from parsubset.search import incumbents as heaps
+from parsubset.search.subtrees import IN, OUT, Subtrees
+from parsubset.solvers.least_squares.sweep import Budget, sweep
+from tests import awkward, kernel
+
+K = 52  # two words
+PROBLEM = kernel.pose(*awkward.make(0, 80, K), top=3, max_size=3)
+subsets = st.lists(st.sets(st.sampled_from([0, 1, 47, 48, 51]), max_size=3), max_size=12)
+
+
+def holding(subsets):
+    status = np.full((len(subsets), K), OUT, np.int8)
+    for row, subset in zip(status, subsets, strict=True):
+        row[list(subset)] = IN
+    subtrees = Subtrees(status, np.zeros((len(subsets), K + 1)))
+    return sweep(PROBLEM, heaps.empty(PROBLEM), subtrees, Budget()).heaps
+
+
+@settings(deadline=None, derandomize=True, database=None)
+@given(subsets, subsets, subsets)
+def test_merge_is_associative_commutative_idempotent_and_the_kernels_own_order(one, two, three):
+    a, b, c = holding(one), holding(two), holding(three)
+    assert np.array_equal(heaps.merge(heaps.merge(a, b), c), heaps.merge(a, heaps.merge(b, c)))
+    assert np.array_equal(heaps.merge(a, b), heaps.merge(b, a))
+    assert np.array_equal(heaps.merge(a, a), a)
+    assert np.array_equal(heaps.merge(a, b, c), holding(one + two + three))
+
+
+def test_a_subset_that_two_cpus_round_differently_is_kept_once():
+    here = holding([{0}, {1}, {47}])
+    there = here.copy()
+    there[:, :, [heaps.SCORE, heaps.RSS]] *= 1 + 1e-10
+    assert np.array_equal(heaps.merge(here, there), here)
+    assert np.array_equal(heaps.merge(there, here), here)
+
+
+def test_members_come_back_from_their_words():
+    members = heaps.members_of(holding([{0, 47, 51}])[3, :1], K)
+    assert np.flatnonzero(members).tolist() == [0, 47, 51]
