@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,12 +15,14 @@ import pandas as pd
 
 from parsubset.arrays import Bools, Ints
 from parsubset.data.blocks import Block, Roles, Source
-from parsubset.data.table import Table, as_number, leave_out, listed
+from parsubset.data.table import Table, leave_out
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
+from parsubset.io.messages import listed
+from parsubset.io.notation import POSSIBLE_GAPS, as_number, if_a_gap
 
 MAX_LEVELS = 1_000
-FEW_LEVELS = 10  # so many may each be rare, and still be levels and not identifiers
+FEW_LEVELS = 10  # up to this many values are taken for levels, however rare each is
 MAX_CODES = 20  # more distinct whole numbers than this, stored as text, may well be measurements
 # Codes this short may differ by case alone, as Aa and AA do, unless one is this much rarer.
 CODE_LENGTH, RARE = 2, 20
@@ -59,7 +62,7 @@ def survey(variables: Sequence[Variable], source: Source, roles: Roles) -> dict[
     """The fields of those variables that prove to be more than a column of numbers."""
     computed = [v for v in variables if (e := v.expression) and not e.is_factor]
     counted = [v for v in variables if (e := v.expression) is None or e.is_factor]
-    found = source.fold(partial(_bases, roles, computed), _either) if computed else {}
+    found = source.fold(partial(_bases, roles, computed), _first_found) if computed else {}
     totals = source.fold(partial(_count, roles, counted), _add) if counted else []
     for variable, counts in zip(counted, totals, strict=True):
         given = source.head.x.cells(variable.inputs[0]).dtype
@@ -80,7 +83,7 @@ def _bases(roles: Roles, variables: list[Variable], block: Block) -> dict[str, F
     return found
 
 
-def _either(one: Any, other: Any) -> Any:
+def _first_found(one: Any, other: Any) -> Any:
     return one or other
 
 
@@ -117,11 +120,11 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
     """Whether a column of text is a factor. Stray text and identifiers are errors."""
     name, cells = variable.label, counts.total()
     if not any(isinstance(value, str) for value in counts):
-        return False  # numbers kept as objects, or things that reading as numbers will name
+        return False  # numbers kept as objects; anything else is named when it is encoded
     numbers = {value: number for value in counts if (number := as_number(value)) is not None}
     as_factor = f"if it is a factor, make it categorical or write C({_quoted(name)}) in a formula"
     if 2 * len(numbers) > len(counts) or 2 * sum(counts[value] for value in numbers) >= cells:
-        source.fold(partial(_read_numbers, name), _either)  # names the first stray cell
+        source.fold(partial(_read_numbers, name), _first_found)  # names the first stray cell
         if not all(isinstance(value, str) for value in counts):
             return False
         if len(counts) > MAX_CODES or not all(map(float.is_integer, numbers.values())):
@@ -150,6 +153,12 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
                 f"column {name!r} has both {usual!r} and {value!r}; spell them alike, or if they "
                 f"differ, make it categorical or write C({_quoted(name)}) in a formula"
             )
+    if "+" not in counts and (marks := POSSIBLE_GAPS.intersection(counts)):  # + and - are levels
+        warnings.warn(
+            f"column {name!r} has {min(marks)!r}, which is taken for a level; "
+            f"{if_a_gap(min(marks))}",
+            stacklevel=2,
+        )
     return True
 
 

@@ -2,12 +2,9 @@
 
 import copy
 import difflib
-import numbers
 import re
 import shlex
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +13,11 @@ import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
 from parsubset.errors import InputError
+from parsubset.io.messages import check_distinct, listed
+from parsubset.io.notation import as_number, if_a_gap
 
 NUMERIC_KINDS = "fiub"
+LONGEST_MARK = 20  # longer text among numbers is a remark, not a mark for a gap
 GROUPED = re.compile(r"[+-]?\d[\d.,'\s]+")
 
 
@@ -39,13 +39,6 @@ def leave_out(name: str) -> str:
     return f"leave the column out with exclude=[{name!r}] (--exclude {shlex.quote(name)})"
 
 
-def listed(names: Iterable[Any], most: int = 8) -> str:
-    """The first few names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
-
-
 def as_spelled(name: str, known: Collection[str]) -> str:
     """The one known name that differs from this by letter case at most, or else this."""
     alike = [] if name in known else [one for one in known if one.casefold() == name.casefold()]
@@ -58,22 +51,6 @@ def unknown(what: str, name: str, known: Collection[str]) -> InputError:
     close = difflib.get_close_matches(name.casefold(), folded, n=1)
     hint = f"did you mean {folded[close[0]]!r}?" if close else f"the names are {listed(known)}"
     return InputError(f"{what} {name!r} is not in the data; {hint}")
-
-
-def check_distinct(names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        raise InputError(f"column names are repeated: {listed(repeated)}; give each its own name")
-
-
-def as_number(cell: Any) -> float | None:
-    """The number that a cell holds or spells, if any."""
-    if isinstance(cell, str) and "_" in cell:  # Python alone reads 1_2 as twelve
-        return None
-    try:
-        return float(cell) if isinstance(cell, str | numbers.Real | Decimal | np.bool_) else None
-    except (ValueError, OverflowError):
-        return None
 
 
 def factorize(cells: pd.Series) -> tuple[Ints, list[Any]]:
@@ -104,6 +81,18 @@ class Table:
         dtypes = self._cells.dtypes.tolist() if isinstance(self._cells, pd.DataFrame) else []
         self._odd = {j for j, dtype in enumerate(dtypes) if dtype.kind not in NUMERIC_KINDS}
         self.rename(labels)
+
+    @staticmethod
+    def stack(tables: Sequence["Table"]) -> pd.DataFrame | Floats:
+        """The cells of whole tables that have the same columns, one below the other."""
+        parts = [table._cells for table in tables if table.size] or [tables[0]._cells]
+        if not any(isinstance(part, pd.DataFrame) for part in parts):
+            return np.concatenate(parts)
+        frames = list(map(pd.DataFrame, parts))
+        whole = pd.concat(frames, ignore_index=True)
+        # pandas makes plain values of blocks whose categories differ.
+        factors = frames[0].select_dtypes("category").columns
+        return whole.astype(dict.fromkeys(factors, "category")) if len(factors) else whole
 
     def rename(self, labels: Iterable[Any]) -> None:
         self.names = tuple(map(str, labels))
@@ -201,6 +190,8 @@ class Table:
             advice = f" ({str(cell)[:60]!r}){_correct(name, optional)}"
             if GROUPED.fullmatch(str(cell)):
                 advice += "; a file's marks in numbers are named by --thousands and --decimal"
+            elif isinstance(cell, str) and len(cell) <= LONGEST_MARK:
+                advice += f"; {if_a_gap(cell)}"
             raise self.fault(f"column {name!r} has {kind}", codes == first, advice)
         return np.array([*values, np.nan])[codes]
 

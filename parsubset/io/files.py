@@ -1,109 +1,225 @@
-"""Read CSV, TSV, Parquet and xlsx files, whole or a block of rows at a time."""
+"""`read_table`: choose a file's reader, and name the file in whatever goes wrong."""
 
 import csv
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Literal, Protocol, overload
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from parsubset.data.blocks import Block, Stream
-from parsubset.data.table import listed
 from parsubset.errors import InputError
-from parsubset.io import layout
-from parsubset.io.cells import MISSING, Notation, to_frame
+from parsubset.io.delimited import open_delimited
+from parsubset.io.messages import listed
+from parsubset.io.notation import Notation
 
-SAMPLE_CHARACTERS = 2**16  # the start of a file that shows its layout,
-SAMPLE_LINES = 30  # or this many lines, if they are longer
-BLOCK_BYTES = 2**22
-PARQUET_BLOCK_CELLS = 2**21
-UNREAD_FORMATS = (".xls", ".ods", ".numbers", ".zip", ".json", ".rds", ".rdata", ".sav", ".dta")
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PYREADSTAT = {
+    ".dta": "read_dta",
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+UNREAD = (".numbers", ".json", ".rds", ".rdata", ".rda", ".pkl", ".pickle")
+NOT_TEXT = (*PARQUET, *WORKBOOKS, *PYREADSTAT, *UNREAD, ".zip")
+# What an archive may hold beside its table: a system's own files, and documents.
+NOT_A_TABLE = re.compile(
+    r"(^|/)(\.[^./]|__MACOSX/|Thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)(\.txt)?$)"
+    r"|(/|\.(md|pdf|html?|docx?|names|sas7bcat))$",
+    re.IGNORECASE,
+)
 
-Frames = Callable[[], Iterator[pd.DataFrame]]
+
+class Reader(Protocol):
+    def read(self) -> pd.DataFrame: ...
+    def frames(self) -> Iterator[pd.DataFrame]: ...
 
 
+class FileBlocks:
+    """A file that is not loaded, and is read a block of rows at a time, as often as needed."""
+
+    def __init__(self, path: Path, reader: Reader) -> None:
+        self._path, self._reader = path, reader
+        self.head = next(reader.frames())  # shows the columns' types
+        self.columns: tuple[str, ...] = tuple(self.head.columns.tolist())
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """The blocks, in order."""
+        with _reading(self._path):
+            yield from self._reader.frames()
+
+    def read(self) -> pd.DataFrame:
+        """All the rows."""
+        with _reading(self._path):
+            return self._reader.read()
+
+
+@overload
 def read_table(
     path: str | os.PathLike[str],
     *,
+    header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
     encoding: str = "utf-8",
     skip: int | None = None,
-    missing: Sequence[str] = MISSING,
+    missing: str | Sequence[str | float] | None = None,
+    sheet: str | None = None,
+    keep_empty: bool = False,
+    in_blocks: Literal[False] = False,
+) -> pd.DataFrame: ...
+@overload
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str = "utf-8",
+    skip: int | None = None,
+    missing: str | Sequence[str | float] | None = None,
+    sheet: str | None = None,
+    keep_empty: bool = False,
+    in_blocks: bool,
+) -> pd.DataFrame | FileBlocks: ...
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str = "utf-8",
+    skip: int | None = None,
+    missing: str | Sequence[str | float] | None = None,
     sheet: str | None = None,
     keep_empty: bool = False,
     in_blocks: bool = False,
-) -> Any:
-    """Read a table from a CSV, TSV, Parquet or xlsx file, as people save them.
+) -> pd.DataFrame | FileBlocks:
+    """Read a table from delimited text, a workbook, Parquet, Stata, SPSS or SAS.
 
     A title above the header, empty rows and spaces round cells are passed over. A first column
-    without a name becomes the index. What could be read in two ways is an error.
+    without a name becomes the index. What could be read in two ways is an error or a warning
+    that names the option to give.
 
     Parameters
     ----------
+    path
+        Its ending tells the format, and an unknown one is delimited text. A zip archive must
+        hold one table.
+    header
+        Whether the first row holds names. If False, the columns are `x0`, `x1`, ... By default
+        there is a header, and one that looks like an observation is an error.
     delimiter, decimal
         By default, those that the file shows.
     thousands
         The mark between thousands, if numbers have one.
     encoding
-        Of a text file.
+        Of a text file, or of a Stata, SPSS or SAS file that misstates its own.
     skip
-        The number of lines above the header. By default the header is looked for.
+        The number of lines above the header, or above the rows if there is none. By default the
+        header is looked for.
     missing
-        The texts that mark a gap, as an empty cell always does.
+        The marks for a gap, in place of `NA`, `NaN`, `NULL` and the like. Those remain gaps in a
+        column of numbers, and an empty cell is always one.
     sheet
-        The name of a workbook's sheet. By default the first, unless another is far larger.
+        The name of a workbook's sheet. By default the first visible one, unless another is far
+        larger.
     keep_empty
         Keep a row of empty cells as a row of gaps.
     in_blocks
-        Do not load the file. `best_subsets` and `stepwise` then read it a block at a time,
-        in place of X or `data`.
+        Do not load delimited text, or a Parquet file of more rows than columns. A method that is
+        given the result as X or `data` reads it a block at a time.
 
     Returns
     -------
-    DataFrame
-        Or, with `in_blocks`, a stand-in for one.
+    DataFrame or FileBlocks
+        The table, or with `in_blocks` a stand-in that has its `columns`.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or could be read in two ways.
 
     Examples
     --------
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "trial.csv").write_text("Trial\\n\\ndose; yield\\n0,5;12\\n1,5;17\\n")
-    ...     read_table(Path(folder, "trial.csv")).to_dict("list")
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = Path(folder.name, "trial.csv")
+    >>> _ = path.write_text("Trial\\n\\ndose; yield\\n0,5;12\\n1,5;17\\n")
+    >>> read_table(path).to_dict("list")
     {'dose': [0.5, 1.5], 'yield': [12, 17]}
+    >>> _ = path.write_text("0.5   12\\n1.5    ?\\n")
+    >>> read_table(path, header=False, missing="?").to_dict("list")
+    {'x0': [0.5, 1.5], 'x1': [12.0, nan]}
+    >>> folder.cleanup()
     """
-    path, delimiter = (
-        Path(path).expanduser(),
-        {"tab": "\t", r"\t": "\t"}.get(delimiter or "", delimiter),
+    if missing is not None:
+        missing = tuple(map(str, [missing] if pd.api.types.is_scalar(missing) else missing))
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    notation = Notation(
+        delimiter, decimal, thousands, encoding, skip, header, missing, sheet, keep_empty
     )
-    if decimal not in (None, ".", ",") or (decimal and decimal == thousands):
-        raise InputError("decimal must be '.' or ',', and differ from thousands")
-    if any(mark is not None and len(mark) != 1 for mark in (delimiter, thousands)):
-        raise InputError("delimiter and thousands must each be one character")
-    markers = [missing] if isinstance(missing, str) else list(missing)
-    notation, suffix = Notation(decimal or "", thousands, markers, keep_empty), path.suffix.lower()
+    path = Path(path).expanduser()
     with _reading(path):
-        if suffix in UNREAD_FORMATS:
-            raise InputError(f"{suffix} files are not read; save it as CSV, xlsx or Parquet")
-        if suffix in (".xlsx", ".xlsm"):
-            return _read_sheet(path, sheet, skip, notation)
-        if suffix in (".parquet", ".pq"):
-            frames: Frames = partial(_read_parquet, path, in_blocks)
-        else:
-            frames = _TextFile(path, encoding, delimiter, skip, notation, in_blocks).frames
-        head = next(frames(), None)
-        if head is None or not (in_blocks or len(head)):
-            raise InputError("it has a header but no rows")
-    return Stream(Block(head), partial(_guarded, path, frames)) if in_blocks else head
+        read = _read_archive if path.suffix.lower() == ".zip" else _read_file
+        return read(path, notation, in_blocks)
+
+
+def _read_file(path: Path, notation: Notation, in_blocks: bool) -> pd.DataFrame | FileBlocks:
+    suffix = path.suffix.lower()
+    if suffix in (*UNREAD, ".zip"):
+        raise InputError(f"{suffix} files are not read; save it as CSV, xlsx or Parquet")
+    path.stat()  # each library has its own words for a missing file
+    if suffix in WORKBOOKS:
+        from parsubset.io.workbooks import open_sheet
+
+        return open_sheet(path, notation).read()
+    if suffix in PYREADSTAT:
+        from parsubset.io.labelled import read_labelled
+
+        return read_labelled(path, PYREADSTAT[suffix], notation)
+    if suffix in PARQUET:
+        from parsubset.io.parquet import ParquetRows
+
+        rows = ParquetRows(path, notation)
+        return FileBlocks(path, rows) if in_blocks and rows.is_tall else rows.read()
+    if path.is_file():
+        cells = open_delimited(partial(pa.input_stream, path), notation)
+    else:  # a pipe can be read only once
+        cells = open_delimited(partial(io.BytesIO, path.read_bytes()), notation)
+    return FileBlocks(path, cells) if in_blocks else cells.read()
+
+
+def _read_archive(path: Path, notation: Notation, in_blocks: bool) -> pd.DataFrame | FileBlocks:
+    with zipfile.ZipFile(path) as archive:
+        tables = [name for name in archive.namelist() if not NOT_A_TABLE.search(name)]
+        if len(tables) != 1:
+            found = f"it holds {listed(tables)}" if tables else "it holds no table"
+            raise InputError(f"{found}; unpack it, and name the one file to read")
+        if tables[0].lower().endswith(NOT_TEXT):
+            catalogues = [name for name in archive.namelist() if name.endswith(".sas7bcat")]
+            with tempfile.TemporaryDirectory() as folder:
+                archive.extractall(folder, catalogues)
+                return _read_file(Path(archive.extract(tables[0], folder)), notation, False)
+    cells = open_delimited(partial(_open_member, path, tables[0]), notation)
+    return FileBlocks(path, cells) if in_blocks else cells.read()
+
+
+def _open_member(path: Path, name: str) -> object:
+    with zipfile.ZipFile(path) as archive:  # the member keeps the file open
+        return archive.open(name)
 
 
 @contextmanager
@@ -111,153 +227,15 @@ def _reading(path: Path) -> Iterator[None]:
     """Name the file in whatever a reader makes of it."""
     try:
         yield
-    except MemoryError:
+    except (MemoryError, ImportError, Warning):
         raise
     except Exception as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+        if isinstance(error, UnicodeError):
             cause = (
                 "it is not text in the encoding expected; save it as UTF-8, or name its encoding, "
                 "such as encoding='cp1252' (--encoding cp1252) or 'utf-16'"
             )
+        elif isinstance(error, csv.Error):
+            cause = f"a quote is never closed, or it is not a table ({error})"
         raise InputError(f"cannot read '{path}': {cause}") from error
-
-
-def _guarded(path: Path, frames: Frames) -> Iterator[pd.DataFrame]:
-    with _reading(path):
-        yield from frames()
-
-
-def _read_parquet(path: Path, in_blocks: bool) -> Iterator[pd.DataFrame]:
-    from pyarrow import parquet
-
-    if not in_blocks:
-        yield parquet.read_table(path).to_pandas().rename(columns=_stripped)
-        return
-    with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        rows = max(PARQUET_BLOCK_CELLS // file.metadata.num_columns, 1)
-        for batch in file.iter_batches(rows, use_threads=False):
-            yield batch.to_pandas().rename(columns=_stripped)
-
-
-def _stripped(name: Any) -> str:
-    return str(name).strip()
-
-
-def _size(sheet: Any) -> int:
-    """A sheet's cells, which not every program records."""
-    return sheet.max_row * sheet.max_column if sheet.max_row else sum(map(len, sheet.values))
-
-
-def _read_sheet(path: Path, sheet: str | None, skip: int | None, notation: Notation) -> Any:
-    with pd.ExcelFile(path, "openpyxl") as file:
-        sizes = [_size(page) for page in file.book.worksheets]
-        if sheet is None and 2 * sizes[0] < max(sizes):
-            raise InputError(
-                f"its first sheet is not its main one; name one of {listed(file.sheet_names)} as "
-                "sheet (--sheet)"
-            )
-        grid = pd.read_excel(
-            file, sheet or 0, header=None, skiprows=skip, dtype=object, na_filter=False
-        )
-    mark = notation.decimal or layout.find_decimal([], "", notation.thousands)
-
-    def spell(cell: Any) -> str:
-        return str(cell).replace(".", mark) if isinstance(cell, float) else str(cell).strip()
-
-    rows = [list(map(spell, row)) for row in grid.to_numpy(object, na_value="").tolist()]
-    header = layout.find_header(rows, skip is not None)
-    if not any(map(any, body := rows[header.row + 1 :])):
-        raise InputError("it has a header but no rows")
-    cells = [pa.array(column, pa.string()) for column in zip(*body, strict=True)]
-    return to_frame(cells, header.names, notation._replace(decimal=mark))
-
-
-class _TextFile:
-    """A delimited file, whose first lines tell how to read the rest."""
-
-    def __init__(
-        self,
-        path: Path,
-        encoding: str,
-        delimiter: str | None,
-        skip: int | None,
-        notation: Notation,
-        in_blocks: bool,
-    ) -> None:
-        # A pipe can be read only once.
-        self._source = path if path.is_file() else pa.py_buffer(path.read_bytes())
-        self._encoding, self._in_blocks = encoding, in_blocks
-        with io.TextIOWrapper(pa.input_stream(self._source), encoding, newline="") as file:
-            lines = [*islice(file, skip or 0, (skip or 0) + SAMPLE_LINES)]
-            lines += file.readlines(SAMPLE_CHARACTERS)
-        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-        self._delimiter = delimiter or layout.find_delimiter(lines)
-        try:
-            rows, ends = layout.split_lines(lines, self._delimiter)
-        except csv.Error as error:
-            raise InputError(f"a quote is never closed, or it is not a table ({error})") from error
-        row, self._names = layout.find_header(rows, skip is not None, self._delimiter == "\t")
-        if not any(map(any, body := rows[row + 1 :])):
-            raise InputError("it has a header but no rows")
-        self._skip = (skip or 0) + ends[row]
-        self._spaced_quotes = any(f'{self._delimiter} "' in line for line in lines)
-        self._block = max(BLOCK_BYTES, 2 * sum(map(len, lines)))
-        mark = notation.decimal or layout.find_decimal(body, self._delimiter, notation.thousands)
-        self._notation = notation._replace(decimal=mark)
-
-    def frames(self) -> Iterator[pd.DataFrame]:
-        batches = self._batches()
-        if not self._in_blocks:
-            batches = iter([pa.concat_batches(list(batches))])
-        text: set[str] = set()  # a column of labels must not turn to numbers in a later block
-        for batch in batches:
-            cells = batch.columns
-            if self._spaced_quotes:  # the parser sees a quote only straight after a delimiter
-                cells = [pc.replace_substring_regex(x, r'^ +"(.*)" *$', r"\1") for x in cells]
-            frame = to_frame(cells, self._names, self._notation, text)
-            labels = frame.select_dtypes(exclude="number").items()
-            text.update(name for name, x in labels if pd.api.types.infer_dtype(x) == "string")
-            yield frame
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        keys, ragged = [str(j) for j in range(len(self._names))], []
-
-        def sort_out(row: Any) -> str:
-            if not row.text.replace(self._delimiter, "").strip():
-                return "skip"
-            ragged.append(row)
-            return "error"
-
-        try:
-            for batch in pyarrow.csv.open_csv(
-                pa.input_stream(self._source),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    block_size=self._block,
-                    skip_rows=self._skip,
-                    column_names=keys,
-                    encoding=self._encoding,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=sort_out
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-            ):
-                self._check_quotes(batch.columns[-1])
-                yield batch
-        except pa.ArrowInvalid as error:
-            if not ragged:
-                raise
-            row = ragged[0]
-            raise InputError(
-                f"row {row.number - self._skip} ({row.text[:60]!r}) has {row.actual_columns} "
-                f"cell{'s' * (row.actual_columns > 1)}, but the header has {row.expected_columns}; "
-                "correct or delete that row"
-            ) from error
-
-    def _check_quotes(self, last: pa.Array) -> None:
-        """An open quote in the last column would swallow the rows after it without a trace."""
-        for cell in last.filter(pc.match_substring(last, "\n")).to_pylist():
-            if cell.split("\n")[1].count(self._delimiter) == len(self._names) - 1:
-                raise InputError(f"the quote before {cell[:40]!r} is not closed in its row")

@@ -1,94 +1,168 @@
-"""Find the table in a file as people save it: its delimiter, its header and its decimal mark."""
+"""Find the table in a file's first lines: its delimiter, its header and its decimal mark.
 
-import csv
+A general sniffer passes over the lines that do not fit its guess. Here a line is passed over
+only as a title, and what could be read in two ways is an error.
+"""
+
 import re
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
-from parsubset.data.table import as_number, check_distinct, listed
+import numpy as np
+
 from parsubset.errors import InputError
+from parsubset.io.messages import check_distinct, listed
+from parsubset.io.notation import POSSIBLE_GAPS, USUAL_GAPS, Notation, as_number
 
 DELIMITERS = "\t;|,"  # a tie goes to the earlier, since commas also come in numbers and text
-UNNAMED = re.compile(r"|Unnamed: \d+")
+QUOTED = re.compile(r'(?<![^\s;|,])"(?:[^"\\]|\\.|"")*+"')
+# These two see a line in which each quoted cell has become 0.
+SPACED_VALUES = re.compile(r"^0 -?\d|\d(  +-?\d|[.,]\d+ -?\d+[.,]\d)")
+LONE_VALUE = re.compile(r"(?<!\S)[-+]?[.\d][-+.,\deE]*(?!\S)")
+UNNAMED = re.compile(r"Unnamed: \d+")  # as pandas saves an index that it has read as a column
+MARKED_NUMBER = re.compile(r"[+-]?\d*([.,])\d+([eE][+-]?\d+)?")
+MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+NO_VALUE = POSSIBLE_GAPS | {"", *USUAL_GAPS}
+YEARS = range(1800, 2101)
+SAMPLE_CELLS = 2**15  # enough to show a notation, and quick to look at in a wide file
 
 Rows = Sequence[Sequence[str]]
 
 
-class Header(NamedTuple):
-    row: int
+class Layout(NamedTuple):
+    start: int  # the first row below the header
     names: list[str]  # empty for a column without one
+    decimal: str
 
 
-def split_lines(lines: Sequence[str], delimiter: str) -> tuple[Rows, list[int]]:
-    """The rows of stripped cells, and the line on which each ends."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-    rows, ends = [], []
-    for row in reader:
-        rows.append([cell.strip() for cell in row])
-        ends.append(reader.line_num)
-    return rows, ends
+def find_delimiter(lines: Sequence[str], stated: str | None) -> str | None:
+    """The delimiter that cuts most lines into as many cells. None is any run of blanks."""
+    if stated not in (None, " "):
+        return stated
+    lines = [line for line in QUOTED.sub("0", "".join(lines)).split("\n") if line.strip()]
 
-
-def find_delimiter(lines: Sequence[str]) -> str:
-    """The delimiter that cuts most lines into the same number of cells."""
-
-    def agreement(delimiter: str) -> int:
-        try:
-            width, count = _usual_width(split_lines(lines, delimiter)[0])
-        except csv.Error:  # a long line that this delimiter leaves whole
-            return 0
+    def agreement(delimiter: str | None) -> int:
+        width, count = _commonest(len(line.split(delimiter)) for line in lines)
         return count if width > 1 else 0
 
-    return max(DELIMITERS, key=agreement)
+    def most_have(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(bool(pattern.search(line, 0, SAMPLE_CELLS)) for line in lines) >= len(lines)
+
+    if stated:
+        return max(" ", None, key=agreement)
+    # Spaces also come in titles and labels, so they count only where they part values.
+    best = max(DELIMITERS, key=agreement)
+    if not agreement(best):
+        one_column = [len(line.split()) for line in lines[:2]] == [1, 2] and lines[0] != "0"
+        spaced = most_have(LONE_VALUE) and not one_column
+        return max(best, None, " ", key=agreement) if spaced else best
+    aligned = best in "\t," and most_have(SPACED_VALUES)
+    return max(None, " ", best, key=agreement) if aligned else best
 
 
-def find_header(rows: Rows, stated: bool, tabs: bool = False) -> Header:
-    """The first row that names most columns, or the first of all if the user `stated` so."""
+def find_layout(
+    rows: Rows, notation: Notation, delimiter: str = "", quoted: bool = False
+) -> Layout:
+    """The layout of a sheet's or a file's first rows. R's text is `quoted` in every line."""
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError("it is empty")
-    width = _usual_width(rows)[0]
-    body = [rows[number] for number in filled if len(rows[number]) == width]
-    used = [j for j in range(width) if any(row[j] for row in body)]
-    used = used[1:] or used  # row names need no heading
-
-    def is_header(row: Sequence[str]) -> bool:
-        return 2 * sum(j < len(row) and bool(row[j]) for j in used) > len(used)
-
-    number = filled[0] if stated else next((j for j in filled if is_header(rows[j])), filled[0])
-    above = rows[number - 1] if number > filled[0] else []
-    if sum(map(bool, above)) > 1 and any(as_number(cell) is not None for cell in rows[number]):
-        number -= 1  # this row is data, below a header that has a fault
+    width = _commonest(len(rows[number]) for number in filled)[0]
+    full = [rows[number] for number in filled if len(rows[number]) == width]
+    used = [j for j, column in enumerate(zip(*full, strict=True)) if any(column)]
+    if notation.header is False:
+        names = [f"x{j - used[0]}" if used[0] <= j <= used[-1] else "" for j in range(width)]
+        return Layout(0, names, _find_decimal(full, notation, delimiter))
+    number = filled[0] if notation.skip is not None else _below_title(rows, filled, used)
     names = ["" if UNNAMED.fullmatch(name) else name for name in rows[number]]
+    body = [row for row in rows[number + 1 :] if any(row) and len(row) == width]
     if len(names) < width and used[-1] < len(names):
         names += [""] * (width - len(names))  # only the rows end in a delimiter
-    elif len(names) == width - 1 and tabs:
-        names.insert(0, "")  # as R's write.table leaves row names
+    elif len(names) == width - 1 and (quoted or _has_row_names(body, delimiter)):
+        names.insert(0, "")  # as R's write.table leaves them
     if len(names) < width or any(names[width:]):
         raise InputError(
             f"the header ({listed(names, 4)}) has {len(names)} cells, but most rows have {width}; "
-            "if it is a title, give the number of lines above the header as skip (--skip), and "
-            "if numbers have decimal commas, save the file with semicolons"
+            "if it is a title, give the number of lines above the header as skip (--skip), if "
+            "the cells are parted otherwise, give delimiter (--delimiter), and if numbers have "
+            "decimal commas, save the file with semicolons"
         )
-    numbers = [as_number(name) for name in names if name]
-    if not stated and None not in numbers and numbers != list(range(len(numbers))):
-        raise InputError(
-            f"it has no header: row {number + 1} holds numbers ({listed(names, 4)}), not names; "
-            f"add a row of names, or if these are the names, give skip={number} (--skip {number})"
-        )
+    if notation.header is None and notation.skip is None:
+        _check_header(names[:width], body, number, NO_VALUE | {*(notation.missing or ())})
     check_distinct([name for name in names if name])
-    return Header(number, names[:width])
+    return Layout(number + 1, names[:width], _find_decimal(body, notation, delimiter))
 
 
-def find_decimal(rows: Rows, delimiter: str, thousands: str | None) -> str:
+def _commonest(widths: Iterable[int]) -> tuple[int, int]:
+    """The commonest number of cells in a row, and how many rows have it. Later rows win a tie."""
+    return (Counter(reversed(list(widths))).most_common(1) or [(0, 0)])[0]
+
+
+def _number(cell: str) -> float | None:
+    return as_number(cell.replace(",", "."))
+
+
+def _below_title(rows: Rows, filled: list[int], used: list[int]) -> int:
+    """The first row that has a cell for most columns."""
+    used = used[1:] or used  # row names need no heading
+    counts = ((n, sum(bool(rows[n][j]) for j in used if j < len(rows[n]))) for n in filled)
+    number = next((n for n, count in counts if 2 * count > len(used)), filled[0])
+    above = rows[number - 1] if number else []
+    is_data = sum(map(bool, above)) > 1 and any(_number(cell) is not None for cell in rows[number])
+    return number - is_data  # the header then has a fault, which is named later
+
+
+def _has_row_names(body: Rows, delimiter: str) -> bool:
+    """Whether a first cell in every row explains a header that is one short."""
+    if delimiter == "," and not any("." in cell for row in body for cell in row):
+        return False  # so might a decimal comma
+    return delimiter == "\t" or len({row[0] for row in body}) == len(body)
+
+
+def _check_header(names: list[str], body: Rows, number: int, gaps: frozenset[str]) -> None:
+    """Refuse a header that has no word above any column of numbers: it may be an observation."""
+    numbers, outside, words, recurring = [], 0, 0, 0
+    columns = zip(names, *body, strict=True)
+    for name, *cells in islice(columns, SAMPLE_CELLS // (len(body) + 1) + 1):
+        if name in gaps:
+            continue
+        cells = [cell for cell in cells if cell not in gaps]
+        values = [value for value in map(_number, cells) if value is not None]
+        if (value := _number(name)) is not None:
+            numbers.append(value)
+            low, high = min(values, default=value), max(values, default=value)
+            outside += not 2 * low - high <= value <= 2 * high - low
+        elif 2 * len(values) > len(cells):
+            return
+        else:
+            words, recurring = words + 1, recurring + (name in cells)
+    if not numbers and 2 * recurring <= words:
+        return
+    # Years, doses and wavelengths are names too, and so are the 0, 1, ... that pandas writes.
+    steps = np.diff(numbers)
+    series = len(steps) > 0 and ((steps > 0).all() or (steps < 0).all())
+    even = len(steps) > 1 and np.allclose(steps, steps[0])
+    unlike = even or 2 * outside > len(numbers) or all(value in YEARS for value in numbers)
+    row = f"row {number + 1} ({listed(names, 4)})"
+    advice = (
+        "if it is an observation, give header=False (--no-header), and if it holds the names, "
+        "header=True (--header)"
+    )
+    if recurring or not ((words and series and unlike) or numbers == list(range(len(numbers)))):
+        raise InputError(f"it seems to have no header: {row} is like the rows below it; {advice}")
+    warnings.warn(f"{row} is read as the header, though it has numbers; {advice}", stacklevel=2)
+
+
+def _find_decimal(rows: Rows, notation: Notation, delimiter: str) -> str:
     """The decimal mark that the cells show. Where they could mean either, the user must say."""
-    if thousands in (".", ","):
-        return "," if thousands == "." else "."
-    marked = re.compile(r"[+-]?\d*([.,])\d+([eE][+-]?\d+)?")
-    doubtful = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-    matches = [match for row in rows for cell in row if (match := marked.fullmatch(cell))]
-    sure = Counter(match[1] for match in matches if not doubtful.fullmatch(match[0]))
+    if notation.decimal or notation.thousands in (".", ","):
+        return notation.decimal or ("," if notation.thousands == "." else ".")
+    cells = islice(chain.from_iterable(rows), SAMPLE_CELLS if delimiter else 0)
+    matches = list(filter(None, map(MARKED_NUMBER.fullmatch, cells)))
+    sure = Counter(match[1] for match in matches if not MAYBE_THOUSANDS.fullmatch(match[0]))
     if matches and not sure and delimiter == ";":
         cell, mark = matches[0][0], matches[0][1]
         raise InputError(
@@ -97,9 +171,3 @@ def find_decimal(rows: Rows, delimiter: str, thousands: str | None) -> str:
         )
     points = sure["."] if delimiter == ";" else sum(match[1] == "." for match in matches)
     return "," if sure[","] > points else "."
-
-
-def _usual_width(rows: Rows) -> tuple[int, int]:
-    """The commonest number of cells in a row, and how many rows have it. Later rows win a tie."""
-    widths = Counter(len(row) for row in reversed(rows) if any(row))
-    return widths.most_common(1)[0] if widths else (0, 0)

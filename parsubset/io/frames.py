@@ -1,0 +1,48 @@
+"""Build the frame that every reader returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from parsubset.io.notation import Notation
+
+# Past this many columns, work on each would cost more than parsing, so numbers stay one block.
+WIDE = 1_000
+MAX_INSERTED = 100  # each insertion rebuilds the frame's names, and pandas warns past this
+LARGEST_WHOLE = 2**53  # up to here a float holds every whole number
+
+
+def assemble(
+    names: Sequence[str], numbers: NDArray[Any], others: Mapping[int, Any]
+) -> pd.DataFrame:
+    """A frame round a matrix, which is not copied, with the other columns at their positions."""
+    rest = [name for j, name in enumerate(names) if j not in others] if others else list(names)
+    frame = pd.DataFrame(numbers, columns=rest, copy=False)
+    if len(others) >= MAX_INSERTED:
+        more = pd.DataFrame({names[j]: column for j, column in others.items()})
+        return pd.concat([frame, more], axis=1)[list(names)]
+    for j in sorted(others):
+        frame.insert(j, names[j], others[j])
+    return frame
+
+
+def with_integers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Make integers of columns of whole numbers, so that a level is called 2008 and not 2008.0."""
+    if frame.shape[1] > WIDE:
+        return frame
+    floats = frame.select_dtypes("float")
+    whole = []
+    for name, column in zip(floats.columns, floats.to_numpy().T, strict=True):
+        if column[0].is_integer() and (column == np.rint(column)).all():
+            whole += [name] * bool(abs(column).max() < LARGEST_WHOLE)
+    return frame.astype(dict.fromkeys(whole, np.int64)) if whole else frame
+
+
+def with_gaps(frame: pd.DataFrame, notation: Notation) -> pd.DataFrame:
+    """Empty the cells that the user calls missing, in a file whose columns have types."""
+    if not notation.missing:
+        return frame
+    return frame.mask(frame.isin([*notation.missing, *notation.missing_numbers]))
