@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from parsubset.data.blocks import Block, Source
+from parsubset.data.blocks import Block, FileSource, Source
 from parsubset.data.table import as_spelled, unknown
 from parsubset.data.terms import Terms
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
+from parsubset.io.files import FileBlocks
 
 MAX_COLUMNS = 1_000_000
 
 
-class Problem(NamedTuple):
+class Arguments(NamedTuple):
+    """What a call asks for, before any row is read."""
+
     source: Source
     terms: Terms
     inputs: Sequence[str]  # the raw columns that an array of new rows has
@@ -21,8 +24,13 @@ class Problem(NamedTuple):
     intercept: bool
 
 
-def pose(x: Any, y: Any, data: Any, weights: Any, intercept: bool, several: bool) -> Problem:
-    """Text in place of `y` or `weights` names a column, which is then no predictor."""
+def parse_arguments(
+    x: Any, y: Any, data: Any, weights: Any, intercept: bool, several: bool, client: Any = None
+) -> Arguments:
+    """Text in place of `y` or `weights` names a column, which is then no predictor.
+
+    `several` allows more than one response. Dask data is computed on `client`, if there is one.
+    """
     formula = x if isinstance(x, str) else None
     if formula is not None and (data is None or y is not None):
         raise InputError("a formula takes its columns from data=, and no y: ('y ~ .', data=frame)")
@@ -35,6 +43,7 @@ def pose(x: Any, y: Any, data: Any, weights: Any, intercept: bool, several: bool
         x if formula is None else data,
         None if named else y,
         None if isinstance(weights, str) else weights,
+        client,
     )
     head = source.head
     columns = head.x.position
@@ -65,16 +74,16 @@ def pose(x: Any, y: Any, data: Any, weights: Any, intercept: bool, several: bool
         free, intercept = [name for name in columns if name in used], intercept and has_intercept
     if not responses or (len(responses) > 1 and not several):
         raise InputError(f"the response must be one column, but it has {len(responses)}")
-    return Problem(source, terms, free, responses, weights, intercept)
+    return Arguments(source, terms, free, responses, weights, intercept)
 
 
-def _source(x: Any, y: Any, weights: Any) -> Source:
-    if isinstance(x, Source):
+def _source(x: Any, y: Any, weights: Any, client: Any) -> Source:
+    if isinstance(x, FileBlocks | Source):
         if y is not None or weights is not None:
             raise InputError("with a file read in blocks, give y and weights as column names")
-        return x
-    if hasattr(type(x), "__dask_graph__"):
-        from parsubset.data.tall import partition
+        return x if isinstance(x, Source) else FileSource(Block(x.head), x)
+    if any(hasattr(type(data), "__dask_graph__") for data in (x, y, weights)):
+        from parsubset.data.tall import dask_source
 
-        return partition(x, y, weights)
+        return dask_source(x, y, weights, client)
     return Source(Block(x, y, weights))

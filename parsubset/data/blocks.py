@@ -1,7 +1,7 @@
 """The rows of a problem as one or more blocks, and the rule for which rows count."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from parsubset.arrays import Bools, Floats
 from parsubset.data.table import CellError, Table
 from parsubset.errors import InputError
+from parsubset.io.files import FileBlocks
 
 T = TypeVar("T")
 
@@ -76,28 +77,31 @@ def check_length(role: str, length: int, rows: int) -> None:
         raise InputError(f"X has {rows:,} rows but {role} has {length:,}; their lengths must agree")
 
 
-class Outcome(NamedTuple):
-    """What some consecutive rows gave. An error travels as a value, to learn its row's number."""
+class BlockResult(NamedTuple):
+    """The value of a function on consecutive rows.
+
+    An error is kept as the value, so that merging can add the earlier rows to its row number.
+    """
 
     rows: int
     value: Any
 
     @classmethod
-    def of(cls, function: Callable[[Block], Any], *parts: Any) -> "Outcome":
+    def of(cls, function: Callable[[Block], Any], *parts: Any) -> "BlockResult":
         try:
             block = Block(*parts)
             return cls(block.x.size, function(block))
         except InputError as error:
             return cls(0, error.with_traceback(None))
 
-    def join(self, later: "Outcome", merge: Callable[[Any, Any], Any]) -> "Outcome":
+    def join(self, later: "BlockResult", merge: Callable[[Any, Any], Any]) -> "BlockResult":
         if isinstance(self.value, InputError):
             return self
         if isinstance(later.value, CellError):
-            return Outcome(0, later.value.after(self.rows))
+            return BlockResult(0, later.value.after(self.rows))
         if isinstance(later.value, InputError):
             return later
-        return Outcome(self.rows + later.rows, merge(self.value, later.value))
+        return BlockResult(self.rows + later.rows, merge(self.value, later.value))
 
     def result(self) -> Any:
         if isinstance(self.value, InputError):
@@ -115,21 +119,24 @@ class Source:
         """Apply `function` to each block, and merge what it gives, in the rows' order."""
         return function(self.head)
 
+    def in_memory(self) -> "Source":
+        """All the rows as one block, each with its own response and weight."""
+        return self
+
 
 @dataclass(frozen=True)
-class Stream(Source):
-    """Rows that are read a frame at a time, as often as needed."""
+class FileSource(Source):
+    """Rows of a file, which this process reads a block at a time."""
 
-    frames: Callable[[], Iterable[Any]]
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.head.x.names
+    file: FileBlocks
 
     def fold(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         total = None
-        for frame in self.frames():
-            outcome = Outcome.of(function, frame)
-            total = outcome if total is None else total.join(outcome, merge)
-            total.result()
+        for frame in self.file.frames():
+            part = BlockResult.of(function, frame)
+            total = part if total is None else total.join(part, merge)
+            total.result()  # stops at the first error
         return function(self.head) if total is None else total.result()
+
+    def in_memory(self) -> Source:
+        return Source(Block(self.file.read()))

@@ -1,107 +1,121 @@
 """Dask arrays and data frames as blocks of rows: one task a block, merged as a tree."""
 
+import sys
 import uuid
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import accumulate, pairwise
-from math import isnan
 from typing import Any
 
 import dask
 import numpy as np
+from dask.base import get_scheduler
+from dask.system import CPU_COUNT
+from dask.utils import get_default_shuffle_method
 
-from parsubset.data.blocks import Block, Outcome, Source, T, check_length
-from parsubset.errors import InputError
+from parsubset.data import pairing
+from parsubset.data.blocks import Block, BlockResult, Source, T
+from parsubset.data.table import Table
 
-FAN_IN = 8  # outcomes that one task merges
+FAN_IN = 8  # results that one task merges
 
 
 @dataclass(frozen=True)
-class Partitions(Source):
-    """Rows that Dask computes, on its active scheduler."""
+class DaskSource(Source):
+    """Rows that Dask computes, on the client or else on its active scheduler."""
 
-    parts: Sequence[tuple[Any, Any, Any]]  # X, y and weights of each block
+    paired: pairing.Paired
+    client: Any
 
     def fold(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        apply = dask.delayed(partial(Outcome.of, partial(_named, self.head, function)))
+        checked = partial(_on_block, self.paired.by_label, function)
+        apply = dask.delayed(partial(BlockResult.of, checked))
         join = dask.delayed(partial(_join, merge))
-        level = [apply(*part, dask_key_name=_key("reduce")) for part in self.parts]
+        level = [apply(*part, dask_key_name=_key("reduce")) for part in self.paired.parts]
         while len(level) > 1:
             groups = (level[j : j + FAN_IN] for j in range(0, len(level), FAN_IN))
             level = [join(*group, dask_key_name=_key("reduce-merge")) for group in groups]
-        return level[0].compute().result()
+        return _compute(self.client, level[0])[0].result()
 
-
-def partition(x: Any, y: Any, weights: Any) -> Partitions:
-    """Cut y and the weights, in Dask or in memory, as X is cut."""
-    pieces = _pieces("X", x)
-    others = [_matching(x, pieces, "y", y), _matching(x, pieces, "weights", weights)]
-    return Partitions(Block(*map(_empty, (x, y, weights))), list(zip(pieces, *others, strict=True)))
-
-
-def _named(head: Block, function: Callable[[Block], T], block: Block) -> T:
-    """A series loses its name when it is cut again as an array."""
-    for table, shown in (block.y, head.y), (block.weights, head.weights):
-        if not table.labelled:
+    def in_memory(self) -> Source:
+        blocks, head = self.fold(_as_list, list.__add__), self.head
+        whole = Block(
+            Table.stack([block.x for block in blocks]),
+            None if head.y is head.x else Table.stack([block.y for block in blocks]),
+            None if head.weights is head.x else Table.stack([block.weights for block in blocks]),
+        )
+        for table, shown in (whole.x, head.x), (whole.y, head.y), (whole.weights, head.weights):
             table.rename(shown.names)
+            table.labelled = shown.labelled
+        return Source(whole)
+
+
+def dask_source(x: Any, y: Any, weights: Any, client: Any) -> Source:
+    """The rows, where at least one of the three is in Dask. They stay there only if X is."""
+    settings = {}
+    if (
+        client is not None
+    ):  # Dask plans a shuffle for its default client, or for this machine's disk
+        method = get_default_shuffle_method().replace("disk", "tasks")
+        settings = {"scheduler": client, "dataframe.shuffle.method": method}
+    with dask.config.set(settings):
+        if dask.is_dask_collection(x):
+            head = Block(*map(_without_rows, (x, y, weights)))
+            return DaskSource(head, pairing.pair(x, y, weights, partial(_compute, client)), client)
+        by_label = pairing.check_order(x, y, weights)
+        block = Block(x, *(_compute(client, other)[0] for other in (y, weights)))
+    pairing.check_labels(block, by_label)
+    return Source(block)
+
+
+def _compute(client: Any, *values: Any) -> tuple[Any, ...]:
+    compute = partial(dask.compute, *values, traverse=False)
+    if client is not None:
+        return compute(scheduler=client)
+    if _would_wait_on_own_worker(values):
+        return compute(scheduler="synchronous")
+    if get_scheduler() is not None:
+        return compute()
+    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+        return compute(scheduler=pool)  # a forked child has Dask's own pool without its threads
+
+
+def _would_wait_on_own_worker(values: Sequence[Any]) -> bool:
+    """A task that waits for other tasks holds the slot that they may need."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # this is no task
+            distributed.get_worker()
+            return not distributed.futures_of(values)  # only the cluster has persisted data
+    return False
+
+
+def _on_block(by_label: str | None, function: Callable[[Block], T], block: Block) -> T:
+    pairing.check_labels(block, by_label)
     return function(block)
+
+
+def _as_list(block: Block) -> list[Block]:
+    return [block]
 
 
 def _key(stage: str) -> str:
     return f"{stage}-{uuid.uuid4().hex}"
 
 
-def _join(merge: Callable[[Any, Any], Any], *outcomes: Outcome) -> Outcome:
-    return reduce(lambda one, later: one.join(later, merge), outcomes)
+def _join(merge: Callable[[Any, Any], Any], *results: BlockResult) -> BlockResult:
+    return reduce(lambda one, later: one.join(later, merge), results)
 
 
-def _is_array(data: Any) -> bool:
-    return hasattr(type(data), "rechunk")
-
-
-def _pieces(role: str, data: Any) -> list[Any]:
-    if not _is_array(data):
-        return data.to_delayed()
-    if data.ndim not in (1, 2):
-        raise InputError(
-            f"{role} must be an array or a data frame, but it has {data.ndim} dimensions"
-        )
-    return list((data.rechunk({1: -1}) if data.ndim == 2 else data).to_delayed().ravel())
-
-
-def _lengths(data: Any) -> list[int] | None:
-    """The rows of each block, where they are known without computing."""
-    return list(data.chunks[0]) if _is_array(data) and not isnan(data.shape[0]) else None
-
-
-def _matching(x: Any, pieces: list[Any], role: str, other: Any) -> list[Any]:
-    if other is None:
-        return [None] * len(pieces)
-    lazy, lengths = dask.is_dask_collection(other), _lengths(x)
-    if lazy and _lengths(other) is None:
-        if lengths is None and len(own := _pieces(role, other)) == len(pieces):
-            return own  # each block then checks its lengths and index
-        if not _is_array(x) and not _is_array(other):
-            raise InputError(
-                f"X and {role} are partitioned differently; make {role} a column of X, and name it"
-            )
-        other = (
-            other.copy().compute_chunk_sizes() if _is_array(other) else other.to_dask_array(True)
-        )
-    lengths = lengths or list(dask.compute(*map(dask.delayed(len), pieces)))
-    check_length(role, len(other), sum(lengths))
-    if lazy:
-        return _pieces(role, other.rechunk({0: tuple(lengths)}))
-    rows = other.iloc if hasattr(other, "iloc") else np.asanyarray(other)
-    return [rows[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
-
-
-def _empty(data: Any) -> Any:
-    """No rows, with the columns and types of the data."""
+def _without_rows(data: Any) -> Any:
+    """The columns and types of the data."""
     if data is None:
         return None
-    if hasattr(type(data), "iloc"):
-        frame = data._meta if dask.is_dask_collection(data) else data.iloc[:0]
-        return frame.reset_index(drop=True)
-    return np.empty((0, *np.shape(data)[1:]), getattr(data, "dtype", float))
+    if not pairing.is_frame(data):
+        return np.empty((0, *np.shape(data)[1:]), getattr(data, "dtype", float))
+    if dask.is_dask_collection(data):
+        from dask.dataframe.utils import make_meta
+
+        data = make_meta(data)
+    return data.iloc[:0].reset_index(drop=True)

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
+from parsubset.data.arguments import parse_arguments
 from parsubset.data.design import prepare
 from parsubset.errors import InputError
-from parsubset.io import files
+from parsubset.io import delimited, files, parquet
 
 
 def assert_same(tall, whole):
@@ -25,10 +26,10 @@ def assert_same(tall, whole):
 @pytest.fixture(params=["dask", "csv", "parquet"])
 def in_blocks(request, tmp_path, monkeypatch):
     """Turns a frame into a tall source of several blocks."""
-    monkeypatch.setattr(files, "BLOCK_BYTES", 1)
-    monkeypatch.setattr(files, "SAMPLE_LINES", 4)
-    monkeypatch.setattr(files, "SAMPLE_CHARACTERS", 1)
-    monkeypatch.setattr(files, "PARQUET_BLOCK_CELLS", 50)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 400)
+    monkeypatch.setattr(delimited, "SAMPLE_LINES", 4)
+    monkeypatch.setattr(delimited, "SAMPLE_CHARACTERS", 1)
+    monkeypatch.setattr(parquet, "BLOCK_CELLS", 50)
 
     def convert(frame):
         if request.param == "dask":
@@ -122,3 +123,35 @@ def test_memory_does_not_grow_with_the_rows():
     tracemalloc.stop()
     assert design.reduction.n == 400_000
     assert peak < table.nbytes / 4
+
+
+def test_all_rows_can_be_brought_into_memory(frame, in_blocks):
+    frame.loc[3, "a"] = np.nan
+    source = parse_arguments(in_blocks(frame), "y", None, None, True, False).source.in_memory()
+    assert source.in_memory() is source
+    found, whole = prepare(source, "y", weights="c"), prepare(frame, "y", weights="c")
+    assert found.encoding.names == whole.encoding.names
+    for name in "x", "y", "weights", "kept":
+        np.testing.assert_array_equal(getattr(found, name), getattr(whole, name))
+
+
+@pytest.mark.parametrize("missing", [[], ["?"]])
+def test_a_level_called_na_is_kept_though_it_fills_the_first_blocks(
+    frame, tmp_path, monkeypatch, missing
+):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 400)
+    frame = frame.sort_values("f", ignore_index=True).replace({"u": "NA"})
+    frame.loc[:14, "a"] = np.nan
+    frame.to_csv(tmp_path / "a.csv", index=False, na_rep="NA")
+    blocks = files.read_table(tmp_path / "a.csv", missing=missing, in_blocks=True)
+    assert blocks.columns == tuple(frame.columns)
+    assert_same(prepare(blocks, "y"), prepare(frame, "y"))
+
+
+def test_totals_of_many_blocks_are_refused(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 400)
+    frame = frame[["a", "b", "y"]].copy()
+    frame.loc[60] = frame.sum()
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(InputError, match=r"a\.csv.*totals"):
+        prepare(files.read_table(tmp_path / "a.csv", in_blocks=True), "y")
