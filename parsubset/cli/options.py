@@ -31,6 +31,7 @@ def _names(flag: str, text: str) -> Decorator:
 
 # `reading.read_file` takes these out of a command's options.
 file_options = together(
+    click.option("--header/--no-header", default=None, help="Without one, columns are x0, x1, ..."),
     click.option("--delimiter", metavar="CHAR", help="Between cells. [default: as the file shows]"),
     click.option(
         "--decimal", metavar="CHAR", help="A point or comma. [default: as the file shows]"
@@ -44,7 +45,7 @@ file_options = together(
         metavar="TEXT",
         help="Marks a gap, in place of NA, NaN and the like. Repeatable.",
     ),
-    click.option("--sheet", metavar="NAME", help="Of an xlsx workbook. [default: the first]"),
+    click.option("--sheet", metavar="NAME", help="Of a workbook. [default: the first shown]"),
 )
 
 # `reading.read_problem` takes these, and the file options, out of a command's options.

@@ -15,7 +15,16 @@ import parsubset
 from parsubset.cli.output import notice
 
 LARGE_FILE = 2**25  # bytes; a larger file is read in blocks where the method allows
-FILE_OPTIONS = ("delimiter", "decimal", "thousands", "encoding", "skip", "missing", "sheet")
+FILE_OPTIONS = (
+    "header",
+    "delimiter",
+    "decimal",
+    "thousands",
+    "encoding",
+    "skip",
+    "missing",
+    "sheet",
+)
 IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data import reduce
-from parsubset.data.arguments import Problem, pose
+from parsubset.data.arguments import Arguments, parse_arguments
 from parsubset.data.blocks import Block, Complete, Roles, Source
 from parsubset.data.encoding import Encoding
 from parsubset.data.expand import expand
@@ -100,6 +100,7 @@ def prepare(
     exclusive: Any = None,
     hierarchy: bool = True,
     response: str = "numeric",
+    client: Any = None,
 ) -> Design:
     """Check the input of any method, drop the rows with gaps, and expand the terms.
 
@@ -113,7 +114,7 @@ def prepare(
     for name, flag in ("intercept", intercept), ("hierarchy", hierarchy):
         if not isinstance(flag, int | np.bool_):
             raise InputError(f"{name} must be True or False, not {flag!r}")
-    problem = pose(X, y, data, weights, bool(intercept), several=response == "multiple")
+    problem = parse_arguments(X, y, data, weights, bool(intercept), response == "multiple", client)
     source, intercept = problem.source, problem.intercept
     in_memory = type(source) is Source
     if not in_memory and response != "numeric":
@@ -149,7 +150,7 @@ def prepare(
     return Design(x, y, rows.weights, kept, *described, rows.dropped, names, classes)
 
 
-def _learn(problem: Problem, kept: list[Term]) -> tuple[Roles, Encoding]:
+def _learn(problem: Arguments, kept: list[Term]) -> tuple[Roles, Encoding]:
     source, terms = problem.source, problem.terms
     labels = dict.fromkeys(label for term in kept for label in term)
     roles = Roles(
