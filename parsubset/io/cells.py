@@ -185,10 +185,14 @@ class Cells:
                 f"missing={spelled!r} (--missing {spelled[0]!r})",
                 stacklevel=2,
             )
-        if pc.string_is_ascii(values).false_count:  # macOS saves accents apart
-            composed = (cell and unicodedata.normalize("NFC", cell) for cell in values.to_pylist())
-            values = pa.array(composed, TEXT)
-        return values.take(coded.indices).to_pandas()
+        return _composed(values).take(coded.indices).to_pandas()
+
+
+def _composed(labels: pa.Array) -> pa.Array:
+    """macOS saves accents apart from their letters."""
+    if not pc.string_is_ascii(labels).false_count:
+        return labels
+    return pa.array((x and unicodedata.normalize("NFC", x) for x in labels.to_pylist()), TEXT)
 
 
 def _select(cells: pa.Array, columns: Bools) -> pa.Array:
@@ -209,7 +213,7 @@ def _row_names(column: pa.Array, j: int, follows_a_name: bool) -> pd.Index:
             f"column {j + 1} has values but no name; name it in the header, or if there is no "
             "header, give header=False (--no-header)"
         )
-    return pd.Index(numbers.astype(np.int64) if len(numbers) else column.to_pandas())
+    return pd.Index(numbers.astype(np.int64) if len(numbers) else _composed(column).to_pandas())
 
 
 def _check_last_label(frame: pd.DataFrame) -> None:

@@ -128,7 +128,7 @@ def _ragged(number: int, cells: list[str], dialect: Dialect, width: int) -> Inpu
     text = (dialect.delimiter or " ").join(cells)[:60]
     advice = "correct or delete that row"
     if number == 1:
-        advice += ", or if it is a title, give skip (--skip)"
+        advice += ", or else give skip (--skip) for a title, or delimiter (--delimiter)"
     if dialect.delimiter in (None, " "):
         advice += "; between spaces, a gap needs a mark such as NA, and a label with spaces quotes"
     return InputError(

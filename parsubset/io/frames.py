@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from parsubset.io.notation import Notation
 
 # Past this many columns, work on each would cost more than parsing, so numbers stay one block.
-WIDE = 1_000
+WIDE = 5_000
 MAX_INSERTED = 100  # each insertion rebuilds the frame's names, and pandas warns past this
 LARGEST_WHOLE = 2**53  # up to here a float holds every whole number
 
@@ -34,11 +34,15 @@ def with_integers(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.shape[1] > WIDE:
         return frame
     floats = frame.select_dtypes("float")
-    whole = []
-    for name, column in zip(floats.columns, floats.to_numpy().T, strict=True):
-        if column[0].is_integer() and (column == np.rint(column)).all():
-            whole += [name] * bool(abs(column).max() < LARGEST_WHOLE)
-    return frame.astype(dict.fromkeys(whole, np.int64)) if whole else frame
+    columns = zip(floats.columns, floats.to_numpy().T, strict=True)
+    whole = {name: np.int64 for name, column in columns if _is_whole(column)}
+    return frame.astype(whole).copy() if whole else frame  # the copy joins the columns' blocks
+
+
+def _is_whole(column: NDArray[Any]) -> bool:
+    if not len(column) or not column[0].is_integer():  # spares most columns a pass
+        return False
+    return bool(((column == np.rint(column)) & (abs(column) < LARGEST_WHOLE)).all())
 
 
 def with_gaps(frame: pd.DataFrame, notation: Notation) -> pd.DataFrame:

@@ -25,8 +25,9 @@ def read_labelled(path: Path, reader: str, notation: Notation) -> pd.DataFrame:
             labels = pyreadstat.read_sas7bcat(str(catalogue), encoding)[1].value_labels
     frame = with_gaps(frame, notation)
     for name, key in about.variable_to_label.items():
-        frame[name] = _decoded(frame[name], labels.get(key, {}), notation)
-    return with_integers(frame) if len(frame) else frame
+        if key in labels:
+            frame[name] = _decoded(frame[name], labels[key], notation)
+    return with_integers(frame)
 
 
 def _decoded(codes: pd.Series, labels: dict[Any, str], notation: Notation) -> pd.Series:
@@ -40,9 +41,8 @@ def _decoded(codes: pd.Series, labels: dict[Any, str], notation: Notation) -> pd
             labels[c] if counts[labels[c]] == 1 else f"{labels[c]} ({_plain(c)})" for c in used
         ]
         return codes.astype(pd.CategoricalDtype(used)).cat.rename_categories(names)
-    if (
-        known and notation.missing is None
-    ):  # the ends of a scale, or a code such as 99 for "refused"
+    # Such labels may be the ends of a scale, or a code such as 99 for "refused".
+    if known and notation.missing is None:
         code = _plain(known[-1])
         warnings.warn(
             f"column {codes.name!r} keeps its codes, since only some have labels, such as {code} "

@@ -90,8 +90,8 @@ def find_layout(
             "the cells are parted otherwise, give delimiter (--delimiter), and if numbers have "
             "decimal commas, save the file with semicolons"
         )
-    if notation.header is None and notation.skip is None:
-        _check_header(names[:width], body, number, NO_VALUE | {*(notation.missing or ())})
+    if notation.header is None:
+        _check_header(names[:width], body, number, notation)
     check_distinct([name for name in names if name])
     return Layout(number + 1, names[:width], _find_decimal(body, notation, delimiter))
 
@@ -122,8 +122,9 @@ def _has_row_names(body: Rows, delimiter: str) -> bool:
     return delimiter == "\t" or len({row[0] for row in body}) == len(body)
 
 
-def _check_header(names: list[str], body: Rows, number: int, gaps: frozenset[str]) -> None:
+def _check_header(names: list[str], body: Rows, number: int, notation: Notation) -> None:
     """Refuse a header that has no word above any column of numbers: it may be an observation."""
+    gaps = NO_VALUE.union(notation.missing or ())
     numbers, outside, words, recurring = [], 0, 0, 0
     columns = zip(names, *body, strict=True)
     for name, *cells in islice(columns, SAMPLE_CELLS // (len(body) + 1) + 1):
@@ -135,7 +136,7 @@ def _check_header(names: list[str], body: Rows, number: int, gaps: frozenset[str
             numbers.append(value)
             low, high = min(values, default=value), max(values, default=value)
             outside += not 2 * low - high <= value <= 2 * high - low
-        elif 2 * len(values) > len(cells):
+        elif 2 * len(values) > len(cells) and name not in cells:
             return
         else:
             words, recurring = words + 1, recurring + (name in cells)
@@ -146,14 +147,15 @@ def _check_header(names: list[str], body: Rows, number: int, gaps: frozenset[str
     series = len(steps) > 0 and ((steps > 0).all() or (steps < 0).all())
     even = len(steps) > 1 and np.allclose(steps, steps[0])
     unlike = even or 2 * outside > len(numbers) or all(value in YEARS for value in numbers)
-    row = f"row {number + 1} ({listed(names, 4)})"
+    row = f"row {(notation.skip or 0) + number + 1} ({listed(names, 4)})"
     advice = (
         "if it is an observation, give header=False (--no-header), and if it holds the names, "
         "header=True (--header)"
     )
-    if recurring or not ((words and series and unlike) or numbers == list(range(len(numbers)))):
+    named = (words and series and unlike) or numbers == list(range(len(numbers)))
+    if notation.skip is None and (recurring or not named):
         raise InputError(f"it seems to have no header: {row} is like the rows below it; {advice}")
-    warnings.warn(f"{row} is read as the header, though it has numbers; {advice}", stacklevel=2)
+    warnings.warn(f"{row} is read as the header, though it may be data; {advice}", stacklevel=2)
 
 
 def _find_decimal(rows: Rows, notation: Notation, delimiter: str) -> str:

@@ -96,6 +96,7 @@ REFUSED = {
     "u,1.5,2\nv,3,4\nu,5,6\n": "no header.*--no-header",
     "Ann,1,2,4\nBo,3,4,1\nCy,5,1,6\n": "no header",
     "u;1,5;NA\nv;3,5;4\nw;5;6\n": "no header",
+    "u,n.d.,2\nv,3,4\nw,n.d.,6\nx,1,2\nz,2,2\n": "no header",
     "u ? 2\nv 3 4\nw 5 6\n": "no header",
     "u,p\nv,q\nu,q\nv,p\n": "no header",
     "u,,,\nv,1,2,3\nw,4,5,7\nv,1,1,1\n": "header",
@@ -303,3 +304,14 @@ def test_text_needs_no_other_reader_and_nothing_from_a_higher_folder(saved):
     loaded = set(done.stdout.split())
     assert "parsubset.io.cells" in loaded
     assert not loaded & {"parsubset.data", "pyarrow.parquet", "pyreadstat", "python_calamine"}
+
+
+def test_skip_confirms_a_header_of_numbers_but_not_in_silence(saved):
+    with pytest.warns(UserWarning, match="row 2 .* is read as the header.*--no-header"):
+        frame = read_table(saved("Title\n7,5\n1,2\n"), skip=1)
+    assert frame.to_dict("list") == {"7": [1], "5": [2]}
+
+
+def test_row_names_are_the_index(saved):
+    assert read_table(saved(FROM_R)).index.tolist() == [1, 2, 5, 7]
+    assert read_table(saved(",a\nNi\u0302mes,1\nNA,2\n")).index.tolist() == ["Nîmes", "NA"]

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture
 def wide():
-    values = np.random.default_rng(0).normal(size=(8, 2_500)).round(3)
+    values = np.random.default_rng(0).normal(size=(8, 5_100)).round(3)
     values[:, 7], values[3, 9] = range(8), np.nan
     return pd.DataFrame(values, [f"r{j}" for j in range(8)]).add_prefix("v.")
 
