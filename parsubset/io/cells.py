@@ -96,7 +96,7 @@ class Cells:
         """The blocks that have rows. A column that has shown text stays text."""
         sums, last, rows = np.zeros(len(is_text)), np.zeros(len(is_text)), 0
         for cells in self._blocks():
-            is_text, numbers, text = self._parse(cells, is_text)
+            is_text, numbers, text = self._parse(cells, is_text, is_first=not rows)
             if len(numbers):
                 with np.errstate(all="ignore"):
                     sums[~is_text] += numbers.sum(axis=0, where=~np.isnan(numbers))
@@ -109,7 +109,7 @@ class Cells:
         if rows >= TOTALS_ROWS and len(summed) >= TOTALS_COLUMNS and summed.all():
             raise _totals()
 
-    def _parse(self, cells: pa.Array, is_text: Bools) -> Parsed:
+    def _parse(self, cells: pa.Array, is_text: Bools, is_first: bool) -> Parsed:
         width = len(is_text)
         cells = self._with_points(pc.utf8_trim_whitespace(cells))
         filled = pc.binary_length(cells).to_numpy().reshape(-1, width).any(axis=1)
@@ -118,10 +118,11 @@ class Cells:
         rows, marks = len(cells) // width, self._notation.missing or ()
         gaps = pc.is_in(cells, pa.array(["", *USUAL_GAPS, *marks], TEXT))
         values = pc.if_else(gaps, None, cells) if gaps.true_count else cells
-        is_text = is_text | _has_text(values[:width], width)
+        if is_first:  # looking at every cell is slow, and the first row mostly tells
+            is_text = is_text | _has_text(values[:width], width)
         try:
             numbers = _select(values, ~is_text).cast(pa.float64())
-        except pa.ArrowInvalid:  # looking at every cell is slow, and the first row mostly tells
+        except pa.ArrowInvalid:
             is_text = is_text | _has_text(values, width)
             numbers = _select(values, ~is_text).cast(pa.float64())
         matrix = numbers.to_numpy(zero_copy_only=False).reshape(rows, width - is_text.sum())
