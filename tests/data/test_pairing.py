@@ -146,9 +146,9 @@ def test_a_forked_child_can_reduce():
 @pytest.mark.parametrize("method", [None, "p2p"])
 def test_a_given_client_does_the_work(client, method):
     rows = merged(shuffle_method=method)
-    done = len(client.cluster.scheduler.transition_log)
+    client.cluster.scheduler.transition_log.clear()
     assert_paired(source(rows[X], rows.y, rows.w, client), 400)
-    keys = " ".join(str(step[0]) for step in list(client.cluster.scheduler.transition_log)[done:])
+    keys = " ".join(str(step[0]) for step in list(client.cluster.scheduler.transition_log))
     assert "reduce-merge" in keys
     assert "diskshuffle" not in keys
     with pytest.raises(InputError, match="go together"):
