@@ -1,9 +1,6 @@
 """The errors that users see."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from parsubset.results.result import Result
+from typing import Any
 
 
 class InputError(ValueError):
@@ -15,8 +12,8 @@ class ClusterError(RuntimeError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """A search was stopped by Ctrl-C or SIGTERM. `result` holds the best models found so far."""
+    """A call was stopped by Ctrl-C, SIGTERM or SIGHUP. `result` is what it had found so far."""
 
-    def __init__(self, result: "Result") -> None:
-        super().__init__("the search was interrupted; its best models so far are in `.result`")
+    def __init__(self, result: Any) -> None:
+        super().__init__("the work was interrupted; what it had found so far is in `.result`")
         self.result = result

@@ -1,104 +1,56 @@
 """`best_subsets`: the stages of the search, in order."""
 
-import math
-import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import warnings
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from parsubset.data.design import Design, prepare
-from parsubset.data.rank import basis, largest_size
-from parsubset.data.terms import check_search_limit
+from parsubset.api.identity import SearchIdentity
+from parsubset.api.methods import family_of, method
+from parsubset.arrays import Floats
+from parsubset.data.design import Design
 from parsubset.errors import InputError, Interrupted
-from parsubset.options import SearchOptions
+from parsubset.options.subsets import MOST_TOP, BestSubsets, ModelOptions, SearchOptions
 from parsubset.parallel.checkpoint import Checkpoint
 from parsubset.parallel.planner import Planner
-from parsubset.parallel.progress import Progress
-from parsubset.parallel.run import await_kernel, begin, drive
+from parsubset.parallel.run import run_search
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import choose_workers
-from parsubset.results import criteria
+from parsubset.results.request import Request
 from parsubset.results.result import Result
-from parsubset.search.standings import Stats
-from parsubset.solvers.least_squares.problem import Problem
+from parsubset.search import incumbents as heaps
+from parsubset.search.criteria import label_of
+from parsubset.search.goal import Goal
+from parsubset.search.ranked import ranks_within
+from parsubset.search.solver import Budget
+from parsubset.solvers.choice import choose_problem
+from parsubset.solvers.problem import Problem
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-# Rows of the table times predictors: the cells of one array of members.
+# Rows of the table times their greatest size.
 MOST_CELLS = 200_000_000
+# With `within`, the best model alone is first sought for so long, which lets a refusal come early.
+SCOUTING_SECONDS = 2.0
+# Poisson data is clearly overdispersed at this dispersion, if chance is so many errors short of it.
+OVERDISPERSED, STANDARD_ERRORS = 1.5, 4
 
 
-def best_subsets(
-    X: Any,
-    y: Any = None,
-    *,
-    data: Any = None,
-    top: int = 1,
-    min_size: int = 0,
-    max_size: int | None = None,
-    include: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] | None = None,
-    intercept: bool = True,
-    weights: Any = None,
-    groups: Sequence[Sequence[str | int]] | None = None,
-    exclusive: Sequence[Sequence[str | int]] | None = None,
-    hierarchy: bool = True,
-    criterion: str | None = None,
-    time_limit: float | None = None,
-    gap: float = 0.0,
-    client: "Client | None" = None,
-    n_jobs: int | None = None,
-    depth: int | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: bool | None = None,
-) -> Result:
-    """Find the subsets of predictors with the least residual sum of squares (RSS), with proof.
+@method(BestSubsets)
+def best_subsets(design: Design, options: BestSubsets) -> Result:
+    """Find the sets of terms that fit best, with proof.
 
-    Parameters
-    ----------
-    X, y
-        Predictors and response, in NumPy, pandas or Dask. Or X is a formula on `data`.
-        Rows with a missing value are dropped, and counted in the result.
-    top
-        How many subsets to keep of each size.
-    min_size, max_size
-        A size counts predictor columns, forced ones too, but not the intercept. By default sizes
-        run up to the largest that has a subset of full rank.
-    include, exclude
-        Names or positions of predictors that are in every model, or in none.
-    intercept
-        Whether every model has an intercept.
-    weights
-        Non-negative weights of the rows, or the name of their column.
-    groups
-        Lists of columns that enter and leave together. A factor is a group already.
-    exclusive
-        Lists of terms of which at most one may enter.
-    hierarchy
-        Whether an interaction in a formula enters only with the terms that it contains.
-    criterion
-        "aic", "aicc", "bic", "cp" or "adj_r2": find the `top` best models of whatever size.
-    time_limit
-        Seconds after which to return the best models found, each with a lower bound.
-    gap
-        Accept models whose RSS is within this share of the optimum, as 0.01 for 1%.
-    client
-        A `distributed.Client`. By default the active one, unless `n_jobs` is given.
-    n_jobs
-        Local threads. By default, every core that the process may use.
-    depth
-        How many branchings down the tree is cut into subtrees. It never changes the table.
-    checkpoint
-        A file that is kept up to date, and resumed from if it exists.
-    progress
-        Whether to show a bar. By default, on a terminal or in a notebook after two seconds.
+    A size counts the coefficients that are estimated, without the intercept. Models are ranked by
+    their residual sum of squares or deviance, plus any ridge penalty.
+
+    Returns
+    -------
+    Result
+        The `top` best models of each size, or of any size by the `criterion`.
 
     Raises
     ------
-    ValueError
-        If the data or the options are bad. The message names the cause.
+    parsubset.InputError
+        If the data or the options are bad. This ValueError names the cause.
     parsubset.ClusterError
         If the workers cannot run the search. A checkpoint keeps the work done.
     parsubset.Interrupted
@@ -112,99 +64,126 @@ def best_subsets(
     >>> best_subsets(X, y, top=3).model(size=2).predictors
     ('x1', 'x5')
     """
-    options = SearchOptions(
-        top=top,
-        min_size=min_size,
-        max_size=max_size,
-        criterion=criterion,
-        time_limit=time_limit,
-        gap=gap,
-        client=client,
-        n_jobs=n_jobs,
-        depth=depth,
-        checkpoint=checkpoint,
-        progress=progress,
-    )
-    design = prepare(
-        X,
-        y,
-        data=data,
-        include=include,
-        exclude=exclude,
-        intercept=intercept,
-        weights=weights,
-        groups=groups,
-        exclusive=exclusive,
-        hierarchy=hierarchy,
-    )
     return search(design, options)
 
 
-def search(design: Design, options: SearchOptions) -> Result:
+def search(design: Design, options: SearchOptions, problem: Problem | None = None) -> Result:
     """Reduce; then seed and split; then sweep and merge on the workers."""
-    workers = choose_workers(options.client, options.n_jobs)
-    stop = Stop(options.time_limit)
-    planner = Planner(pose(design, options), options.depth)
-    checkpoint = None if options.checkpoint is None else Checkpoint(design, options, planner)
-    await_kernel()
-    if checkpoint:
-        checkpoint.open()
-    progress = Progress(planner, options.progress)
-    with stop.on_signals():
-        try:
-            begin(planner, workers.head_start if options.depth is None else 0, stop)
-            drive(planner, workers, stop, [progress, checkpoint] if checkpoint else [progress])
-        finally:
-            if checkpoint:
-                checkpoint.save()
-            progress.close()
-    standings = planner.standings()
-    if planner.finished and not len(standings.rss):
+    workers, stop = choose_workers(options.client, options.n_jobs), Stop(options.time_limit)
+    problem = problem or problem_for(design, options)
+    planner = Planner(problem.solver(goal_for(problem, options)), options.depth)
+    if options.ridge and "models" in design.cache:  # the best under another penalty
+        planner.incumbents = planner.solver.incumbents_of(design.cache["models"])
+    checkpoint, watchers = None, []
+    if options.checkpoint is not None:
+        checkpoint = Checkpoint(
+            options.checkpoint, planner, SearchIdentity(design, options, planner.solver.goal)
+        )
+    if options.within is not None:
+        watchers.append(_Overflow(problem, planner, options, stop))
+    stats = run_search(planner, workers, stop, options.progress, checkpoint, watchers)
+    for watcher in watchers:
+        watcher(last=True)
+    found = planner.ranked()
+    if planner.finished and not len(found.rank):
         raise InputError(
-            "no subset of the sizes asked for has full rank and meets the constraints; "
+            "no set of terms has one of the sizes asked for and meets the constraints; "
             "check include, groups, exclusive, min_size and max_size"
         )
-    seconds = stop.elapsed + (checkpoint.earlier_seconds if checkpoint else 0.0)
-    stats = Stats(planner.nodes, planner.tasks, seconds, planner.finished)
-    result = Result.of(design, standings, stats, options.criterion)
+    if options.ridge:
+        design.cache["models"] = found.models
+    result = Result.of(design, problem, Request.of(options), found, stats)
+    if options.ridge and options.criterion is not None and len(found.rank):
+        result = _best_of_each_size_by_criterion(result, options)
     if stop.interrupted:
         raise Interrupted(result)
     return result
 
 
-def pose(design: Design, options: SearchOptions) -> Problem:
-    """Reduce the design, and refuse sizes that it cannot have."""
-    names = design.encoding.names
-    k = len(names)
-    check_search_limit(k)
-    reduction, constraints = design.reduction, design.constraints
-    r, tolerance = reduction.r, reduction.tolerance
-    rank, forced = largest_size(r, tolerance), np.flatnonzero(constraints.forced)
-    independent = forced[basis(r[:, [*forced, k]], tolerance[forced])] if len(forced) else forced
-    if len(independent) < len(forced):
-        name = names[np.setdiff1d(forced, independent)[0]]
-        raise InputError(
-            f"the included column {name!r} is constant, or depends on other included columns; "
-            "leave it out of include"
-        )
+def problem_for(design: Design, options: ModelOptions) -> Problem:
+    """The problem, after refusing sizes that it cannot have."""
+    family = family_of(options)
+    problem = choose_problem(design, family, options.ridge, options.max_size)
+    criteria, rank = problem.criteria, problem.space.rank
     if options.min_size > rank:
         raise InputError(
-            f"min_size is {options.min_size}, but the largest subset of full rank has {rank} "
-            f"of the {k} predictors"
+            f"min_size is {options.min_size}, but no model has more than {rank} of the "
+            f"{design.encoding.candidates} predictors"
         )
-    largest = rank if options.max_size is None else min(rank, options.max_size)
-    if largest < len(forced):
-        raise InputError(f"max_size is {largest}, but {len(forced)} columns must be included")
-    sizes = constraints.possible_sizes()
-    sizes[: options.min_size] = sizes[largest + 1 :] = False
-    ranking = None
-    if options.criterion:
-        ranking = criteria.ranking(options.criterion, reduction)
-        if sizes.any() and not (sizes := sizes & (ranking.offset < math.inf)).any():
-            raise InputError(f"there are too few rows for {options.criterion} at these sizes")
-    elif options.top * (largest + 1) * k > MOST_CELLS:
+    if options.max_size is not None and options.max_size < criteria.forced:
         raise InputError(
-            f"top={options.top} for {largest} sizes of {k} predictors is too large a table; "
-            "lower top or max_size"
+            f"max_size is {options.max_size}, but {criteria.forced} columns must be included"
         )
-    return Problem(r, tolerance, rank, constraints, sizes, int(options.top), ranking, options.gap)
+    room = design.n - rank - 1
+    if family.name == "poisson" and design.is_whole and room > 0:
+        if criteria.dispersion > max(OVERDISPERSED, 1 + STANDARD_ERRORS * (2 / room) ** 0.5):
+            warnings.warn(
+                f"the counts vary {criteria.dispersion:.3g} times as much as Poisson counts would, "
+                "so the criteria will choose too many predictors; use family='quasipoisson'",
+                stacklevel=5,
+            )
+    return problem
+
+
+def goal_for(problem: Problem, options: SearchOptions) -> Goal:
+    space, criteria, criterion = problem.space, problem.criteria, options.criterion
+    largest = space.rank if options.max_size is None else min(space.rank, options.max_size)
+    sizes = space.possible_sizes(largest)
+    sizes[: options.min_size] = False
+    goal = Goal(space, sizes, int(options.top), None, options.gap, criteria.exact_level)
+    if criterion is not None:
+        ranking = criteria.ranking(criterion, largest)
+        if options.ridge:  # effective degrees of freedom are not monotone in the objective
+            return goal
+        if sizes.any() and not (sizes := sizes & (ranking.offset < np.inf)).any():
+            raise InputError(f"there are too few rows for {label_of(criterion)} at these sizes")
+        goal = replace(goal, sizes=sizes, ranking=ranking)
+        if options.within is not None:
+            goal = replace(
+                goal, top=MOST_TOP + 1, window=criteria.window(criterion, options.within)
+            )
+    elif options.top * (largest + 1) * largest > MOST_CELLS:
+        raise InputError(
+            f"top={options.top} for {largest} sizes is too large a table; lower top or max_size"
+        )
+    return goal
+
+
+def _best_of_each_size_by_criterion(result: Result, options: Any) -> Result:
+    """Under a ridge penalty the objective finds each size's models, and the criterion orders them."""
+    rows = replace(
+        result, source=replace(result.source, request=result.request._replace(criterion=None))
+    ).leaders(options.criterion)
+    rows = rows[: options.top]
+    found, settled = result.found.take(rows), result.stats.finished and result.found.proven.all()
+    return replace(
+        result,
+        found=found._replace(rank=ranks_within(result.sizes[rows]), proven=found.proven & settled),
+    )
+
+
+class _Overflow:
+    """Refuses a search as soon as too many models are known to be within reach of the best."""
+
+    def __init__(
+        self, problem: Problem, planner: Planner, options: SearchOptions, stop: Stop
+    ) -> None:
+        self._planner, self._within, self._least = planner, options.within, -np.inf
+        goal = planner.solver.goal
+        scout = problem.solver(replace(goal, top=1, gap=0.0, window=type(goal.window)()))
+        budget = Budget(
+            min(SCOUTING_SECONDS, stop.seconds_left / 4), abandoned=lambda: not stop.seconds_left
+        )
+        found = scout.sweep(scout.first_models(budget), scout.root(), budget)
+        planner.incumbents[:, :1] = found.incumbents
+        if not found.unfinished.number:
+            self._least = found.incumbents[0, 0, heaps.SCORE]
+
+    def __call__(self, last: bool = False) -> None:
+        scores: Floats = self._planner.incumbents[0, :, heaps.SCORE]
+        stretch, shift = self._planner.solver.goal.window
+        if np.inf > scores[-1] <= (scores[0] if last else self._least) * stretch + shift:
+            raise InputError(
+                f"more than {MOST_TOP:,} models, the limit, are within {self._within:g} of the "
+                "best; lower within, or use top"
+            )

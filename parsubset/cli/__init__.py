@@ -2,21 +2,16 @@
 
 import atexit
 import gc
-import io
-import sys
 import warnings
 from typing import Any
 
 import click
 
-from parsubset import __version__
-from parsubset.cli.output import notice
-from parsubset.cli.penalised import compare, path
-from parsubset.cli.saved import predict, show
-from parsubset.cli.search import INTERRUPTED, search
+from parsubset.cli.fitting import compare, infer, path, search
+from parsubset.cli.output import BAD_INPUT, FAILED, INTERRUPTED, notice
+from parsubset.cli.saved import predict, report, show
 from parsubset.errors import ClusterError, InputError
-
-FAILED, BAD_INPUT = 1, 2
+from parsubset.version import __version__
 
 
 class Program(click.Group):
@@ -26,8 +21,6 @@ class Program(click.Group):
         return list(self.commands)  # in the order of use
 
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: notice(f"Warning: {message}")
@@ -48,12 +41,12 @@ class Program(click.Group):
 
 @click.group(
     cls=Program,
-    commands=[search, show, predict, path, compare],
+    commands=[search, show, predict, report, infer, path, compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="parsubset")
 def main() -> None:
-    """Find the best subsets of predictors for a linear model, with proof.
+    """Find the best subsets of predictors for a regression model, with proof.
 
     \b
     From a file to predictions:

@@ -1,12 +1,15 @@
-"""The options that several commands share."""
+"""The command's options: those that mirror Python's keywords, and its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
-CRITERIA = click.Choice(["aic", "aicc", "bic", "cp", "adj_r2"], case_sensitive=False)
+from parsubset.options import kinds
+from parsubset.options.declare import Options, declared
+from parsubset.options.shown import Plot
+
 FILE = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=0)
 POSITIVE = click.IntRange(min=1)
@@ -25,57 +28,136 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _names(flag: str, text: str) -> Decorator:
-    return click.option(flag, multiple=True, metavar="A,B", help=text)
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def keywords_of(*classes: type[Options], without: Collection[str] = ()) -> Decorator:
+    """An option for each keyword that a command line can give. One that is not given is None."""
+    found: dict[str, list[Any]] = {}
+    for options in classes:
+        for name, (kind, _, default) in declared(options).items():
+            if type(kind) is not kinds.Option and name not in without:
+                found.setdefault(name, [kind]).append(default)
+    return together(
+        *(_mirror(name, kind, set(defaults)) for name, (kind, *defaults) in found.items())
+    )
+
+
+def word_or_number(text: str) -> str | float:
+    try:
+        return float(text)
+    except ValueError:
+        return text.lower()
+
+
+def _mirror(name: str, kind: kinds.Option, defaults: set[Any]) -> Decorator:
+    flag, default = flag_of(name), defaults.pop() if len(defaults) == 1 else None
+    text = kind.help + f" [default: {default}]" * (
+        default not in (None, 0) and not isinstance(default, tuple)
+    )
+    if isinstance(kind, kinds.Switch):
+        return click.option(
+            f"{flag}/--no-{flag[2:]}", default=None, help=text.replace(": True]", ": yes]")
+        )
+    forms: dict[type, dict[str, Any]] = {
+        kinds.Numbers: {"metavar": "1,0.1", "callback": numbers},
+        kinds.Whole: {"type": int, "metavar": "N"},
+        kinds.Number: {"type": float, "metavar": "NUMBER"},
+        kinds.ChoiceOrNumber: {
+            "type": word_or_number,
+            "metavar": f"[{'|'.join(getattr(kind, 'names', ()))}|NUMBER]",
+        },
+        kinds.Choice: {"type": click.Choice(getattr(kind, "names", ()), case_sensitive=False)},
+        kinds.File: {"type": FILE, "metavar": "FILE"},
+        kinds.Text: {"metavar": "NAME"},
+        kinds.Words: {"metavar": "A,B", "callback": _words},
+        kinds.Names: {"metavar": "A,B", "multiple": True},
+        kinds.NameLists: {
+            "metavar": "A,B",
+            "multiple": True,
+            "help": f"{text} Repeat it for each set.",
+        },
+        kinds.NameMap: {"metavar": "TERM=A,B", "multiple": True, "help": f"{text} Repeatable."},
+    }
+    return click.option(
+        flag,
+        **{"help": text} | next(form for base, form in forms.items() if isinstance(kind, base)),
+    )
+
+
+def _words(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",")]
+
+
+def numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    try:
+        values = [float(word) for word in _words(context, option, text) or ()]
+    except ValueError:
+        raise click.UsageError(
+            f"{option.name} must be numbers between commas, not {text!r}"
+        ) from None
+    return values[0] if len(values) == 1 else values or None
 
 
 # `reading.read_file` takes these out of a command's options.
-file_options = together(
-    click.option("--header/--no-header", default=None, help="Without one, columns are x0, x1, ..."),
-    click.option("--delimiter", metavar="CHAR", help="Between cells. [default: as the file shows]"),
-    click.option(
+FILE_OPTIONS = {
+    "header": click.option(
+        "--header/--no-header", default=None, help="Without one, columns are x0, x1, ..."
+    ),
+    "delimiter": click.option(
+        "--delimiter", metavar="CHAR", help="Between cells. [default: as the file shows]"
+    ),
+    "decimal": click.option(
         "--decimal", metavar="CHAR", help="A point or comma. [default: as the file shows]"
     ),
-    click.option("--thousands", metavar="CHAR", help="The mark between thousands, if any."),
-    click.option("--encoding", metavar="NAME", help="Of a text file. [default: utf-8]"),
-    click.option("--skip", type=COUNT, metavar="N", help="Lines above the header, if not found."),
-    click.option(
+    "thousands": click.option(
+        "--thousands", metavar="CHAR", help="The mark between thousands, if any."
+    ),
+    "encoding": click.option("--encoding", metavar="NAME", help="Of a text file. [default: utf-8]"),
+    "skip": click.option(
+        "--skip", type=COUNT, metavar="N", help="Lines above the header, if not found."
+    ),
+    "missing": click.option(
         "--missing",
         multiple=True,
         metavar="TEXT",
         help="Marks a gap, in place of NA, NaN and the like. Repeatable.",
     ),
-    click.option("--sheet", metavar="NAME", help="Of a workbook. [default: the first shown]"),
-)
+    "sheet": click.option(
+        "--sheet", metavar="NAME", help="Of a workbook. [default: the first shown]"
+    ),
+}
+file_options = together(*FILE_OPTIONS.values())
 
-# `reading.read_problem` takes these, and the file options, out of a command's options.
+# `reading.read_problem` takes these out.
 data_options = together(
     click.argument("file", type=FILE),
-    click.option("--target", metavar="COLUMN", help="The response. Other columns are candidates."),
-    click.option("--formula", metavar="TEXT", help="In place of --target: 'y ~ a * b + log(c)'."),
-    _names("--exclude", "Columns or terms that are in no model."),
-    _names("--groups", "Columns that enter and leave together. Repeat it for each group."),
-    click.option("--weights", metavar="COLUMN", help="The rows' weights."),
-    click.option("--intercept/--no-intercept", default=None, help="[default: intercept]"),
-)
-constraint_options = together(
-    _names("--include", "Columns or terms that are in every model."),
-    _names("--exclusive", "Terms of which at most one may enter. Repeat it for each set."),
     click.option(
-        "--hierarchy/--no-hierarchy",
-        default=None,
-        help="Whether a:b enters only with a and b. [default: hierarchy]",
+        "--target",
+        metavar="COLUMN",
+        help="The response, or two columns such as time,event. The others are candidates.",
     ),
+    click.option("--formula", metavar="TEXT", help="In place of --target: 'y ~ a * b + log(c)'."),
 )
-
-# `reading.workers` takes these out of a command's options.
-worker_options = together(
-    click.option("--n-jobs", type=int, metavar="N", help="Local threads. [default: every core]"),
+# `reading.workers` takes these out.
+cluster_options = together(
     click.option("--cluster", type=FILE, metavar="FILE", help="Start the cluster in this config."),
     click.option("--scheduler-file", type=FILE, metavar="FILE", help="Join a running cluster."),
     click.option("--address", metavar="URL", help="Join the running scheduler at this address."),
 )
-
+folds_option = click.option(
+    "--cross-validate",
+    "folds",
+    type=click.IntRange(min=2),
+    metavar="FOLDS",
+    help="Repeat the fit in so many folds, and choose the model by its held-out error.",
+)
+rule_option = click.option(
+    "--rule",
+    type=click.Choice(["min", "1se"]),
+    help="Least error, or the simplest within a standard error of it. [default: min]",
+)
 format_option = click.option(
     "--format",
     "form",
@@ -84,8 +166,19 @@ format_option = click.option(
     help="What to print: a readable table, or CSV with every figure.",
 )
 plot_option = click.option("--plot", type=FILE, metavar="FILE", help="Draw to a PNG, SVG or PDF.")
-kind_option = click.option(
-    "--plot-kind",
-    type=click.Choice(["criterion", "cp", "inclusion", "importance"]),
-    help="What --plot draws. [default: the criterion by size]",
+data_option = click.option(
+    "--data", type=FILE, metavar="FILE", help="The rows that were fitted, for what needs them."
 )
+
+
+def kind_option(*literals: Any) -> Decorator:
+    names = [name for literal in literals or [Plot] for name in get_args(literal)]
+    return click.option(
+        "--plot-kind",
+        type=click.Choice(names),
+        help=f"What --plot draws. [default: {names[0]}, or a cross-validation's curve]",
+    )
+
+
+def output_option(text: str) -> Decorator:
+    return click.option("--output", type=FILE, metavar="FILE", help=text)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,15 @@ import click
 
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
+from parsubset.report.text import printable
 
+FAILED, BAD_INPUT, STOPPED, INTERRUPTED = 1, 2, 3, 130
 PLOT_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "eps")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run such a cell
 
 
 def notice(text: str) -> None:
     """Tell the user something, with any control characters from the data spelled out."""
-    from parsubset.report.text import printable
-
     click.echo("\n".join(map(printable, text.split("\n"))), err=True)
 
 
@@ -50,10 +51,19 @@ def as_csv(frame: Any, index: bool = False) -> bytes:
 
 def show(text: object, frame: Any, form: str, index: bool = False) -> None:
     """Print the readable text, or the frame as CSV."""
-    if form == "csv":
-        click.echo(as_csv(frame, index), nl=False)
-    else:
-        click.echo(str(text))
+    write(
+        as_csv(frame, index)
+        if form == "csv"
+        else f"{text}\n".encode(sys.stdout.encoding or "utf-8", "backslashreplace")
+    )
+
+
+def write(content: bytes) -> None:
+    """To standard output, all of it. An unbuffered stream would take a part and say nothing."""
+    sys.stdout.flush()
+    stream, left = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(content)
+    while left:
+        left = left[stream.write(left) or 0 :]
 
 
 def save_plot(draw: Callable[[], Any], path: Path) -> None:

@@ -12,26 +12,20 @@ from typing import Any
 import click
 
 import parsubset
+from parsubset.cli.options import FILE_OPTIONS
 from parsubset.cli.output import notice
+from parsubset.options.declare import declared
+from parsubset.options.kinds import NameLists, NameMap, Names
+from parsubset.options.subsets import BestSubsets
 
 LARGE_FILE = 2**25  # bytes; a larger file is read in blocks where the method allows
-FILE_OPTIONS = (
-    "header",
-    "delimiter",
-    "decimal",
-    "thousands",
-    "encoding",
-    "skip",
-    "missing",
-    "sheet",
-)
 IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 
 
 def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
     """Those of these options that the user gave, so that the defaults stay the library's."""
     values = {name: options.pop(name, None) for name in names}
-    return {name: value for name, value in values.items() if value not in (None, ())}
+    return {name: value for name, value in values.items() if value is not None and value != ()}
 
 
 def read_file(path: Path, options: dict[str, Any], **more: Any) -> Any:
@@ -46,14 +40,25 @@ def read_problem(options: dict[str, Any], blocks: bool = False) -> tuple[Any, An
     in_blocks = blocks and path.is_file() and path.stat().st_size > LARGE_FILE
     table = read_file(path, options, in_blocks=in_blocks)
     columns = set(table.columns)
-    keywords = given(options, "weights", "intercept", "hierarchy")
-    for name, texts in given(options, "include", "exclude").items():
-        keywords[name] = _names(texts, columns)
-    for name, texts in given(options, "groups", "exclusive").items():
-        keywords[name] = [_names([text], columns) for text in texts]
+    keywords: dict[str, Any] = {}
+    for name, (kind, *_) in declared(BestSubsets).items():
+        if options.get(name) and isinstance(kind, Names | NameLists | NameMap):
+            texts = options.pop(name)
+            if isinstance(kind, NameMap):
+                keywords[name] = _requirements(texts, columns)
+            else:
+                keywords[name] = (
+                    _names(texts, columns)
+                    if isinstance(kind, Names)
+                    else [_names([text], columns) for text in texts]
+                )
     if formula is not None:
         return formula, None, keywords | {"data": table}
-    return table, target, keywords
+    several = (
+        options.get("family") not in (None, "gaussian")
+        and len(names := _names([target], columns)) > 1
+    )
+    return table, list(map(str, names)) if several else target, keywords
 
 
 def mention_identifiers(names: Iterable[str]) -> None:
@@ -64,14 +69,12 @@ def mention_identifiers(names: Iterable[str]) -> None:
 
 @contextmanager
 def workers(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The keywords `client` or `n_jobs`, while the cluster that was asked for is up."""
-    keywords = given(options, "n_jobs")
-    where = given(options, "cluster", "scheduler_file", "address")
-    if not where:
-        yield keywords
+    """The keyword `client`, while the cluster that was asked for is up."""
+    if not (where := given(options, "cluster", "scheduler_file", "address")):
+        yield {}
         return
     with parsubset.cluster(where.pop("cluster", None), **where) as client:
-        yield keywords | {"client": client}
+        yield {"client": client}
 
 
 def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:
@@ -87,6 +90,20 @@ def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:
             names.append(heads[end])
             del pieces[: end + 1]
     return [int(x) if x.isdecimal() and x not in columns else x for x in names if x]
+
+
+def _requirements(texts: Iterable[str], columns: Collection[str]) -> dict[str, list[str | int]]:
+    found: dict[str, list[str | int]] = {}
+    for text in texts:
+        cuts = [
+            place
+            for place, character in enumerate(text)
+            if character == "=" and _is_balanced(text[:place])
+        ]
+        if not cuts:
+            raise click.UsageError(f"--requires takes TERM=A,B, such as 'I(x**2)=x', not {text!r}")
+        found.setdefault(text[: cuts[0]].strip(), []).extend(_names([text[cuts[0] + 1 :]], columns))
+    return found
 
 
 def _is_balanced(text: str) -> bool:

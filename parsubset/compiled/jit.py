@@ -13,13 +13,14 @@ from llvmlite import binding
 from numba.core import event
 from numba.misc.appdirs import user_cache_dir
 
-from parsubset import __version__
+from parsubset.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Where the compiled code that several solvers call is kept.
 SHARED_FOLDERS = [
-    Path(__file__).parents[1] / name for name in ("compiled", "families", "search", "solvers")
+    Path(__file__).parents[1] / name
+    for name in ("compiled", "families", "search", "solvers/perspective", "solvers/newton")
 ]
 
 

@@ -13,17 +13,27 @@ import numpy as np
 from numba import types
 from numba.core import compiler
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typeconv import Conversion
 from numba.core.typing.templates import (
     AttributeTemplate,
     infer_getattr,
     infer_global,
     make_concrete_template,
 )
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
 
 Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Byte = Annotated[int, "eight bits"]
+HalfWord = Annotated[int, "32 bits"]
+Single = Annotated[float, "32 bits"]
 
 
 class Pointer(Generic[Item]):
@@ -38,7 +48,9 @@ class Pointer(Generic[Item]):
 
 Row = Pointer[float]
 Indices = Pointer[int]
-Flags = Pointer[Byte]
+Bytes = Pointer[Byte]
+HalfWords = Pointer[HalfWord]
+Singles = Pointer[Single]
 
 
 class _PointerType(types.CPointer):
@@ -46,22 +58,31 @@ class _PointerType(types.CPointer):
 
 
 class _StructType(types.Type):
-    pass
+    def can_convert_to(self, context: Any, other: types.Type) -> Any:
+        return Conversion.safe if other in _BASES[self] else None
+
+
+@lower_cast(_StructType, _StructType)
+def _as_base(context: Any, builder: Any, derived: Any, base: Any, record: Any) -> Any:
+    return record
 
 
 register_model(_PointerType)(models.PointerModel)
 register_model(_StructType)(models.OpaqueModel)
 
 ROW = _PointerType(types.float64)
-_TYPES: dict[Any, types.Type] = {
+NUMBA_TYPES: dict[Any, types.Type] = {
     int: types.int64,
     bool: types.boolean,
     type(None): types.none,
     float: types.float64,
     Row: ROW,
     Indices: _PointerType(types.int64),
-    Flags: _PointerType(types.uint8),
+    Bytes: _PointerType(types.int8),
+    HalfWords: _PointerType(types.int32),
+    Singles: _PointerType(types.float32),
 }
+_BASES: dict[types.Type, list[types.Type]] = {}
 _FIELDS: dict[types.Type, dict[str, types.Type]] = {}
 
 
@@ -69,7 +90,8 @@ class Struct:
     """A record of eight-byte fields, declared by annotations and passed by address.
 
     Python fills an array of `dtype`, with an address in each pointer field. In compiled code
-    `record + 1` is the next record of that array.
+    `record + 1` is the next record of that array. A subclass adds fields, and may be passed
+    wherever its base may.
     """
 
     dtype: ClassVar[np.dtype]
@@ -79,27 +101,38 @@ class Struct:
         def __add__(self, count: int) -> Self: ...
 
     def __init_subclass__(cls) -> None:
-        hints = get_type_hints(cls, include_extras=True)
-        kinds = {name: hints[name] for name in cls.__annotations__}
-        fields = {name: _TYPES[int if kind is bool else kind] for name, kind in kinds.items()}
-        _TYPES[cls] = _StructType(f"{cls.__name__}*")
-        _FIELDS[_TYPES[cls]] = fields
+        kinds = get_type_hints(cls, include_extras=True)
+        del kinds["dtype"]
+        fields = {name: NUMBA_TYPES[int if kind is bool else kind] for name, kind in kinds.items()}
+        NUMBA_TYPES[cls] = _StructType(f"{cls.__name__}*")
+        _FIELDS[NUMBA_TYPES[cls]] = fields
+        _BASES[NUMBA_TYPES[cls]] = [NUMBA_TYPES[base] for base in cls.__mro__[1:-2]]
         cls.dtype = np.dtype(
             [(name, "f8" if kind == types.float64 else "i8") for name, kind in fields.items()]
         )
 
 
 def opener(struct: type[Item]) -> Callable[[int], Item]:
-    """A compiled function that gives the record at an address."""
+    """A compiled function that gives the record, or the pointer, at an address."""
 
     @intrinsic
     def open_at(_: Any, address: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
 
-        return _TYPES[struct](types.int64), emit
+        return NUMBA_TYPES[struct](types.int64), emit
 
     return open_at
+
+
+@intrinsic
+def address_of(_: Any, pointer: Any) -> Any:
+    """A pointer as a whole number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(args[0], context.get_value_type(types.int64))
+
+    return types.int64(pointer), emit
 
 
 @infer_getattr
@@ -147,15 +180,16 @@ def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.gep(args[0], [count])
 
 
-def compiled(function: Function, inline: bool = False) -> Function:
-    """Make a function callable from compiled code, with the types of its annotations.
+def compiled(
+    function: Function, inline: bool = False, reorder: bool = False, kinds: Any = None
+) -> Function:
+    """Make a function callable from compiled code, with the types of its annotations or `kinds`.
 
     It joins its caller's library, which LLVM optimises once. Numba's own decorators would optimise
     it again for every function above it, and double the time of a first run. It may not allocate.
     """
-    *parameters, result = (
-        _TYPES[kind] for kind in get_type_hints(function, include_extras=True).values()
-    )
+    kinds = kinds or get_type_hints(function, include_extras=True).values()
+    *parameters, result = (NUMBA_TYPES[kind] for kind in kinds)
     descriptors: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
     template = make_concrete_template(function.__name__, function, [result(*parameters)])
@@ -168,7 +202,7 @@ def compiled(function: Function, inline: bool = False) -> Function:
             flags = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             flags.error_model, flags.forceinline = "numpy", inline
-            flags.fastmath = {"contract"}
+            flags.fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
             descriptors[library] = compiler.compile_extra(
                 context.typing_context, context, function, parameters, result, flags, {}, library
             ).fndesc
@@ -180,3 +214,8 @@ def compiled(function: Function, inline: bool = False) -> Function:
 def inlined(function: Function) -> Function:
     """As `compiled`, for a function so short that a call would cost as much as its body."""
     return compiled(function, inline=True)
+
+
+def vectorised(function: Function) -> Function:
+    """As `compiled`, for a long loop whose sums LLVM may reorder to use the CPU's own vectors."""
+    return compiled(function, reorder=True)

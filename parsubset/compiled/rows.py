@@ -1,13 +1,41 @@
-"""The vector loops from which the kernel's linear algebra is built."""
+"""The vector loops from which the solvers' linear algebra is built."""
 
-from parsubset.compiled.native import Row, compiled, inlined
-from parsubset.compiled.simd import LANES, load, put, splat, store
+from parsubset.compiled.native import Row, compiled, inlined, opener
+from parsubset.compiled.simd import LANES, load, pad, put, splat, store, total
+
+row_at = opener(Row)
 
 
 @inlined
 def fill(row: Row, count: int, value: float) -> None:
     for c in range(0, count, LANES):
         store(row + c, value)
+
+
+@inlined
+def copy(target: Row, source: Row, count: int) -> None:
+    for c in range(0, count, LANES):
+        store(target + c, load(source + c))
+
+
+@compiled
+def dot(left: Row, right: Row, count: int) -> float:
+    even = odd = splat(0.0)
+    c = 0
+    while c + 2 * LANES <= count:
+        even += load(left + c) * load(right + c)
+        odd += load(left + c + LANES) * load(right + c + LANES)
+        c += 2 * LANES
+    while c < count:
+        even += pad(load(left + c) * load(right + c), count - c, 0.0)
+        c += LANES
+    return total(even + odd)
+
+
+@compiled
+def add_multiple(target: Row, multiple: float, source: Row, count: int) -> None:
+    for c in range(0, count, LANES):
+        store(target + c, load(target + c) + multiple * load(source + c))
 
 
 @inlined

@@ -7,13 +7,13 @@ In arithmetic, a number stands for a vector that has it in every lane.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from parsubset.compiled.native import ROW
+from parsubset.compiled.native import NUMBA_TYPES, ROW
 
 LANES = 8
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -31,7 +31,16 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _DOUBLES)
 
 
-_VECTOR = _VectorType("float64x8")
+if TYPE_CHECKING:
+    Vector = Any
+else:
+
+    class Vector:
+        """In annotations, the type of a vector."""
+
+
+NUMBA_TYPES[Vector] = _VECTOR = _VectorType("float64x8")
+NUMBA_TYPES[tuple[Vector, Vector, Vector]] = types.UniTuple(_VECTOR, 3)
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -122,6 +131,14 @@ def root(builder: Any, value: Any) -> Any:
     return builder.call(
         builder.module.declare_intrinsic(f"llvm.sqrt.v{LANES}f64", (), kind), [value]
     )
+
+
+@_instruction(_VECTOR, _VECTOR)
+def power_of_two(builder: Any, value: Any) -> Any:
+    """2 to the power of the whole number in each lane's last bits."""
+    whole = _LANE_NUMBERS.type
+    exponent = builder.add(builder.bitcast(value, whole), whole([1023] * LANES))
+    return builder.bitcast(builder.shl(exponent, whole([52] * LANES)), _DOUBLES)
 
 
 @_instruction(_INT, _VECTOR, _VECTOR)

@@ -29,6 +29,7 @@ class Complete(NamedTuple):
     x: Table
     y: Table
     weights: Floats | None
+    offset: Floats | None  # if it was given as values
     keep: Bools
     dropped: int  # rows with a gap
     gaps: Counter[str]  # by column
@@ -37,12 +38,17 @@ class Complete(NamedTuple):
 class Block:
     """Rows of X with their response and weights, each of which may be among X's columns."""
 
-    def __init__(self, x: Any, y: Any = None, weights: Any = None) -> None:
-        self.x = Table(x)
+    def __init__(self, x: Any, y: Any = None, weights: Any = None, offset: Any = None) -> None:
+        self.x = x if isinstance(x, Table) else Table(x)
         self.y = self.x if y is None else Table(y, "y")
         self.weights = self.x if weights is None else Table(weights, "weights")
+        self.offset = None if offset is None else Table(offset, "offset")
         owner, index = "X", self.x.index
-        for role, table in ("y", self.y), ("weights", self.weights):
+        for role, table in (
+            ("y", self.y),
+            ("weights", self.weights),
+            ("offset", self.offset or self.x),
+        ):
             check_length(role, table.size, self.x.size)
             if index is None:
                 owner, index = role, table.index
@@ -63,13 +69,18 @@ class Block:
                 raise self.weights.fault("there is a negative weight", negative, advice)
             keep = weights != 0
             gaps += self.weights.gaps([roles.weights]).items()
+        if self.offset:
+            gaps += self.offset.gaps(self.offset.names).items()
         counts = Counter({name: int((missing & keep).sum()) for name, missing in gaps})
         wanted = np.count_nonzero(keep)
         for _, missing in gaps:
             keep &= ~missing
         dropped = int(wanted - np.count_nonzero(keep))
         weights = None if weights is None else weights[keep]
-        return Complete(self.x.take(keep), self.y.take(keep), weights, keep, dropped, +counts)
+        offset = self.offset and self.offset.take(keep).numbers(self.offset.names)[:, 0]
+        return Complete(
+            self.x.take(keep), self.y.take(keep), weights, offset, keep, dropped, +counts
+        )
 
 
 def check_length(role: str, length: int, rows: int) -> None:

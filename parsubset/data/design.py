@@ -1,239 +1,267 @@
 """The checked design that every method starts from."""
 
-import warnings
-from collections import Counter
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data import reduce
-from parsubset.data.arguments import Arguments, parse_arguments
-from parsubset.data.blocks import Block, Complete, Roles, Source
 from parsubset.data.encoding import Encoding
-from parsubset.data.expand import expand
-from parsubset.data.survey import learn_transforms, survey
-from parsubset.data.table import leave_out, listed
-from parsubset.data.terms import MAX_SEARCH_COLUMNS, Choices, Rules, Term, check_search_limit
-from parsubset.data.variables import Variable
+from parsubset.data.rank import RAW_ROUNDING
+from parsubset.data.response import Response
+from parsubset.data.rules import Rules
+from parsubset.data.table import dense
 from parsubset.errors import InputError
-from parsubset.search.constraints import Constraints
 
-# A smaller X is copied, so that a result does not change if the user later edits the data.
-MAX_COPIED_CELLS = 2**24
-# An expansion too wide for a search is built only up to this size, so that a refusal is quick.
-MAX_WIDE_CELLS = 100_000_000
 # The response's length is squared in every RSS, which must be a float with digits to spare.
 RESPONSE_RANGE = (1e-140, 1e150)
-ROW_FIELDS = ("x", "y", "weights", "kept")
+# Folds are reduced once and merged if each has this many rows for a column.
+TALL_FOLD = 6
+FINGERPRINT_COLUMNS = 64
+BLOCK_CELLS = 2**22
+
+
+class Rows(NamedTuple):
+    """Complete, finite rows of positive weight."""
+
+    matrix: Any  # the predictors: dense or sparse, and perhaps in the user's own precision
+    y: Floats  # a share of the trials for binomial data; [time, event] for survival
+    kept: Ints  # the rows' positions among those given
+    weights: Floats | None = None
+    trials: Floats | None = None
+    offset: Floats | None = None
+    strata: Ints | None = None
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+
+
+def _of_rows(name: str) -> Any:
+    return property(lambda design: getattr(design.with_rows().rows, name))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
-    """Complete, finite rows of positive weight, with factors expanded and exclusions gone."""
+    """With factors expanded and exclusions gone. Tall data is only its `triangle`."""
 
-    x: Floats
-    y: Floats
-    weights: Floats | None
-    kept: Ints  # the rows' positions among those given
-    intercept: bool
+    rows: Rows | None
+    triangle: reduce.Triangle | None
+    intercept: bool  # whether columns are centred, which they are for Cox too
     encoding: Encoding
     rules: Rules
-    dropped: int  # rows with a gap
-    response_names: tuple[str, ...]
-    classes: tuple[Any, ...] = ()  # the labels that a response of codes stands for
+    response: Response
+    dropped: int = 0  # rows with a gap
+    given: int = 0  # all the rows
+    index: pd.Index | None = None  # of those
+    is_whole: bool = (
+        True  # False for a fold or a sample, whose faults are not the user's to hear of
+    )
+    cache: dict[str, Any] = field(
+        default_factory=dict
+    )  # what one fit of these rows leaves for the next
 
-    in_memory = True
+    matrix, y, kept, weights, trials, offset, strata = map(_of_rows, Rows._fields)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.rows is not None
+
+    @property
+    def n(self) -> int:
+        return self.triangle.n if self.triangle else len(self.y)
 
     @cached_property
-    def constraints(self) -> Constraints:
-        return self.rules.constraints(self.encoding.names)
+    def x(self) -> Floats:
+        """The predictors, dense and in double precision."""
+        return dense(self.matrix)
+
+    @cached_property
+    def mass(self) -> Floats:
+        """Each row's weight in the loss."""
+        weights = np.ones(self.n) if self.weights is None else self.weights
+        return weights if self.trials is None else weights * self.trials
+
+    @property
+    def shifted_y(self) -> Floats:
+        """The response of least squares, less any offset."""
+        return self.y if self.offset is None else (self.y.T - self.offset).T
+
+    @property
+    def events(self) -> Floats | None:
+        """The classes or events that folds should share out evenly."""
+        if self.response.kind == "survival":
+            return self.y[:, 1]
+        return self.y if self.response.classes else None
+
+    @property
+    def labels(self) -> pd.Index:
+        """The rows' names."""
+        return pd.Index(self.kept) if self.index is None else self.index[self.kept]
 
     @cached_property
     def reduction(self) -> reduce.Reduction:
-        reduction, name = self._reduce(), self.response_names[0]
-        if not reduction.r[:, -1].any():
-            value = "constant" if self.intercept else "constant at zero"
-            rows = "1 row" if reduction.n == 1 else f"{reduction.n:,} rows"
-            raise InputError(f"the response {name!r} is {value} in the {rows} used: nothing to fit")
-        if not RESPONSE_RANGE[0] < reduction.scales[-1] < RESPONSE_RANGE[1]:
-            raise InputError(f"the response {name!r} is too large or small to square; rescale it")
+        reduction = reduce.standardise(
+            self.triangle or self._triangulate(slice(None)), self.intercept
+        )
+        if self.response.kind == "numeric":
+            if not reduction.r[:, -1].any():
+                raise self.constant_response()
+            if not RESPONSE_RANGE[0] < reduction.scales[-1] < RESPONSE_RANGE[1]:
+                raise InputError(
+                    f"the response {self.response.name!r} is too large or small to square; rescale it"
+                )
         return reduction
+
+    def constant_response(self) -> InputError:
+        value, rows = (
+            "constant" + " at zero" * (not self.intercept),
+            f"{self.n:,} row{'s' * (self.n > 1)}",
+        )
+        return InputError(
+            f"the response {self.response.name!r} is {value} in the {rows} used: nothing to fit"
+        )
+
+    def columns(self, columns: Ints | slice, rows: Ints | slice = slice(None)) -> Floats:
+        """Some of the predictors, dense and in double precision."""
+        if isinstance(rows, slice) or len(rows) * self.matrix.shape[1] > self.n * np.size(columns):
+            return dense(self.matrix[:, columns][rows])
+        return dense(self.matrix[rows][:, columns])
+
+    def with_rows(self) -> "Design":
+        """Itself, unless its rows were not kept."""
+        if self.rows is None:
+            raise InputError(
+                "this needs the rows in memory, but Dask input and large files are reduced in "
+                "blocks; pass a NumPy array or a pandas frame, such as X.compute()"
+            )
+        return self
+
+    def with_rules(self, rules: Rules) -> "Design":
+        return replace(self, rules=rules, cache={})
 
     def take(self, rows: Ints) -> "Design":
         """The same problem on these rows, which may repeat."""
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights, kept=self.kept[rows])
+        return replace(self, rows=self.with_rows().rows.take(rows), is_whole=False, cache={})  # type: ignore[union-attr]
 
-    def _reduce(self) -> reduce.Reduction:
-        return reduce.reduce(self.x, self.y, self.weights, self.intercept)
+    def reduced(self, triangle: reduce.Triangle) -> "Design":
+        """The same problem on the rows of this triangle."""
+        return replace(self, rows=None, triangle=triangle, is_whole=False, cache={})
 
-
-class TallDesign(Design):
-    """A design whose rows were reduced in blocks, and not kept."""
-
-    in_memory = False
-
-    def __init__(self, triangle: reduce.Triangle, *described: Any) -> None:
-        names = [field.name for field in fields(Design) if field.name not in ROW_FIELDS]
-        vars(self).update(zip(names, described, strict=False), triangle=triangle)
-
-    def __getattr__(self, name: str) -> Any:
-        raise _needs_rows() if name in ROW_FIELDS else AttributeError(name)
-
-    def _reduce(self) -> reduce.Reduction:
-        return reduce.standardise(self.triangle, self.intercept)
-
-
-def prepare(
-    X: Any,
-    y: Any = None,
-    *,
-    data: Any = None,
-    include: Any = None,
-    exclude: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-    groups: Any = None,
-    exclusive: Any = None,
-    hierarchy: bool = True,
-    response: str = "numeric",
-    client: Any = None,
-) -> Design:
-    """Check the input of any method, drop the rows with gaps, and expand the terms.
-
-    `response` is "numeric" (one column), "multiple" (several) or "classes" (labels, which become
-    the codes 0, 1, ...). The other arguments are those of `best_subsets`.
-
-    >>> design = prepare({"a": [1, 2, None, 4], "f": list("uvuv")}, [3, 1, 4, 1])
-    >>> design.encoding.names, design.dropped
-    (('a', 'f[T.v]'), 1)
-    """
-    for name, flag in ("intercept", intercept), ("hierarchy", hierarchy):
-        if not isinstance(flag, int | np.bool_):
-            raise InputError(f"{name} must be True or False, not {flag!r}")
-    problem = parse_arguments(X, y, data, weights, bool(intercept), response == "multiple", client)
-    source, intercept = problem.source, problem.intercept
-    in_memory = type(source) is Source
-    if not in_memory and response != "numeric":
-        raise _needs_rows()
-    choices = Choices(problem.terms, include, exclude, groups, exclusive, hierarchy)
-    roles, encoding = _learn(problem, choices.kept)
-    described = (intercept, encoding, choices.rules(encoding.terms))
-    names = tuple(variable.label for variable in problem.responses)
-    if not in_memory:
-        check_search_limit(len(encoding.names))  # only a search takes such a design
-        total = source.fold(partial(_reduce_block, problem.responses, roles, described), _merge)
-        _check_rows(total.triangle.n if total.triangle else 0, total.dropped, total.gaps, roles)
-        _check_columns(encoding, intercept)
-        return TallDesign(total.triangle, *described, total.dropped, names)
-    rows = source.head.complete(roles)
-    _check_rows(rows.x.size, rows.dropped, rows.gaps, roles)
-    _check_columns(encoding, intercept)
-    made = len(encoding.recipes)
-    if made > MAX_SEARCH_COLUMNS and made * rows.x.size > MAX_WIDE_CELLS:
-        raise InputError(
-            f"the terms expand to {made:,} columns of {rows.x.size:,} rows; past "
-            f"{MAX_SEARCH_COLUMNS:,} columns the limit is {MAX_WIDE_CELLS:,} cells"
-        )
-    x = encoding.encode(rows.x, encoding.names, optional=True)
-    if x.size <= MAX_COPIED_CELLS:
-        x = np.array(x)
-    if response == "classes":
-        y, classes = _classes(problem.responses[0], rows)
-    else:
-        y, classes = _responses(problem.responses, rows), ()
-        y = y if response == "multiple" else y[:, 0]
-    kept = np.flatnonzero(rows.keep)
-    return Design(x, y, rows.weights, kept, *described, rows.dropped, names, classes)
-
-
-def _learn(problem: Arguments, kept: list[Term]) -> tuple[Roles, Encoding]:
-    source, terms = problem.source, problem.terms
-    labels = dict.fromkeys(label for term in kept for label in term)
-    roles = Roles(
-        [name for label in labels for name in terms.inputs(label)],
-        [name for variable in problem.responses for name in variable.inputs],
-        problem.weights,
-    )
-    unsure = source.head.x.non_numeric | terms.expressions.keys()
-    variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
-    learn_transforms([*variables, *problem.responses], source, roles)
-    found = survey(variables, source, roles)
-    return roles, expand(kept, terms.terms, found, problem.inputs, problem.intercept)
-
-
-def _responses(variables: list[Variable], rows: Complete) -> Floats:
-    columns = []
-    for variable in variables:
-        if expression := variable.expression:
-            columns.append(expression.numbers(rows.y, variable.state).values)
-            if columns[-1].shape[1] > 1:
-                raise InputError(f"the response {variable.label!r} must be one column")
-        else:
-            columns.append(rows.y.numbers(variable.inputs))
-    return np.concatenate(columns, axis=1)
-
-
-def _classes(variable: Variable, rows: Complete) -> tuple[Floats, tuple[Any, ...]]:
-    cells = variable.cells(rows.y).astype("category").cat.remove_unused_categories()
-    if cells.cat.categories.dtype.kind == "f" and not variable.expression:
-        rows.y.numbers(variable.inputs)  # refuses infinity
-    return cells.cat.codes.to_numpy(float), tuple(cells.cat.categories.tolist())
-
-
-class _Total(NamedTuple):
-    triangle: Any  # None until there is a complete row
-    dropped: int
-    gaps: Counter[str]
-
-
-def _reduce_block(responses: list[Variable], roles: Roles, described: Any, block: Block) -> _Total:
-    intercept, encoding, _ = described
-    rows, triangle = block.complete(roles), None
-    if rows.x.size:
-        x, y = encoding.encode(rows.x, encoding.names, optional=True), _responses(responses, rows)
-        triangle = reduce.triangulate(x, y[:, 0], rows.weights, intercept)
-    return _Total(triangle, rows.dropped, rows.gaps)
-
-
-def _merge(one: _Total, other: _Total) -> _Total:
-    both = one.triangle and other.triangle
-    triangle = (
-        reduce.merge(one.triangle, other.triangle) if both else one.triangle or other.triangle
-    )
-    return _Total(triangle, one.dropped + other.dropped, one.gaps + other.gaps)
-
-
-def _check_rows(n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:
-    if dropped > n:
-        worst = sorted(gaps, key=lambda name: (-gaps[name], name))[:5]
-        blame = "the most gaps are in " + ", ".join(f"{x!r} ({gaps[x]:,})" for x in worst)
-        if worst[0] in roles.predictors:
-            blame += f"; to keep those rows, {leave_out(worst[0])}"
-        if not n:
-            raise InputError(f"no rows are left, since each has a missing value: {blame}")
-        message = f"{dropped:,} of {dropped + n:,} rows have a missing value and are dropped"
-        warnings.warn(f"{message}: {blame}", stacklevel=4)
-    elif not n:
-        raise InputError("the data has no rows" + (" of positive weight" if roles.weights else ""))
-
-
-def _check_columns(encoding: Encoding, intercept: bool) -> None:
-    if not encoding.names:
-        cause = f": {listed(encoding.terms)} has one level" if encoding.terms else ""
-        raise InputError(f"there are no predictors to choose from{cause}")
-    if intercept and "Intercept" in encoding.terms:
-        raise InputError(
-            f"a column is named 'Intercept', as the model's own intercept is; rename it, or "
-            f"{leave_out('Intercept')}"
+    def only(self, columns: Ints) -> "Design":
+        """These columns, each free to enter alone."""
+        names = tuple(self.encoding.names[j] for j in columns)
+        rows = self.rows and self.rows._replace(matrix=self.columns(columns))
+        triangle = self.triangle and self.triangle.only(columns)
+        return replace(
+            self,
+            rows=rows,
+            triangle=triangle,
+            encoding=Encoding(names, names),
+            rules=Rules(),
+            is_whole=False,
+            cache={},
         )
 
+    def without_spares(self) -> "Design":
+        """The columns of the whole formula alone."""
+        spare = self.encoding.spare
+        return self.only(np.delete(np.arange(len(self.encoding.names)), spare)) if spare else self
 
-def _needs_rows() -> InputError:
-    return InputError(
-        "this needs the rows in memory, but Dask input and large files are reduced in blocks; "
-        "pass a NumPy array or a pandas frame, such as X.compute()"
-    )
+    def with_blank_spares(self) -> "Design":
+        """With zeros in the spare columns, of which a penalised fit must make no use."""
+        if not self.encoding.spare:
+            return self
+        matrix = self.x.copy()
+        matrix[:, self.encoding.spare] = 0
+        return replace(self, rows=self.rows and self.rows._replace(matrix=matrix), cache={})
+
+    def training_parts(
+        self, trains: list[Ints], tests: list[Ints], needs_rows: bool
+    ) -> list[reduce.Triangle | None]:
+        """Each fold's training rows as a triangle, where reducing every row only once pays."""
+        tall = min(map(len, tests)) >= TALL_FOLD * self.matrix.shape[1]
+        complementary = all(len(a) + len(b) == self.n for a, b in zip(trains, tests, strict=True))
+        if (
+            needs_rows
+            or not (tall and complementary)
+            or (np.bincount(np.concatenate(tests), minlength=self.n) != 1).any()
+        ):
+            return [None] * len(tests)
+        return list(reduce.all_but_each([self._triangulate(rows) for rows in tests]))
+
+    def codes_of(self, option: str, labels: Any) -> Ints:
+        """From a label for each row given, its rank among the labels for each row that was kept."""
+        series = pd.Series(labels)
+        if len(series) != self.given:
+            raise InputError(
+                f"{option} has {len(series):,} labels, but the data has {self.given:,} rows"
+            )
+        if (
+            isinstance(labels, pd.Series)
+            and self.index is not None
+            and not series.index.equals(self.index)
+        ):
+            raise InputError(
+                f"{option} and the data have different indexes; align them, or pass an array"
+            )
+        codes = pd.factorize(series.iloc[self.kept], sort=True)[0]
+        if codes.min() < 0:
+            raise InputError(f"{option} has no label for row {self.kept[codes.argmin()] + 1}")
+        return codes
+
+    def at_risk(self, rows: Ints) -> Ints:
+        """Those of these rows that are still there at the first event among them, in their stratum."""
+        (time, event), strata = (
+            self.y[rows].T,
+            0 * rows if self.strata is None else self.strata[rows],
+        )
+        first_event = np.full(strata.max() + 1, np.inf)
+        np.minimum.at(first_event, strata[event > 0], time[event > 0])
+        return rows[time >= first_event[strata]]
+
+    def fingerprint(self, every_column: bool = False) -> Floats:
+        """Positive sums over the rows, which change with the data and not with the rows' order."""
+        others = [
+            part for part in (self.y, self.mass, self.offset, self.strata) if part is not None
+        ]
+        known = np.column_stack([self.columns(slice(FINGERPRINT_COLUMNS)), *others])
+        known = known - known.min(axis=0)
+        known /= np.where(known.any(axis=0), known.max(axis=0), 1)
+        weights = 1 + known @ (1 + np.sin(np.arange(known.shape[1]) ** 2))
+        count = self.matrix.shape[1] if every_column else FINGERPRINT_COLUMNS
+        step, sums = max(BLOCK_CELLS // self.n, 1), []
+        for first in range(0, count, step):
+            block = self.matrix[:, first : min(first + step, count)].astype(float)
+            sums.append(
+                weights
+                @ (block - block.min(axis=0) if isinstance(block, np.ndarray) else abs(block))
+            )
+        return np.concatenate([*sums, weights @ abs(np.column_stack(others))])
+
+    def _triangulate(self, rows: Ints | slice) -> reduce.Triangle:
+        weights = None if self.weights is None and self.trials is None else self.mass
+        if self.response.kind == "survival":
+            return self._within_risk_sets(weights)
+        y = self.shifted_y if self.response.kind == "numeric" else self.y
+        return reduce.triangulate(
+            self.matrix[rows] if not isinstance(rows, slice) else self.matrix,
+            y[rows],
+            None if weights is None else weights[rows],
+            self.intercept,
+        )
+
+    def _within_risk_sets(self, weights: Floats | None) -> reduce.Triangle:
+        """Cox's model sees only rows that are at risk at some event, and no shift of a stratum."""
+        rows = self.at_risk(np.arange(self.n))
+        x = self.columns(slice(None), rows)
+        if self.strata is not None:
+            raw = np.linalg.norm(x, axis=0)
+            for _ in range(2):  # the second pass removes the first one's rounding
+                x = x - pd.DataFrame(x).groupby(self.strata[rows]).transform("mean").to_numpy()
+            x[:, np.linalg.norm(x, axis=0) <= RAW_ROUNDING * raw] = 0
+        return reduce.triangulate(
+            x, self.y[rows, 0], None if weights is None else weights[rows], True
+        )

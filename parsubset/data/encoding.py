@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Floats
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.table import Table, as_spelled, listed
-from parsubset.data.variables import Variable
+from parsubset.data.variables import Variable, quoted, texts
 from parsubset.errors import InputError
 
 Recipe = tuple[tuple[str, int], ...]  # a product of fields: a variable's label, and a number
@@ -21,10 +22,78 @@ class Encoding:
     """The predictor columns. One that has no recipe is the raw column of the same name."""
 
     names: tuple[str, ...]
-    terms: dict[str, tuple[int, ...]]  # each variable or term, and its columns
     inputs: tuple[str, ...]  # the raw columns, in the order that an array must have them
+    columns_by_term: dict[str, tuple[int, ...]] | None = None  # None if each column is a term
     recipes: dict[str, Recipe] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
+    # A factor loses a level beside the intercept or a margin. For a model that may lack those, its
+    # term has a `full` set of columns too. Those that only such a model can use are `spare`.
+    full: tuple[tuple[int, ...], ...] = ()
+    spare: list[int] = field(default_factory=list)
+
+    @cached_property
+    def terms(self) -> dict[str, tuple[int, ...]]:
+        """Each variable or term, and its columns."""
+        plain = self.columns_by_term is None
+        return (
+            {name: (j,) for j, name in enumerate(self.names)}
+            if plain
+            else self.columns_by_term or {}
+        )
+
+    @property
+    def candidates(self) -> int:
+        """The number of columns in the whole formula."""
+        return len(self.names) - len(self.spare)
+
+    def usual_names(self, columns: Ints) -> list[str]:
+        return [self.names[j] for j in np.setdiff1d(columns, self.spare)]
+
+    def term_at(self, column: int) -> str:
+        return self._owners[column] if self.recipes else self.names[column]
+
+    def term_names(self, term_of: Ints, labels: Iterable[tuple[int, str]]) -> tuple[str, ...]:
+        """Of terms numbered by column. A group is named as the user named it, or else by its parts."""
+        if not self.recipes and term_of[-1] == len(term_of) - 1:
+            return self.names
+        parts: list[list[str]] = [[] for _ in range(term_of.max() + 1)]
+        for name, columns in self.terms.items():
+            if columns:
+                parts[term_of[columns[0]]].append(name)
+        named = {term_of[column]: label for column, label in labels}
+        return tuple(named.get(term, " + ".join(names)) for term, names in enumerate(parts))
+
+    def formula_terms(self, columns: Ints) -> list[str]:
+        """The terms of these columns, as a formula has them."""
+        longest: dict[str, Recipe] = {}
+        for column in columns.tolist():
+            term = self.term_at(column)
+            longest[term] = max(longest.get(term, ()), self._recipe(self.names[column]), key=len)
+        return [
+            ":".join(
+                self.variables[x].in_formula if x in self.variables else quoted(x)
+                for x, _ in recipe
+            )
+            for recipe in longest.values()
+        ]
+
+    def are_dummies(self, columns: Ints) -> Bools:
+        """Whether each column is made of factors alone."""
+        factors = {
+            label for label, variable in self.variables.items() if variable.levels is not None
+        }
+        return np.array(
+            [factors >= dict(self._recipe(self.names[j])).keys() for j in columns], bool
+        )
+
+    def recoded(self, models: Ints) -> Ints:
+        """Where a term has as many columns in a model as its full set, that set stands for them."""
+        models = models.copy() if self.full else models
+        for full in self.full:
+            own = np.isin(models, self.terms[self.term_at(full[0])])
+            rows = own.sum(axis=1) == len(full)
+            models[own & rows[:, None]] = np.tile(sorted(full), rows.sum())
+        return models
 
     def transform(self, new: Any, columns: Iterable[int] | None = None) -> Floats:
         """The predictors of new rows, or just these columns of them; NaN where a cell is missing.
@@ -33,12 +102,12 @@ class Encoding:
         by position.
         """
         names = self.names if columns is None else [self.names[j] for j in columns]
-        table = self._table(new)
-        if absent := [name for name in self._needs(names) if name not in table.position]:
+        table = self.table_of(new)
+        if absent := [name for name in self.needs(names) if name not in table.position]:
             others = set(table.names) - set(self.inputs)
             respelled = {as_spelled(name, others): name for name in absent}
             table.rename([respelled.get(name, name) for name in table.names])
-        if absent := [name for name in self._needs(names) if name not in table.position]:
+        if absent := [name for name in self.needs(names) if name not in table.position]:
             raise InputError(
                 f"the new data lacks {listed(absent)}; its columns are {listed(table.names)}"
             )
@@ -70,46 +139,50 @@ class Encoding:
         """Plain lists, dicts, text and numbers."""
         return {
             "names": list(self.names),
-            "terms": {term: list(columns) for term, columns in self.terms.items()},
+            "terms": self.columns_by_term
+            and {term: list(columns) for term, columns in self.terms.items()},
             "inputs": list(self.inputs),
             "recipes": {name: list(map(list, recipe)) for name, recipe in self.recipes.items()},
-            "variables": [
-                {
-                    "label": variable.label,
-                    "inputs": list(variable.inputs),
-                    "state": _pack(variable.state),
-                    "levels": None if variable.levels is None else list(variable.levels),
-                    "contrasts": list(map(list, variable.contrasts)),
-                }
-                for variable in self.variables.values()
-            ],
+            "variables": [variable.to_json() for variable in self.variables.values()],
+            "full": self.full,
+            "spare": self.spare,
         }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Encoding":
         """The inverse of `to_json`. Nothing in `saved` is ever run as code."""
         try:
-            variables = [_variable(**entry) for entry in saved["variables"]]
+            variables, terms = list(map(Variable.from_json, saved["variables"])), saved["terms"]
             encoding = cls(
-                _texts(saved["names"]),
-                {term: tuple(map(int, columns)) for term, columns in saved["terms"].items()},
-                _texts(saved["inputs"]),
+                texts(saved["names"]),
+                texts(saved["inputs"]),
+                None
+                if terms is None
+                else {term: tuple(map(int, columns)) for term, columns in terms.items()},
                 {
                     name: tuple((label, int(number)) for label, number in recipe)
                     for name, recipe in saved["recipes"].items()
                 },
                 {variable.label: variable for variable in variables},
+                tuple(tuple(map(int, columns)) for columns in saved.get("full", ())),
+                list(map(int, saved.get("spare", ()))),
             )
             encoding._check()
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"the saved encoding is damaged: {error}") from error
         return encoding
 
+    @cached_property
+    def _owners(self) -> dict[int, str]:
+        return {column: term for term, columns in self.terms.items() for column in columns}
+
     def _check(self) -> None:
         columns = sorted(column for term in self.terms.values() for column in term)
         if columns != list(range(len(set(self.names)))) or len(columns) != len(self.names):
             raise ValueError("its terms and columns disagree")
-        if not set(self._needs(self.names)) <= set(self.inputs):
+        if not set(self.spare).union(*self.full) <= set(columns):
+            raise ValueError("a spare column does not exist")
+        if not set(self.needs(self.names)) <= set(self.inputs):
             raise ValueError("a column has no source")
         for label, number in (key for recipe in self.recipes.values() for key in recipe):
             if not 0 <= number < (self.variables[label].width if label in self.variables else 1):
@@ -118,15 +191,22 @@ class Encoding:
     def _recipe(self, name: str) -> Recipe:
         return self.recipes.get(name, ((name, 0),))
 
-    def _needs(self, names: Iterable[str]) -> list[str]:
+    def needs(self, names: Iterable[str]) -> list[str]:
         labels = (label for name in names for label, _ in self._recipe(name))
         inputs = (self.variables[x].inputs if x in self.variables else [x] for x in labels)
         return list(dict.fromkeys(name for some in inputs for name in some))
 
-    def _table(self, new: Any) -> Table:
+    def table_of(self, new: Any) -> Table:
+        """New rows, under the names of the training columns."""
+        if isinstance(new, Table):
+            return new
         if isinstance(new, pd.Series) and len(self.inputs) > 1 and new.name not in self.inputs:
             new = new.to_frame().T.infer_objects()  # one row, as `frame.iloc[0]` gives it
-        elif isinstance(new, Mapping) and all(map(pd.api.types.is_scalar, new.values())):
+        elif (
+            isinstance(new, Mapping)
+            and not hasattr(new, "toarray")
+            and all(map(pd.api.types.is_scalar, new.values()))
+        ):
             new = pd.DataFrame([new])
         table = Table(new)
         numbered = isinstance(getattr(new, "columns", None), pd.RangeIndex)
@@ -141,40 +221,3 @@ class Encoding:
             )
         table.rename(self.inputs)
         return table
-
-
-def _variable(label: str, inputs: Any, state: Any, levels: Any, contrasts: Any) -> Variable:
-    levels = None if levels is None else _texts(levels)
-    contrasts = tuple(tuple(map(float, contrast)) for contrast in contrasts)
-    variable = Variable(label, _texts(inputs), dict(_unpack(state)), levels, contrasts)
-    expression = variable.expression  # which refuses anything but arithmetic
-    if expression and expression.learns and not variable.state:
-        raise ValueError(f"{label!r} lacks what it learned in training")
-    if any(len(contrast) != len(levels or ()) for contrast in contrasts):
-        raise ValueError(f"the levels and contrasts of {label!r} disagree")
-    return variable
-
-
-def _texts(names: Any) -> tuple[str, ...]:
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise TypeError("a list of names is not one")
-    return tuple(names)
-
-
-def _pack(state: Any) -> Any:
-    """A transform's state as JSON, which has neither arrays nor numbers for keys."""
-    if isinstance(state, dict):
-        return {"items": [[key, _pack(value)] for key, value in state.items()]}
-    if isinstance(state, np.ndarray):
-        return {"array": state.tolist()}
-    if isinstance(state, list | tuple):
-        return [_pack(value) for value in state]
-    return state.item() if isinstance(state, np.generic) else state
-
-
-def _unpack(state: Any) -> Any:
-    if not isinstance(state, dict):
-        return state
-    if "array" in state:
-        return np.array(state["array"], float)
-    return {key: _unpack(value) for key, value in state["items"]}

@@ -1,7 +1,7 @@
 """Turn terms into columns, named and coded as formulaic names and codes them."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import chain, combinations, product
 from math import prod
 
 from parsubset.data.encoding import Encoding, Recipe
@@ -21,10 +21,18 @@ def expand(
     fields: Mapping[str, Fields],
     inputs: Sequence[str],
     intercept: bool,
+    margins: Sequence[tuple[Term, Term]] | None = None,
 ) -> Encoding:
-    """The encoding of the `kept` ones among `terms`. Variables not in `fields` are plain."""
+    """The encoding of the `kept` ones among `terms`. Variables not in `fields` are plain.
+
+    `margins` pairs terms with those that always accompany them. If it is given, a term that would
+    have more columns in some model's own formula gets those too.
+    """
     derived = [term for term in kept if len(term) > 1 or term[0] in fields]
     scopes = _scopes(derived, terms, fields, intercept)
+    incomplete = set() if margins is None else _incomplete(scopes, fields, intercept, margins)
+    for term in incomplete:
+        scopes[term].append([(label, False) for label in term])
 
     def choices(label: str, reduced: bool) -> dict[str, int]:
         if label not in fields:
@@ -41,22 +49,72 @@ def expand(
     names: list[str] = []
     columns: dict[str, tuple[int, ...]] = {}
     recipes: dict[str, Recipe] = {}
+    full, spare = [], list[int]()
     for term in kept:
         if term not in widths:
             columns[term[0]] = (len(names),)
             names.append(term[0])
             continue
-        columns[":".join(term)] = tuple(range(len(names), len(names) + widths[term]))
+        own: dict[str, int] = {}
         for scope in scopes[term]:
-            options = [[(x[0], *item) for item in choices(*x).items()] for x in scope]
+            options, made, before = (
+                [[(x[0], *item) for item in choices(*x).items()] for x in scope],
+                [],
+                len(names),
+            )
             for parts in product(*reversed(options)):  # the first variable changes fastest
-                names.append(":".join(name for _, name, _ in reversed(parts)))
-                recipes[names[-1]] = tuple((label, number) for label, _, number in reversed(parts))
+                name = ":".join(name for _, name, _ in reversed(parts))
+                if not (term in incomplete and name in own):  # a spline's two codings share columns
+                    own[name], recipes[name] = (
+                        len(names),
+                        tuple((label, number) for label, _, number in reversed(parts)),
+                    )
+                    names.append(name)
+                made.append(own[name])
+        columns[":".join(term)] = tuple(own.values())
+        if term in incomplete:
+            full.append(tuple(made))
+            spare += range(before, len(names))
     if derived:
         check_distinct(names)
         check_distinct([":".join(term) for term in kept])
     variables = {label: found.variable for label, found in fields.items()}
-    return Encoding(tuple(names), columns, tuple(inputs), recipes, variables)
+    return Encoding(tuple(names), tuple(inputs), columns, recipes, variables, tuple(full), spare)
+
+
+def _incomplete(
+    scopes: Mapping[Term, list[Scope]],
+    fields: Mapping[str, Fields],
+    intercept: bool,
+    margins: Sequence[tuple[Term, Term]],
+) -> set[Term]:
+    """The terms whose columns, with those that always accompany them, span less than all its cells.
+
+    A factor with every level spans what it does without one, and what the product does without it.
+    """
+    factors = {label for label, found in fields.items() if found.reduced is not None}
+
+    def pieces(scope: Scope) -> set[frozenset[str]]:
+        whole = [label for label, reduced in scope if label in factors and not reduced]
+        choices = chain.from_iterable(combinations(whole, count) for count in range(len(whole) + 1))
+        return {frozenset(dict(scope)).difference(without) for without in choices}
+
+    def cells(term: Term) -> set[frozenset[str]]:
+        return pieces([(label, False) for label in term])
+
+    lacking = {
+        term: cells(term).difference(*map(pieces, found))
+        for term, found in scopes.items()
+        if not factors.isdisjoint(term)
+    }
+    for term, margin in margins:
+        if term in lacking:
+            lacking[term] -= cells(margin)
+    return {
+        term
+        for term, missing in lacking.items()
+        if missing - ({frozenset()} if intercept else set())
+    }
 
 
 def _scopes(

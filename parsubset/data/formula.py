@@ -1,9 +1,11 @@
 """Read a formula with formulaic, which says what its terms are and how factors are coded."""
 
 import copy
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import formulaic
 import pandas as pd
@@ -12,26 +14,45 @@ from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Factor, Operator, OrderedSet, Token
 from formulaic.parser.types import Term as Product
 
-from parsubset.data.expressions import Expression
+from parsubset.data.expressions import QUOTED, Expression
 from parsubset.data.table import unknown
 from parsubset.data.terms import Term, Terms
+from parsubset.data.variables import quoted
 from parsubset.errors import InputError
 
 MAX_PRODUCTS = 100_000  # that one operator forms
 MAX_ORDER = 10  # variables in one interaction
 MAX_FACTORS = 6  # of those; the work of coding an interaction explodes with them
+SPECIAL = re.compile(r"(cbind|Surv|offset|strata)\((.*)\)", re.DOTALL)
 NAME = "$"  # marks a column's name, so that one called 1 or log(x) is not taken for anything else
 
 
-def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> tuple[Term, Terms, bool]:
-    """The responses, the terms, and whether there is an intercept. A dot stands for `free`."""
+class Parsed(NamedTuple):
+    responses: list[str]
+    pairing: str | None  # "cbind" or "Surv"
+    terms: Terms
+    intercept: bool
+    offsets: list[str]
+    strata: list[str]
+
+
+def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> Parsed:
+    """A dot stands for the `free` columns, less those of the response, offsets and strata."""
     expressions: dict[str, Expression] = {}
+    special: dict[str, tuple[str, list[str]]] = {}  # a call's function, and its arguments' labels
+
+    def expression_label(text: str) -> str:
+        if text.strip("`") in columns:
+            return text if text in columns else text.strip("`")
+        if call := SPECIAL.fullmatch(text):
+            special[text] = call[1], list(map(expression_label, _arguments(call[2])))
+        elif text not in expressions:
+            expressions[text] = Expression(text, columns)
+        return text
 
     def label(factor: Any) -> str:
         if factor.eval_method is Factor.EvalMethod.PYTHON:
-            if factor.expr not in expressions and factor.expr not in columns:
-                expressions[factor.expr] = Expression(factor.expr, columns)
-            return factor.expr
+            return expression_label(factor.expr)
         if factor.eval_method is Factor.EvalMethod.LITERAL:
             raise InputError(f"the formula has a bare {factor.expr}; put arithmetic in I(...)")
         if (name := factor.expr.removeprefix(NAME)) not in columns:
@@ -51,7 +72,8 @@ def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> tuple[
         if not tilde:
             raise InputError(f"the formula {formula!r} has no response; write it as 'y ~ a + b'")
         names = Terms([], columns, [], expressions)
-        taken = {name for response in labels[:tilde] for name in names.inputs(response)}
+        others = [*labels[:tilde], *(argument for _, some in special.values() for argument in some)]
+        taken = {name for other in others for name in names.inputs(other)}
         dot += [
             Product([Factor(NAME + name, eval_method="lookup")])
             for name in free
@@ -78,9 +100,33 @@ def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> tuple[
         raise InputError("the formula's response is an interaction; put arithmetic in I(...)")
     products = sorted((term for term in parsed.rhs if term != "1"), key=lambda x: len(x.factors))
     terms = list(dict.fromkeys(tuple(map(label, term.factors)) for term in products))
-    responses = tuple(label(term.factors[0]) for term in parsed.lhs)
-    positions = [":".join(term) for term in terms]
-    return responses, Terms(terms, columns, positions, expressions), len(products) < len(parsed.rhs)
+    responses, pairing = [label(term.factors[0]) for term in parsed.lhs], None
+    if len(responses) == 1 and special.get(responses[0], ("",))[0] in ("cbind", "Surv"):
+        pairing, responses = special[responses[0]]
+    beside: dict[str, list[str]] = {"offset": [], "strata": []}
+    for term in [*zip(responses), *terms] if special else ():
+        for function, arguments in (special[label] for label in term if label in special):
+            if len(term) > 1 or function not in beside or term[0] in responses:
+                raise InputError(
+                    f"{':'.join(term)!r} is out of place: cbind and Surv are a whole response, and "
+                    "offset and strata stand alone among the terms"
+                )
+            beside[function] += arguments
+            terms.remove(term)
+    found = Terms(terms, columns, [":".join(term) for term in terms], expressions)
+    return Parsed(responses, pairing, found, len(products) < len(parsed.rhs), *beside.values())
+
+
+def _arguments(text: str) -> list[str]:
+    """Split at the commas that are outside brackets and quotes, and drop the keywords."""
+    masked, depth, cuts = QUOTED.sub(lambda match: "_" * len(match[0]), text), 0, [-1]
+    for place, character in enumerate(masked):
+        depth += (character in "([") - (character in ")]")
+        cuts += [place] * (character == "," and not depth)
+    return [
+        re.sub(r"^\w+\s*=(?!=)", "", text[a + 1 : b].strip()).strip()
+        for a, b in pairwise([*cuts, len(text)])
+    ]
 
 
 def full_rank_scopes(
@@ -138,10 +184,22 @@ def _limited(multiply: Callable[..., Any], left: Collection[Any], right: Collect
             f"the formula multiplies {len(left):,} terms by {len(right):,}, and the limit is "
             f"{MAX_PRODUCTS:,} products; use fewer variables or a lower order of interaction"
         )
+    if len(left) == 1 and list(left) == list(right):
+        raise _vanishing(left, 2)
     terms = multiply(left, right)
     if any(len(term.factors) > MAX_ORDER for term in terms):
         raise InputError(f"an interaction in the formula passes the limit of {MAX_ORDER} variables")
     return terms
+
+
+def _vanishing(base: Collection[Any], power: int) -> InputError:
+    name = "*".join(
+        quoted(f.expr[1:]) if f.expr[0] == NAME else f.expr for term in base for f in term.factors
+    )
+    return InputError(
+        f"in a formula, a term's product with itself is that term again; for a power write "
+        f"I({name if '*' not in name else f'({name})'}**{power})"
+    )
 
 
 def _power(base: Collection[Any], exponent: Iterable[Any]) -> Any:
@@ -151,6 +209,8 @@ def _power(base: Collection[Any], exponent: Iterable[Any]) -> Any:
         raise InputError(
             "a power of terms must be a positive whole number; arithmetic needs I(...)"
         )
+    if len(base) == 1 and int(text) > 1:
+        raise _vanishing(base, int(text))
     terms = base
     for _ in range(min(int(text), len(base)) - 1):
         terms = _limited(lambda a, b: OrderedSet(x * y for x in a for y in b), terms, base)

@@ -1,7 +1,10 @@
 """The one rank rule: a column depends on others when what they leave of it is rounding."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from parsubset.arrays import Floats, Ints
 
@@ -18,38 +21,92 @@ def tolerances(raw_norms: Floats, centred_norms: Floats) -> Floats:
     return np.minimum(np.maximum(ratio, LEAST_TOLERANCE), GREATEST_TOLERANCE)
 
 
-def has_full_rank(r: Floats, tolerance: Floats, columns: Ints) -> bool:
-    """Whether each of these columns of R keeps more than its tolerance beside all the others."""
-    size = len(columns)
-    if size == 0 or size > len(r):
-        return size == 0
-    return len(_leading_inverse(lapack.dgeqrf(r[:, columns])[0], tolerance[columns])) == size
+@dataclass(frozen=True, eq=False)
+class Span:
+    """What the predictors in R span, and which of them depend on which."""
+
+    r: Floats  # of [X y], with columns of unit length
+    tolerance: Floats
+
+    @cached_property
+    def basis(self) -> Ints:
+        """The earliest predictors that have full rank together and span all the others."""
+        return basis(self.r, self.tolerance, triangular=True)
+
+    @cached_property
+    def rank(self) -> int:
+        """The most predictors that have full rank together.
+
+        Among nearly dependent columns, such as high powers, the most distinct outnumber the
+        earliest.
+        """
+        k, size = self.r.shape[1] - 1, len(self.basis)
+        if size == k or size >= len(self.r) - 1:
+            return size
+        factored, order = lapack.dgeqp3(self.r[:, :k])[:2]
+        return max(size, len(_leading_inverse(factored, self.tolerance[order - 1])))
+
+    @cached_property
+    def inflation(self) -> float:
+        """The greatest variance inflation factor in the basis."""
+        kept = self.basis
+        triangle = (
+            self.r[:, :-1]
+            if len(kept) == self.r.shape[1] - 1
+            else lapack.dgeqrf(self.r[:, kept])[0]
+        )
+        inverse = _leading_inverse(triangle, 0 * self.tolerance) if len(kept) else np.empty((0, 0))
+        return float(np.square(inverse).sum(axis=1).max(initial=1))
+
+    @cached_property
+    def residual(self) -> float:
+        """The squared length of what all the predictors leave of y."""
+        k, size = self.r.shape[1] - 1, len(self.basis)
+        triangle = self.r if size == k else lapack.dgeqrf(self.r[:, [*self.basis, k]])[0]
+        return float(triangle[size, size] ** 2) if size < len(triangle) else 0.0
+
+    @cached_property
+    def dependencies(self) -> dict[int, Ints]:
+        """Each column that others determine, with those others; none for a constant column."""
+        r, tolerance, kept = self.r, self.tolerance, self.basis
+        others = np.setdiff1d(np.arange(r.shape[1] - 1), kept)
+        if not len(others):
+            return {}
+        q, triangle = np.linalg.qr(r[:, kept])
+        inverse = solve_triangular(triangle, np.eye(len(kept))) if len(kept) else triangle
+        # What would be left of each dependent column if one column of the basis were missing.
+        left = abs(inverse @ (q.T @ r[:, others])) / np.linalg.norm(inverse, axis=1)[:, None]
+        needed = left > np.maximum.outer(tolerance[kept], tolerance[others])
+        return {int(j): kept[sources] for j, sources in zip(others, needed.T, strict=True)}
 
 
-def basis(r: Floats, tolerance: Floats) -> Ints:
-    """The earliest predictors that have full rank together and span all the others."""
+def basis(r: Floats, tolerance: Floats, triangular: bool = False) -> Ints:
+    """The earliest columns, the last aside, that have full rank together and span the others."""
     k = r.shape[1] - 1
     if k == 0:
         return np.arange(0)
-    factored, reflectors = lapack.dgeqrf(r[:, :k])[:2]
+    factored, reflectors = (r[:, :k], None) if triangular else lapack.dgeqrf(r[:, :k])[:2]
     leading = _leading_inverse(factored, tolerance)
     size, most = len(leading), min(k, len(r))
     if size == most:
         return np.arange(size)
 
     # Go on from the first dependent column by Gram-Schmidt, with what the leading ones leave.
-    q, inverse = lapack.dorgqr(factored[:, :most], reflectors)[0], np.zeros((most, most))
+    q = np.eye(len(r), most) if triangular else lapack.dorgqr(factored[:, :most], reflectors)[0]
+    inverse = np.zeros((most, most))
     inverse[:size, :size] = leading
     variances, kept = np.square(inverse).sum(axis=1), list(range(size))
     later = np.arange(size, k)
     left = np.linalg.norm(np.triu(factored)[size:, later], axis=0)
     for column in later[left > tolerance[later]]:
+        if len(kept) == most:
+            break
         span, remainder, projection = q[:, : len(kept)], r[:, column].copy(), 0.0
         for _ in range(2):
             remainder -= span @ (step := remainder @ span)
             projection += step
         size, length = len(kept), np.linalg.norm(remainder)
-        if length <= tolerance[column] or size == most:
+        if length <= tolerance[column]:
             continue
         new = np.append(inverse[:size, :size] @ projection, -1) / -length
         if ((variances[: size + 1] + new**2) * tolerance[[*kept, column]] ** 2 < 1).all():
@@ -57,18 +114,6 @@ def basis(r: Floats, tolerance: Floats) -> Ints:
             variances[: size + 1] += new**2
             kept.append(column)
     return np.array(kept, np.int64)
-
-
-def largest_size(r: Floats, tolerance: Floats) -> int:
-    """The most predictors that have full rank together.
-
-    Among nearly dependent columns, such as high powers, the most distinct outnumber the earliest.
-    """
-    k, size = r.shape[1] - 1, len(basis(r, tolerance))
-    if size == k:
-        return k
-    factored, order = lapack.dgeqp3(r[:, :k])[:2]
-    return max(size, len(_leading_inverse(factored, tolerance[order - 1])))
 
 
 def _leading_inverse(factored: Floats, tolerance: Floats) -> Floats:

@@ -5,14 +5,16 @@ and on a cluster all take the same steps.
 """
 
 import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from parsubset.arrays import Floats
+from parsubset.arrays import Floats, Ints
 from parsubset.data import rank
 from parsubset.errors import InputError
 
@@ -34,6 +36,19 @@ class Reduction:
     log_weights: float  # the sum of the weights' logarithms, a term of the likelihood
     intercept: bool
 
+    @functools.cached_property
+    def span(self) -> rank.Span:
+        return rank.Span(self.r, self.tolerance)
+
+    @property
+    def exact_level(self) -> float:
+        """The RSS at or below which a fit is exact: the response depends on the subset."""
+        return float(self.tolerance[-1]) ** 2
+
+    def spreads(self, columns: Ints) -> Floats:
+        """Their standard deviations."""
+        return self.scales[columns] / np.sqrt(self.total_weight)
+
 
 class Triangle(NamedTuple):
     """R of some rows about their own means."""
@@ -44,6 +59,13 @@ class Triangle(NamedTuple):
     n: int
     weight: float
     log_weights: float
+
+    def only(self, columns: Ints) -> "Triangle":
+        """Of these predictors."""
+        kept = np.append(columns, -1)
+        return self._replace(
+            r=_upper(self.r[:, kept]), origin=self.origin[kept], offset=self.offset[kept]
+        )
 
 
 def reduce(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Reduction:
@@ -56,7 +78,7 @@ def triangulate(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -
     """The triangle of one or more rows, copying only a block of them at a time."""
     width = x.shape[1] + 1
     step = max(BLOCK_CELLS // width, LEAST_BLOCK_SHAPE * width)
-    blocks = (slice(start, start + step) for start in range(0, len(x), step))
+    blocks = (slice(start, start + step) for start in range(0, len(y), step))
     triangles = (
         _factor(x[rows], y[rows], None if weights is None else weights[rows], intercept)
         for rows in blocks
@@ -79,6 +101,14 @@ def merge(one: Triangle, other: Triangle) -> Triangle:
         weight,
         one.log_weights + other.log_weights,
     )
+
+
+def all_but_each(parts: Sequence[Triangle]) -> Iterator[Triangle]:
+    """For each of two or more sets of rows, the triangle of all the others."""
+    before = [None, *accumulate(parts[:-1], merge)]
+    after = [*reversed([*accumulate(reversed(parts[1:]), merge)]), None]
+    for sides in zip(before, after, strict=True):
+        yield functools.reduce(merge, filter(None, sides))
 
 
 def standardise(triangle: Triangle, intercept: bool) -> Reduction:
@@ -105,7 +135,7 @@ def standardise(triangle: Triangle, intercept: bool) -> Reduction:
 def _factor(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Triangle:
     n, k = x.shape
     table = np.empty((n, k + 1), order="F")
-    table[:, :k], table[:, k] = x, y
+    table[:, :k], table[:, k] = x.toarray() if hasattr(x, "toarray") else x, y
     weight = float(n if weights is None else weights.sum())
     origin = offset = np.zeros(k + 1)
     if intercept:

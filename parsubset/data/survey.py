@@ -16,7 +16,7 @@ import pandas as pd
 from parsubset.arrays import Bools, Ints
 from parsubset.data.blocks import Block, Roles, Source
 from parsubset.data.table import Table, leave_out
-from parsubset.data.variables import Variable
+from parsubset.data.variables import Variable, quoted
 from parsubset.errors import InputError
 from parsubset.io.messages import listed
 from parsubset.io.notation import POSSIBLE_GAPS, as_number, if_a_gap
@@ -122,7 +122,7 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
     if not any(isinstance(value, str) for value in counts):
         return False  # numbers kept as objects; anything else is named when it is encoded
     numbers = {value: number for value in counts if (number := as_number(value)) is not None}
-    as_factor = f"if it is a factor, make it categorical or write C({_quoted(name)}) in a formula"
+    as_factor = f"if it is a factor, make it categorical or write C({quoted(name)}) in a formula"
     if 2 * len(numbers) > len(counts) or 2 * sum(counts[value] for value in numbers) >= cells:
         source.fold(partial(_read_numbers, name), _first_found)  # names the first stray cell
         if not all(isinstance(value, str) for value in counts):
@@ -151,7 +151,7 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
         if usual != value and (len(word) > CODE_LENGTH or RARE * count < counts[usual]):
             raise InputError(
                 f"column {name!r} has both {usual!r} and {value!r}; spell them alike, or if they "
-                f"differ, make it categorical or write C({_quoted(name)}) in a formula"
+                f"differ, make it categorical or write C({quoted(name)}) in a formula"
             )
     if "+" not in counts and (marks := POSSIBLE_GAPS.intersection(counts)):  # + and - are levels
         warnings.warn(
@@ -164,10 +164,6 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
 
 def _read_numbers(name: str, block: Block) -> None:
     block.x.numbers([name], optional=True)
-
-
-def _quoted(name: str) -> str:
-    return name if name.isidentifier() else f"`{name}`"
 
 
 def _factor(variable: Variable, seen: Counter[Any], order: list[Any] | None, head: Table) -> Fields:

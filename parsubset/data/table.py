@@ -17,6 +17,9 @@ from parsubset.io.messages import check_distinct, listed
 from parsubset.io.notation import as_number, if_a_gap
 
 NUMERIC_KINDS = "fiub"
+# A large matrix of these types is used as it is, since doubles would take several times the room.
+COMPACT_TYPES = tuple(map(np.dtype, (np.float32, np.int8, np.bool_)))
+LARGE_CELLS = 2**22
 LONGEST_MARK = 20  # longer text among numbers is a remark, not a mark for a gap
 GROUPED = re.compile(r"[+-]?\d[\d.,'\s]+")
 
@@ -66,6 +69,11 @@ def factorize(cells: pd.Series) -> tuple[Ints, list[Any]]:
     return renumbered[codes], [value for value, keep in zip(values, filled, strict=True) if keep]
 
 
+def dense(matrix: Any) -> Floats:
+    """Any numeric matrix as a dense one of doubles. The result may be the same memory."""
+    return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float64)
+
+
 class Table:
     """Named columns, or a selection of their rows. The user's data is only ever read."""
 
@@ -74,34 +82,37 @@ class Table:
         self.labelled = labels is not None
         self.index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
         self.size, width = self._cells.shape
-        if labels is None:
-            stem = role.lower()
-            labels = [stem] if width == 1 and role != "X" else [f"{stem}{j}" for j in range(width)]
         self._rows: Ints | None = None
-        dtypes = self._cells.dtypes.tolist() if isinstance(self._cells, pd.DataFrame) else []
-        self._odd = {j for j, dtype in enumerate(dtypes) if dtype.kind not in NUMERIC_KINDS}
-        self.rename(labels)
-
-    @staticmethod
-    def stack(tables: Sequence["Table"]) -> pd.DataFrame | Floats:
-        """The cells of whole tables that have the same columns, one below the other."""
-        parts = [table._cells for table in tables if table.size] or [tables[0]._cells]
-        if not any(isinstance(part, pd.DataFrame) for part in parts):
-            return np.concatenate(parts)
-        frames = list(map(pd.DataFrame, parts))
-        whole = pd.concat(frames, ignore_index=True)
-        # pandas makes plain values of blocks whose categories differ.
-        factors = frames[0].select_dtypes("category").columns
-        return whole.astype(dict.fromkeys(factors, "category")) if len(factors) else whole
+        self._odd, self._dtype = _odd_columns(self._cells)
+        if labels is not None:
+            self.rename(labels)
+        else:
+            stem = role.lower()
+            self._name(
+                (stem,)
+                if width == 1 and role != "X"
+                else tuple([f"{stem}{j}" for j in range(width)])
+            )
 
     def rename(self, labels: Iterable[Any]) -> None:
-        self.names = tuple(map(str, labels))
+        self._name(tuple(map(str, labels)))
         check_distinct(self.names)
+
+    def _name(self, names: tuple[str, ...]) -> None:
+        self.names, self.non_numeric = names, {names[j] for j in self._odd}
         self._factorized: dict[str, tuple[Ints, list[Any]]] = {}
-        self.position = {name: j for j, name in enumerate(self.names)}
-        self.non_numeric = {self.names[j] for j in self._odd}
+        for cached in ("position", "_slot"):
+            vars(self).pop(cached, None)
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    @cached_property
+    def _slot(self) -> dict[str, int]:
+        """The positions in `_matrix`."""
         numeric = (name for name in self.names if name not in self.non_numeric)
-        self._slot = {name: j for j, name in enumerate(numeric)} if self._odd else self.position
+        return {name: j for j, name in enumerate(numeric)} if self._odd else self.position
 
     def take(self, keep: Bools) -> "Table":
         """The rows marked. Errors still count rows as they were given."""
@@ -121,6 +132,7 @@ class Table:
         """One column, as it was given."""
         j = self.position[name]
         whole = self._cells.iloc[:, j] if hasattr(self._cells, "iloc") else self._cells[:, j]
+        whole = dense(whole).ravel() if hasattr(whole, "toarray") else whole
         return pd.Series(whole if self._rows is None else whole.take(self._rows), name=name)
 
     def factorized(self, name: str) -> tuple[Ints, list[Any]]:
@@ -131,14 +143,14 @@ class Table:
 
     def gaps(self, names: Sequence[str]) -> dict[str, Bools]:
         """Where the cells are missing, for those of these columns that have a gap."""
-        if not self._odd and not self._has_gaps.any():
+        if not self._odd and self._is_finite.all():
             return {}
         found = {}
         for name in names:
             if name in self.non_numeric:
                 found[name] = self.factorized(name)[0] < 0
-            elif self._has_gaps[self._slot[name]]:
-                missing = np.isnan(self._matrix[:, self._slot[name]])
+            elif not self._is_finite[slot := self._slot[name]]:
+                missing = np.isnan(dense(self._matrix[:, slot : slot + 1])[:, 0])
                 found[name] = missing if self._rows is None else missing[self._rows]
         return {name: missing for name, missing in found.items() if missing.any()}
 
@@ -147,39 +159,57 @@ class Table:
 
         If the columns are `optional`, an error says how to leave one out.
         """
-        if self.non_numeric.isdisjoint(names):
-            values, slots = self._matrix, [self._slot[name] for name in names]
-            if len(slots) != values.shape[1] or slots != list(range(len(slots))):
-                values = (
-                    values[:, slots] if self._rows is None else values[self._rows[:, None], slots]
-                )
-            elif self._rows is not None:
-                values = values[self._rows]
-        elif len(names) == 1:
-            values = self._parse(names[0], optional)[:, None]
+        return dense(self.matrix(names, optional))
+
+    def matrix(self, names: Sequence[str], optional: bool = False) -> Any:
+        """As `numbers`, but sparse or compact if the data is."""
+        if self._odd and not self.non_numeric.isdisjoint(names):
+            parts = [
+                self._parse(n, optional)[:, None]
+                if n in self.non_numeric
+                else self.numbers([n], optional)
+                for n in names
+            ]
+            values, suspects = np.hstack(parts), np.arange(len(names))
         else:
-            values = np.hstack([self.numbers([name], optional) for name in names])
-        extremes = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-        if extremes[0] == -np.inf or extremes[1] == np.inf:
-            infinite = np.isinf(values)
-            name = names[column := np.argwhere(infinite)[0, 1]]
-            fault = f"column {name!r} has an infinite value"
-            raise self.fault(fault, infinite[:, column], _correct(name, optional))
+            slots = self._slots(names)
+            values, suspects = self._matrix[:, slots], np.flatnonzero(~self._is_finite[slots])
+            values = values if self._rows is None else values[self._rows]
+        for place in suspects.tolist():
+            if (infinite := np.isinf(dense(values[:, place : place + 1])[:, 0])).any():
+                fault = f"column {names[place]!r} has an infinite value"
+                raise self.fault(fault, infinite, _correct(names[place], optional))
         return values
 
-    @cached_property
-    def _matrix(self) -> Floats:
-        """All the rows of the numeric columns."""
-        cells = self._cells
-        if self._odd:
-            cells = cells.iloc[:, [self.position[name] for name in self._slot]]
-        if isinstance(cells, pd.DataFrame):
-            cells = cells.to_numpy(np.float64, na_value=np.nan)
-        return np.asarray(cells, np.float64)
+    def _slots(self, names: Sequence[str]) -> slice | list[int]:
+        """A slice where there is one, since it copies nothing."""
+        if names is self.names:
+            return slice(None)
+        slots = list(map(self._slot.__getitem__, names))
+        run = range(slots[0], slots[0] + len(slots)) if slots else range(0)
+        return slice(run.start, run.stop) if slots == list(run) else slots
 
     @cached_property
-    def _has_gaps(self) -> Bools:
-        return np.isnan(self._matrix.min(axis=0, initial=0))
+    def _matrix(self) -> Any:
+        """All the rows of the numeric columns."""
+        cells = self._cells
+        if isinstance(cells, pd.DataFrame):
+            cells = (
+                cells.iloc[:, [self.position[name] for name in self._slot]] if self._odd else cells
+            )
+            if self._dtype is None:
+                return cells.to_numpy(np.float64, na_value=np.nan)
+            cells = cells.to_numpy()
+        return cells.astype(self._dtype or np.float64, copy=False)
+
+    @cached_property
+    def _is_finite(self) -> Bools:
+        """False for a column that may have a gap or an infinity."""
+        matrix = self._matrix
+        if matrix.dtype.kind != "f":
+            return np.ones(matrix.shape[1], bool)
+        with np.errstate(all="ignore"):
+            return np.isfinite(np.ones(matrix.shape[0], matrix.dtype) @ matrix)
 
     def _parse(self, name: str, optional: bool) -> Floats:
         codes, distinct = self.factorized(name)
@@ -196,6 +226,26 @@ class Table:
         return np.array([*values, np.nan])[codes]
 
 
+def _odd_columns(cells: Any) -> tuple[set[int], np.dtype | None]:
+    """The columns that stay out of the numeric matrix, and its type if no cell needs converting."""
+    large = cells.shape[0] * cells.shape[1] > LARGE_CELLS
+    if not isinstance(cells, pd.DataFrame):
+        return set(), cells.dtype if large and cells.dtype in COMPACT_TYPES else np.dtype(float)
+    dtypes = cells.dtypes.tolist()
+    usual = dtypes[len(dtypes) // 2] if dtypes else None
+    others = len(dtypes) - dtypes.count(usual)
+    if not others and isinstance(usual, np.dtype) and usual == np.float64:
+        return set(), usual
+    if (
+        large
+        and isinstance(usual, np.dtype)
+        and usual in COMPACT_TYPES
+        and 1000 * others <= len(dtypes)
+    ):  # such as the response
+        return {j for j, dtype in enumerate(dtypes) if dtype != usual} if others else set(), usual
+    return {j for j, dtype in enumerate(dtypes) if dtype.kind not in NUMERIC_KINDS}, None
+
+
 def _correct(name: str, optional: bool) -> str:
     return "; make it a number or leave it empty" + (f", or {leave_out(name)}" if optional else "")
 
@@ -210,7 +260,14 @@ def _unpack(data: Any, role: str) -> tuple[Any, list[Any] | None]:
         return cells, None if data.name is None else [data.name]
     if isinstance(data, pd.api.extensions.ExtensionArray):
         return pd.DataFrame({0: data}), None
-    for method in ("to_pandas", "compute", "toarray"):  # Arrow and Polars; Dask; sparse matrices
+    if hasattr(type(data), "tocsc") and data.ndim == 2:
+        from scipy import sparse
+
+        matrix = sparse.csc_array(data)
+        if not matrix.has_canonical_format:
+            (matrix := matrix.copy()).sum_duplicates()
+        return matrix, None
+    for method in ("to_pandas", "compute", "toarray"):  # Arrow and Polars; Dask; sparse vectors
         if hasattr(type(data), method):
             return _unpack(getattr(data, method)(), role)
     try:

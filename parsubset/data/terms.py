@@ -8,19 +8,18 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from parsubset.data.expressions import Expression
+from parsubset.data.rules import Columns, Rules
 from parsubset.data.table import as_spelled, listed, unknown
 from parsubset.errors import InputError
-from parsubset.search.constraints import Constraints
 
-MAX_SEARCH_COLUMNS = 5_000  # the constraints and R are square
+MAX_DENSE_COLUMNS = 5_000  # R is square
 
 Term = tuple[str, ...]  # the labels of the variables that it multiplies
-Columns = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -101,44 +100,26 @@ def _spelling(name: str) -> list[str]:
     return sorted(re.sub(r"[\s`]", "", name).replace('"', "'").split(":"))
 
 
-def check_search_limit(columns: int) -> None:
-    if columns > MAX_SEARCH_COLUMNS:
+def check_dense_limit(columns: int) -> None:
+    if columns > MAX_DENSE_COLUMNS:
         raise InputError(
-            f"there are {columns:,} predictor columns, and the limit for choosing subsets is "
-            f"{MAX_SEARCH_COLUMNS:,}; exclude some, or screen them with the lasso"
+            f"there are {columns:,} predictor columns, and the limit for this is "
+            f"{MAX_DENSE_COLUMNS:,}; best_subsets takes more, with a small max_size"
         )
-
-
-class Rules(NamedTuple):
-    """The constraints as lists of column positions. Each term of several columns is a group."""
-
-    include: Columns = ()
-    groups: Sequence[Columns] = ()
-    requires: Sequence[tuple[Columns, Columns]] = ()
-    exclusive: Sequence[Sequence[Columns]] = ()
-
-    def constraints(self, names: Sequence[str]) -> Constraints:
-        check_search_limit(len(names))
-        built = Constraints.build(len(names), *self)
-        for alternatives in self.exclusive:
-            forced = [names[j] for term in alternatives for j in term if built.forced[j]]
-            if sum(built.forced[list(term)].any() for term in alternatives) > 1:
-                raise InputError(
-                    f"include forces {listed(forced)} into every model (with their groups and "
-                    "main effects), but they are exclusive"
-                )
-            for one, other in combinations(filter(None, alternatives), 2):
-                if built.needs[one[0], other[0]] and built.needs[other[0], one[0]]:
-                    pair = listed(dict.fromkeys([names[one[0]], names[other[0]]]))
-                    raise InputError(f"{pair} must enter together, and so cannot be exclusive")
-        return built
 
 
 class Choices:
     """The user's options, as terms. `kept` holds the terms that may enter."""
 
     def __init__(
-        self, terms: Terms, include: Any, exclude: Any, groups: Any, exclusive: Any, hierarchy: bool
+        self,
+        terms: Terms,
+        include: Any = None,
+        exclude: Any = None,
+        groups: Any = None,
+        exclusive: Any = None,
+        hierarchy: bool = True,
+        requires: Any = None,
     ) -> None:
         self._include = terms.find("include", include)
         self._groups = [terms.find("groups", group) for group in _lists("groups", groups)]
@@ -146,7 +127,9 @@ class Choices:
             [terms.find("exclusive", name) for name in names]
             for names in _lists("exclusive", exclusive)
         ]
-        self._requires = terms.margins() if hierarchy else []
+        self._labels = list(map(str, groups)) if isinstance(groups, Mapping) else []
+        self.margins = terms.margins() if hierarchy else []
+        self._requires = self.margins + _requirements(terms, requires)
         out, count = set(terms.find("exclude", exclude)), 0
         while len(out) > count:  # what needs an excluded term is excluded too
             count = len(out)
@@ -171,7 +154,23 @@ class Choices:
             [group for group in groups if len(group) > 1],
             [pair for pair in requires if all(pair)],
             [list(filter(None, map(positions, terms))) for terms in self._exclusive],
+            [
+                (group[0], label)
+                for group, label in zip(groups, self._labels, strict=False)
+                if group
+            ],
         )
+
+
+def _requirements(terms: Terms, requires: Any) -> list[tuple[Term, Term]]:
+    if requires is not None and not isinstance(requires, Mapping):
+        raise InputError("requires takes a dict of lists, such as {'I(x**2)': ['x']}")
+    return [
+        (term, needed)
+        for name, others in (requires or {}).items()
+        for term in terms.find("requires", name)
+        for needed in terms.find("requires", others)
+    ]
 
 
 def _lists(option: str, lists: Any) -> list[Any]:

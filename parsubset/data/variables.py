@@ -1,6 +1,7 @@
 """A factor or a formula's expression, with all that training learned about it."""
 
-from collections.abc import Sequence
+import keyword
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,10 @@ class Variable:
     @property
     def expression(self) -> Expression | None:
         return None if self.inputs == (self.label,) else Expression(self.label, self.inputs)
+
+    @property
+    def in_formula(self) -> str:
+        return self.label if self.inputs != (self.label,) else quoted(self.label)
 
     @property
     def width(self) -> int:
@@ -62,13 +67,39 @@ class Variable:
             values[complete] = table.numbers(self.inputs)
         return values
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "inputs": list(self.inputs),
+            "state": _pack(self.state),
+            "levels": None if self.levels is None else list(self.levels),
+            "contrasts": list(map(list, self.contrasts)),
+        }
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Variable":
+        label, levels = (
+            texts([saved["label"]])[0],
+            None if saved["levels"] is None else texts(saved["levels"]),
+        )
+        contrasts = tuple(tuple(map(float, contrast)) for contrast in saved["contrasts"])
+        variable = cls(
+            label, texts(saved["inputs"]), dict(_unpack(saved["state"])), levels, contrasts
+        )
+        expression = variable.expression  # which refuses anything but arithmetic
+        if expression and expression.learns and not variable.state:
+            raise ValueError(f"{label!r} lacks what it learned in training")
+        if any(len(contrast) != len(levels or ()) for contrast in contrasts):
+            raise ValueError(f"the levels and contrasts of {label!r} disagree")
+        return variable
+
     def _codes(self, table: Table, levels: tuple[str, ...]) -> Ints:
         codes, distinct = self.factorized(table)
         exact = {level: number for number, level in enumerate(levels)}
         meanings: dict[float | str, int] = {}
         for level, number in exact.items():  # two levels that mean the same match only exactly
-            meanings[_meaning(level)] = -1 if _meaning(level) in meanings else number
-        known = [exact.get(text, meanings.get(_meaning(text), -1)) for text in map(str, distinct)]
+            meanings[meaning(level)] = -1 if meaning(level) in meanings else number
+        known = [exact.get(text, meanings.get(meaning(text), -1)) for text in map(str, distinct)]
         codes = np.array([*known, -1])[codes]
         if (codes < 0).any():
             level = self.cells(table).iloc[codes.argmin()]
@@ -77,7 +108,37 @@ class Variable:
         return codes
 
 
-def _meaning(level: str) -> float | str:
+def quoted(name: str) -> str:
+    """A column's name as a formula has it."""
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+
+def meaning(level: str) -> float | str:
     """What stays of a level when a file or frame types it otherwise: 2 as 2.0, TRUE as True."""
     number = as_number({"true": 1, "false": 0}.get(level.strip().lower(), level))
     return level.strip() if number is None else number
+
+
+def texts(names: Any) -> tuple[str, ...]:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise TypeError("a list of names is not one")
+    return tuple(names)
+
+
+def _pack(state: Any) -> Any:
+    """A transform's state as JSON, which has neither arrays nor numbers for keys."""
+    if isinstance(state, dict):
+        return {"items": [[key, _pack(value)] for key, value in state.items()]}
+    if isinstance(state, np.ndarray):
+        return {"array": state.tolist()}
+    if isinstance(state, list | tuple):
+        return [_pack(value) for value in state]
+    return state.item() if isinstance(state, np.generic) else state
+
+
+def _unpack(state: Any) -> Any:
+    if not isinstance(state, dict):
+        return state
+    if "array" in state:
+        return np.array(state["array"], float)
+    return {key: _unpack(value) for key, value in state["items"]}

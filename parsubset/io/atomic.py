@@ -1,11 +1,15 @@
 """Write output files so that a failed or killed run never leaves half of one."""
 
+import errno
 import os
 import shutil
 import uuid
 from pathlib import Path
 
 from parsubset.errors import InputError
+
+# Another path would not have helped with these.
+MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
@@ -17,7 +21,8 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
         else:
             _replace(Path(path).resolve(), data)
     except OSError as error:
-        raise InputError(f"cannot write '{path}': {error.strerror}") from error
+        kind = OSError if error.errno in MACHINE_FAULTS else InputError
+        raise kind(f"cannot write '{path}': {error.strerror}") from error
 
 
 def _replace(target: Path, data: bytes) -> None:

@@ -51,10 +51,11 @@ class Cells:
         self._names, self._decimal = np.array(layout.names, object), layout.decimal
         self._blocks, self._notation = blocks, notation
         self._warned: set[str] = set()
+        self._always_text = np.isin(self._names, ["", *notation.text])
 
     def read(self) -> pd.DataFrame:
         """All the rows."""
-        whole, settled = self._gather(self._names == "")
+        whole, settled = self._gather(self._always_text)
         if not settled:  # text came late in a column, so its earlier cells are text too
             whole, _ = self._gather(whole.is_text)
         frame = self._frame(whole, set())
@@ -71,7 +72,7 @@ class Cells:
     @cached_property
     def _first_text(self) -> Bools:
         """The columns that start with text, however many gaps come before it."""
-        known = self._names == ""
+        known = self._always_text.copy()
         for part in self._parts(known.copy()):
             known |= part.is_text
             known[~part.is_text] |= ~np.isnan(part.numbers).all(axis=0)

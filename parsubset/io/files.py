@@ -77,6 +77,7 @@ def read_table(
     missing: str | Sequence[str | float] | None = None,
     sheet: str | None = None,
     keep_empty: bool = False,
+    text: Sequence[str] = (),
     in_blocks: Literal[False] = False,
 ) -> pd.DataFrame: ...
 @overload
@@ -92,6 +93,7 @@ def read_table(
     missing: str | Sequence[str | float] | None = None,
     sheet: str | None = None,
     keep_empty: bool = False,
+    text: Sequence[str] = (),
     in_blocks: bool,
 ) -> pd.DataFrame | FileBlocks: ...
 def read_table(
@@ -106,6 +108,7 @@ def read_table(
     missing: str | Sequence[str | float] | None = None,
     sheet: str | None = None,
     keep_empty: bool = False,
+    text: Sequence[str] = (),
     in_blocks: bool = False,
 ) -> pd.DataFrame | FileBlocks:
     """Read a table from delimited text, a workbook, Parquet, Stata, SPSS or SAS.
@@ -139,6 +142,8 @@ def read_table(
         larger.
     keep_empty
         Keep a row of empty cells as a row of gaps.
+    text
+        Columns of a text file or a workbook to keep as text, such as identifiers like 007.
     in_blocks
         Do not load delimited text, or a Parquet file of more rows than columns. A method that is
         given the result as X or `data` reads it a block at a time.
@@ -169,7 +174,16 @@ def read_table(
         missing = tuple(map(str, [missing] if pd.api.types.is_scalar(missing) else missing))
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     notation = Notation(
-        delimiter, decimal, thousands, encoding, skip, header, missing, sheet, keep_empty
+        delimiter,
+        decimal,
+        thousands,
+        encoding,
+        skip,
+        header,
+        missing,
+        sheet,
+        keep_empty,
+        tuple(text),
     )
     path = Path(path).expanduser()
     with _reading(path):

@@ -29,6 +29,7 @@ class Notation:
     missing: tuple[str, ...] | None
     sheet: str | None
     keep_empty: bool
+    text: tuple[str, ...]
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ",") or (self.decimal or "") == self.thousands:

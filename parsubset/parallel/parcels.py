@@ -12,10 +12,10 @@ from typing import Any
 import cloudpickle
 from distributed import get_worker
 
-from parsubset import __version__
 from parsubset.errors import Interrupted
 from parsubset.parallel.graph import Packing
 from parsubset.parallel.workers import as_task, one_blas_thread
+from parsubset.version import __version__
 
 
 class Parcels(Packing):

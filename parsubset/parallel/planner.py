@@ -1,35 +1,40 @@
 """Which subtrees go to which task, and for how long. One planner serves threads and clusters.
 
-Its whole state is the heaps and the open subtrees. Those in a running batch stay here too, so a
+Its whole state is the incumbents and the open subtrees. Those in a running batch stay here too, so a
 lost batch costs only its time, and the search can stop at any moment with true bounds. A subtree
 enters its new place before it leaves the old, so not even an exception in between can drop it.
 """
 
 import math
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
-from parsubset.arrays import Floats
-from parsubset.parallel.tasks import SweepSettings, advance, cut, largest_first
-from parsubset.search import incumbents as heap
-from parsubset.search.standings import Standings
+from parsubset.arrays import Bools, Floats
+from parsubset.parallel.tasks import (
+    SolverHandle,
+    SweepSettings,
+    advance,
+    difficulty,
+    largest_first,
+    split_largest,
+)
+from parsubset.search import incumbents as heaps
+from parsubset.search.ranked import RankedModels, ranked
+from parsubset.search.solver import UNLIMITED, Budget, Outcome, Solver
 from parsubset.search.subtrees import Subtrees
-from parsubset.solvers.least_squares.problem import Problem
-from parsubset.solvers.least_squares.seed import prove_in_turn, seed
-from parsubset.solvers.least_squares.sweep import Budget, Outcome
 
 DEFAULT_DEPTH = 5
-CUT_BUDGET = Budget(seconds=0.1)
 # Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more once tasks
 # end early, as they do near the end of a search.
 LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 12
-# While a slot's share of the open subtrees is below this, tasks cut up what they leave.
+# While a slot's share of the open subtrees is below this, tasks split what they leave.
 AMPLE_CHUNK = 24
-CUTS_PER_TASK = 2
-# A chunk has at most this many bounds, two megabytes, which matters when few workers resume.
-MOST_CHUNK_CELLS = 2**18
+SPLITS_PER_TASK = 2
+# A chunk takes at most this many bytes, which matters when few workers resume.
+MOST_CHUNK_BYTES = 2**21
 # Batches' worth of subtrees that stay behind, through which full chunks refill empty ones.
 RESERVE_BATCHES = 4
 # Budgets grow while tasks use at least this share of them, and shrink otherwise.
@@ -38,10 +43,10 @@ GROWTH, SHRINKAGE = 1.5, 0.5
 
 
 class TaskSizing(NamedTuple):
-    """What suits some workers, just now."""
+    """Task length and batch size for the current workers."""
 
     slots: int  # tasks that can run at once
-    batch_size: int  # sweeps whose heaps merge in one tree
+    batch_size: int  # sweeps whose incumbents merge in one tree
     shortest: float  # seconds a task
     longest: float
     # Each running task lengthens the least budget by this, so that the scheduler keeps up.
@@ -62,28 +67,31 @@ class TaskSizing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Sweeps that start together, from the latest heaps, and end in one merge."""
+    """Sweeps that start together, from the latest incumbents, and end in one merge."""
 
     settings: SweepSettings
     chunks: list[Subtrees]
 
 
 class Planner:
-    """Deals the open subtrees out in batches, and absorbs what comes back."""
+    """Shares the open subtrees out in batches, and absorbs what comes back."""
 
     def __init__(
-        self, problem: Problem, depth: int | None = None, node_budget: int = Budget().nodes
+        self, solver: Solver, depth: int | None = None, node_budget: int = UNLIMITED
     ) -> None:
-        self.problem = problem
+        self.solver = solver
+        self.handle: SolverHandle = SimpleNamespace(value=solver)  # how tasks get the solver
         self.depth = DEFAULT_DEPTH if depth is None else depth
+        self.starts_alone = depth is None  # a given depth is meant to be used
         self.node_budget = node_budget
-        self.heaps = heap.empty(problem)
-        self.waiting = Subtrees.whole(problem)
+        self.incumbents = heaps.empty(solver.goal)
+        self.waiting = solver.root()
         self.running: list[Batch] = []
         self.nodes = self.tasks = 0
-        self.seeded = False
-        self._proven = np.zeros(problem.k + 1, bool)  # apart from the subtrees
+        self.improved = False
+        self.easiest_first = False  # whether to finish one size after another
         self._seconds, self._well_used = 0.0, True
+        self._urgent_size = 0
 
     @property
     def finished(self) -> bool:
@@ -93,84 +101,73 @@ class Planner:
         return Subtrees.join([self.waiting, *self._chunks()])
 
     def unexplored(self) -> Floats:
-        """For each size, a lower bound on the RSS of every subset that is still open."""
+        """For each size, a lower bound on the objective of every model that is still open."""
         least = self.waiting.bounds.min(axis=0, initial=np.inf)
         for chunk in self._chunks():
             least = np.minimum(least, chunk.bounds.min(axis=0))
         return least
 
-    def standings(self) -> Standings:
-        return heap.standings(self.problem, self.heaps, self.unexplored())
+    def ranked(self) -> RankedModels:
+        return ranked(self.solver.goal, self.incumbents, self.unexplored())
 
-    def has_every_size(self) -> bool:
-        """Whether each heap that may still get a subset has one."""
-        empty = self.heaps[:, 0, heap.SCORE] == np.inf
-        may_get = self.problem.ranking is not None or self.unexplored()[: len(empty)] < np.inf
-        return not (empty & may_get).any()
+    def sizes_without_a_model(self) -> Bools:
+        """The sizes whose heap is empty, and may still get a model."""
+        return (self.incumbents[:, 0, heaps.SCORE] == np.inf) & (self.unexplored() < np.inf)
 
-    def sweep_here(self, seconds: float, nodes: int = Budget().nodes) -> None:
-        """Sweep in this thread, which is all that a small problem needs."""
-        budget = Budget(seconds, min(nodes, self.node_budget))
-        self._replace(advance(self.problem, self.heaps, self.waiting, budget))
+    def sweep_here(self, budget: Budget, sizes: Bools | None = None) -> None:
+        """Sweep in this thread, which is all that a small problem needs.
+
+        Subtrees that are open at any of `sizes` go first.
+        """
+        subtrees = self.waiting
+        if sizes is not None:
+            wanted = (subtrees.bounds[:, sizes] < np.inf).any(axis=1)
+            subtrees = subtrees.take(np.argsort(wanted, kind="stable"))
+        budget = budget._replace(nodes=min(budget.nodes, self.node_budget))
+        self._replace(advance(self.solver, self.incumbents, subtrees, budget))
         self.tasks += 1
 
-    def seed(self, seconds: float) -> None:
-        self.heaps, nodes = seed(self.problem, self.heaps, seconds)
-        self.seeded = True
+    def improve(self, budget: Budget) -> None:
+        self.incumbents, nodes = self.solver.improve(self.incumbents, budget)
+        self.improved = True
         self.nodes += nodes
 
-    def prove_ends(self, seconds: float) -> None:
-        """Prove the smallest and the largest open sizes that there is time for."""
-        if self.problem.ranking:
-            return
-        for direction, share in ((1, 0.75), (-1, 0.25)):
-            sizes = np.flatnonzero(self.unexplored() < np.inf)[::direction]
-            self.heaps, nodes, done = prove_in_turn(
-                self.problem, self.heaps, sizes, share * seconds
-            )
-            self.nodes += nodes
-            self._proven[done] = True
-            for subtrees in (self.waiting, *self._chunks()):
-                subtrees.bounds[:, done] = np.inf
-        self.waiting = self.waiting.take(np.flatnonzero(self.waiting.bounds.min(axis=1) < np.inf))
-
-    def split(self) -> None:
-        """Cut the largest waiting subtree in this thread. Later cuts are made by the workers."""
-        self._replace(cut(self.problem, self.heaps, self.waiting, CUT_BUDGET, self.depth))
+    def split(self, budget: Budget) -> None:
+        """Split the largest waiting subtree in this thread. Later splits are the workers'."""
+        self._replace(split_largest(self.solver, self.incumbents, self.waiting, budget, self.depth))
 
     def next_batch(self, sizing: TaskSizing, seconds_left: float = math.inf) -> Batch | None:
         """Work for some of the idle slots, if there are both."""
-        busy, number = self._chunks(), self.waiting.number
+        busy = self._chunks()
         idle = sizing.slots - len(busy)
-        if idle <= 0 or not number:
+        if idle <= 0 or not self.waiting.number:
             return None
-        least = LEAST_CHUNK if self._well_used else LEAST_LATE_CHUNK
+        ready, later = self._by_urgency()
+        least, number = LEAST_CHUNK if self._well_used else LEAST_LATE_CHUNK, ready.number
         shares = min(idle, -(-number // least) if busy else number)
         count = min(shares, sizing.batch_size)
         reserve = min(len(busy), RESERVE_BATCHES * sizing.batch_size)
         chunk_size = max(-(-number // (shares + reserve)), least)
-        chunk_size = min(chunk_size, MOST_CHUNK_CELLS // (self.problem.k + 1))
-        taken, rest = self._sample(min(number, count * chunk_size))
+        subtree_bytes = ready.status[0].nbytes + ready.bounds[0].nbytes
+        chunk_size = min(chunk_size, max(MOST_CHUNK_BYTES // subtree_bytes, least))
+        taken, rest = self._sample(ready, min(number, count * chunk_size))
 
         scarce = number + sum(chunk.number for chunk in busy) < AMPLE_CHUNK * sizing.slots
-        cuts = CUTS_PER_TASK if scarce and sizing.slots > 1 else 0
+        splits = SPLITS_PER_TASK if scarce and sizing.slots > 1 else 0
         self._seconds = min(max(self._seconds, sizing.shortest), sizing.longest)
         seconds = max(self._seconds, sizing.crowding * (len(busy) + count))
         # Work that is not back by the time limit is lost, so budgets shrink towards it.
-        seconds = min(seconds, max(seconds_left / 2, sizing.shortest))
-        budget = Budget(seconds, self.node_budget)
-        batch = Batch(
-            SweepSettings(self.problem, self.heaps, budget, self.depth, cuts),
-            taken.partition(count),
+        budget = Budget(min(seconds, max(seconds_left / 2, sizing.shortest)), self.node_budget)
+        settings = SweepSettings(
+            self.handle, self.incumbents, budget, self.depth, splits, seconds_left
         )
-        self.running.append(batch)
-        self.waiting = rest
+        self.running.append(batch := Batch(settings, taken.partition(count)))
+        self.waiting = Subtrees.join([*later, rest]) if later else rest
         return batch
 
     def absorb(self, batch: Batch, outcome: Outcome) -> None:
-        self.heaps = heap.merge(self.heaps, outcome.heaps)
+        self.incumbents = heaps.merge(self.incumbents, outcome.incumbents)
         self.waiting = Subtrees.join([self.waiting, outcome.unfinished])
-        self.waiting.bounds[:, self._proven] = np.inf
         self.running.remove(batch)
         self.nodes += outcome.nodes
         self.tasks += len(batch.chunks)
@@ -183,18 +180,39 @@ class Planner:
         self.waiting = Subtrees.join([self.waiting, *batch.chunks])
         self.running.remove(batch)
 
-    def _sample(self, count: int) -> tuple[Subtrees, Subtrees]:
-        """An even sample of the waiting subtrees, from the largest to the smallest, and the rest.
+    def _by_urgency(self) -> tuple[Subtrees, list[Subtrees]]:
+        """The waiting subtrees to take from, and any others.
+
+        One tree for many sizes is often quickest overall, but it proves even the easy ones only
+        near its end. So the easiest size can be taken out of each subtree, and go first.
+        """
+        waiting = self.waiting
+        if not self.easiest_first or self.solver.goal.ranking:
+            return waiting, []
+        is_open = waiting.bounds < np.inf
+        if not is_open[:, self._urgent_size].any():
+            guess = np.exp(difficulty(self.solver, self.incumbents, waiting).clip(max=600))
+            sizes = np.flatnonzero(is_open.any(axis=0))
+            self._urgent_size = int(sizes[(guess * is_open).sum(axis=0)[sizes].argmin()])
+        urgent = np.arange(is_open.shape[1]) == self._urgent_size
+        ready, later = (
+            Subtrees(waiting.status, np.where(part, waiting.bounds, np.inf)).still_open()
+            for part in (urgent, ~urgent)
+        )
+        return ready, [later]
+
+    def _sample(self, subtrees: Subtrees, count: int) -> tuple[Subtrees, Subtrees]:
+        """An even sample of the subtrees, from the largest to the smallest, and the rest.
 
         A sweep starts from the end, and so keeps the number of open subtrees bounded.
         """
-        order = largest_first(self.problem, self.heaps, self.waiting)
+        order = largest_first(self.solver, self.incumbents, subtrees)
         places = np.arange(count) * len(order) // count
-        return self.waiting.take(order[places]), self.waiting.take(np.delete(order, places))
+        return subtrees.take(order[places]), subtrees.take(np.delete(order, places))
 
     def _chunks(self) -> list[Subtrees]:
         return [chunk for batch in self.running for chunk in batch.chunks]
 
     def _replace(self, outcome: Outcome) -> None:
-        self.heaps, self.waiting = outcome.heaps, outcome.unfinished
+        self.incumbents, self.waiting = outcome.incumbents, outcome.unfinished
         self.nodes += outcome.nodes

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 from distributed import Client, Future, KilledWorker
 
-from parsubset import __version__
 from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.graph import MERGE, SWEEP, Graph, Key, batch_graph, map_graph
 from parsubset.parallel.parcels import Parcels
 from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.workers import POLL_SECONDS
+from parsubset.version import __version__
 
 CENSUS_SECONDS = 1.0
 # Work is given up after this many losses in a row. Each means that several workers died on it.

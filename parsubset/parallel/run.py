@@ -1,71 +1,118 @@
-"""Keep the workers busy until the search is finished or has to stop."""
+"""Run any solver's search: keep the workers busy until it is finished or has to stop."""
 
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
 
 from parsubset.errors import ClusterError
+from parsubset.parallel.checkpoint import Checkpoint
+from parsubset.parallel.forecast import Forecast
 from parsubset.parallel.planner import Planner
+from parsubset.parallel.progress import Progress
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import POLL_SECONDS, Workers
-from parsubset.solvers.least_squares.sweep import Budget, load_kernel
+from parsubset.search import incumbents as heaps
+from parsubset.search.ranked import Stats
+from parsubset.search.solver import UNLIMITED, Budget, Solver
 
 # Even the shortest time limit allows this long for a first model of each size.
 DIVE_SECONDS = 1.0
 DIVE_ROUNDS = 100
-# Two steps in the calling thread serve only longer searches: when each is due, and its budget.
-SEED_AFTER, SEED_SECONDS = 0.25, 0.5
-ENDS_AFTER, ENDS_SECONDS = 2.0, 0.25
-LAST_CHANCE = 1.5  # seconds before the time limit, when they are due regardless
+SPLIT_SECONDS = 0.1
+# The heuristic serves only longer searches: when it is due, and its budget.
+IMPROVE_AFTER, IMPROVE_SECONDS = 0.25, 0.5
+# Any long search gives this span of its time to the easiest sizes, in case it is stopped.
+EASIEST_FROM, EASIEST_UNTIL = 2.0, 2.25
+# Under a time limit they come first for good: from the first of these shares of it if the
+# forecast is that the search will not end, and from the second in any case.
+FORECAST_SHARE, LAST_SHARE = 0.1, 0.5
+FORECAST_BUDGET_SHARE = 0.01
+_loaded: set[type] = set()
 
 
-@cache
-def await_kernel() -> None:
-    """Load the kernel in another thread, since Ctrl-C is held up or lost inside the compiler."""
+def run_search(
+    planner: Planner,
+    workers: Workers,
+    stop: Stop,
+    progress: bool | None = None,
+    checkpoint: Checkpoint | None = None,
+    watchers: Iterable[Callable[[], None]] = (),
+) -> Stats:
+    """Search until the planner is finished or `stop` says so. The planner keeps what was found."""
+    load(planner.solver)
+    if checkpoint:
+        checkpoint.open()
+    display = Progress(planner, progress)
+    with stop.on_signals():
+        try:
+            begin(planner, workers.head_start, stop)
+            drive(planner, workers, stop, [*watchers, display, *filter(None, [checkpoint])])
+        finally:
+            workers.close()
+            if checkpoint:
+                checkpoint.save()
+            display.close()
+    seconds = stop.elapsed + (checkpoint.earlier_seconds if checkpoint else 0.0)
+    return Stats(planner.nodes, planner.tasks, seconds, planner.finished)
 
-    def load() -> None:
+
+def load(solver: Solver) -> None:
+    """Load a solver in another thread, since Ctrl-C is held up or lost inside the compiler."""
+
+    def quietly() -> None:
         with suppress(Exception):  # it is raised again below, where the caller sees it
-            load_kernel()
+            solver.load()
 
-    thread = threading.Thread(target=load, name="parsubset-compile", daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(POLL_SECONDS)
-    load_kernel()
+    if type(solver) not in _loaded:
+        thread = threading.Thread(target=quietly, name="parsubset-compile", daemon=True)
+        thread.start()
+        while thread.is_alive():
+            thread.join(POLL_SECONDS)
+        _loaded.add(type(solver))
+    solver.load()
 
 
 def begin(planner: Planner, head_start: float, stop: Stop) -> None:
-    """The stages before any task: sweep a little, and seed and split what is left.
+    """The stages before any task: sweep a little, find a model of each size, and split.
 
     The first sweep happens whatever the time limit, so every run of a chain makes progress.
     """
-    planner.sweep_here(min(head_start, stop.seconds_left / 3), Budget().nodes if head_start else 1)
+    dive_end = stop.elapsed + DIVE_SECONDS
+
+    def too_late() -> bool:
+        return not stop.seconds_left and stop.elapsed > dive_end
+
+    first = planner.solver.first_models(Budget(min(DIVE_SECONDS, stop.seconds_left) / 2))
+    planner.incumbents = heaps.merge(planner.incumbents, first)
     if planner.finished:
         return
-    dive_end = stop.elapsed + DIVE_SECONDS
+    head_start = min(head_start, stop.seconds_left / 3) if planner.starts_alone else 0.0
+    planner.sweep_here(Budget(head_start, UNLIMITED if head_start else 1, too_late))
     for _ in range(DIVE_ROUNDS):
-        if planner.finished or planner.has_every_size() or stop.elapsed > dive_end:
+        if planner.finished or not (lacking := planner.sizes_without_a_model()).any():
             break
-        planner.sweep_here(dive_end - stop.elapsed, 2 * planner.problem.k)
+        if (left := dive_end - stop.elapsed) > 0:
+            planner.sweep_here(Budget(left, 2 * planner.solver.goal.k, too_late), lacking)
     if not planner.finished and stop.seconds_left:
         if not head_start:
-            planner.seed(min(SEED_SECONDS, stop.seconds_left / 2))
-        planner.split()
+            planner.improve(_budget(IMPROVE_SECONDS, stop))
+        planner.split(_budget(SPLIT_SECONDS, stop))
 
 
 def drive(
     planner: Planner, workers: Workers, stop: Stop, watchers: Iterable[Callable[[], None]] = ()
 ) -> None:
     """Hand out batches and absorb their outcomes. Each watcher is called between steps."""
-    steps = [(ENDS_AFTER, ENDS_SECONDS, planner.prove_ends)]
-    if not planner.seeded:
-        steps.insert(0, (SEED_AFTER, SEED_SECONDS, planner.seed))
+    if planner.finished or not stop.seconds_left:
+        return
+    hurry = _Hurry(planner, stop)
     try:
         while not planner.finished and stop.seconds_left:
-            while steps and (stop.elapsed >= steps[0][0] or stop.seconds_left < LAST_CHANCE):
-                _, seconds, step = steps.pop(0)
-                step(min(seconds, stop.seconds_left / 2))
+            if not planner.improved and (
+                stop.elapsed >= IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER
+            ):
+                planner.improve(_budget(IMPROVE_SECONDS, stop))
+            planner.easiest_first = hurry.is_needed()
             sizing = workers.sizing()
             while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):
                 workers.submit(batch)
@@ -79,5 +126,25 @@ def drive(
     except ClusterError:
         if not stop.interrupted:  # a batch system signals the scheduler and the workers too
             raise
-    finally:
-        workers.close()
+
+
+class _Hurry:
+    """Decides when the easiest sizes go first."""
+
+    def __init__(self, planner: Planner, stop: Stop) -> None:
+        self._stop, self._limit = stop, stop.elapsed + stop.seconds_left
+        self._forecast = None if planner.solver.goal.ranking else Forecast(planner)
+        self._from = LAST_SHARE * self._limit
+
+    def is_needed(self) -> bool:
+        elapsed = self._stop.elapsed
+        if self._forecast and FORECAST_SHARE * self._limit <= elapsed < self._from:
+            forecast, self._forecast = self._forecast, None
+            budget = min(FORECAST_BUDGET_SHARE * self._limit, 1.0)
+            if forecast.seconds(budget) > self._stop.seconds_left:
+                self._from = elapsed
+        return elapsed >= self._from or EASIEST_FROM <= elapsed < EASIEST_UNTIL
+
+
+def _budget(seconds: float, stop: Stop) -> Budget:
+    return Budget(min(seconds, stop.seconds_left / 2), abandoned=lambda: not stop.seconds_left)

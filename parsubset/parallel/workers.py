@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from parsubset.errors import InputError, Interrupted
 from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.stop import ABANDONED
-from parsubset.solvers.least_squares.sweep import Outcome
+from parsubset.search.solver import Outcome
 
 if TYPE_CHECKING:
     from distributed import Client

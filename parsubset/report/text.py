@@ -1,20 +1,21 @@
-"""Names, numbers and columns as text."""
+"""Names and numbers as text."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import numpy as np
+FORMATS = {"r2": ".4f", "adj_r2": ".4f", "weight": ".3f", "frequency": ".3f", "pvalue": ".3g"}
+FORMATS |= dict.fromkeys(["rss", "deviance", "objective"], "#.6g")
+FORMATS |= dict.fromkeys(
+    ["cp", "aic", "aicc", "bic", "ebic", "criterion", "loglik", "delta"], ".2f"
+)
 
-from parsubset.arrays import Ints
 
-FORMATS = {
-    "rss": "#.6g",
-    "r2": ".4f",
-    "adj_r2": ".4f",
-    "cp": ".2f",
-    "aic": ".2f",
-    "aicc": ".2f",
-    "bic": ".2f",
-}
+class Text(str):
+    """Text that a prompt or a notebook shows as it is, without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 def printable(name: str) -> str:
@@ -24,9 +25,10 @@ def printable(name: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in name)
 
 
-def listed(names: Sequence[str]) -> str:
+def joined(names: Sequence[str], most: int | None = None) -> str:
     """Names between commas."""
-    return ", ".join(map(printable, names)) or "(none)"
+    text = ", ".join(map(printable, names[:most])) or "(none)"
+    return text + f" and {len(names) - most:,} more" if most and len(names) > most else text
 
 
 def count(number: int, noun: str) -> str:
@@ -34,21 +36,34 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def ranges(values: Ints) -> str:
-    """Sorted integers in short: '0-3, 7'."""
-    runs = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1) if len(values) else []
-    return ", ".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else f"{r[0]}" for r in runs) or "none"
+def ranges(values: Iterable[int]) -> str:
+    """Distinct integers in short: '0-3, 7'."""
+    numbers = set(map(int, values))
+    starts = sorted(number for number in numbers if number - 1 not in numbers)
+    ends = sorted(number for number in numbers if number + 1 not in numbers)
+    return (
+        ", ".join(f"{a}-{b}" if b > a else f"{a}" for a, b in zip(starts, ends, strict=True))
+        or "none"
+    )
 
 
-def figure(name: str, value: float) -> str:
-    """A value from this column of the table, or a dash where it is undefined."""
-    if np.isnan(value):
+def cell(column: str, value: Any) -> str:
+    """A value from this column of a table, or a dash where it is undefined."""
+    if isinstance(value, tuple):
+        return joined(value)
+    if not isinstance(value, float):
+        return (
+            {"True": "yes", "False": "no"}.get(str(value), "")
+            if "proven" in column and not isinstance(value, str)
+            else printable(str(value))
+        )
+    if math.isnan(value):
         return "-"
-    return format(value, "#.6g" if abs(value) > 1e7 else FORMATS[name]).rstrip(".")
+    return format(value, ".6g" if abs(value) > 1e7 else FORMATS.get(column, ".6g")).rstrip(".")
 
 
-def aligned(cells: dict[str, list[str]]) -> list[str]:
-    """Lines of right-aligned columns, the first with their headings."""
-    columns = [[name, *values] for name, values in cells.items()]
-    widths = [max(map(len, column)) for column in columns]
-    return ["  ".join(map(str.rjust, row, widths)) for row in zip(*columns, strict=True)]
+def percent(fraction: float, prefix: str = "") -> str:
+    """A share; or nothing, where there is no bound to measure it from."""
+    if not math.isfinite(fraction):
+        return "no bound"
+    return f"{prefix}{100 * fraction:{'.3g' if fraction < 1 else '.0f'}}%"

@@ -1,8 +1,7 @@
 """What every penalised method returns."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
-from parsubset.data.design import Design
-from parsubset.data.encoding import Encoding
 from parsubset.errors import InputError
-from parsubset.families.families import GAUSSIAN, Family
-from parsubset.report import tables as report
-from parsubset.solvers.paths.scaling import Scaling, Squares
-from parsubset.solvers.paths.trace import Trace
+from parsubset.options.kinds import Choice
+from parsubset.options.selection import Rule
+from parsubset.options.shown import Kind, PathPlot
+from parsubset.report.page import Page, Printed, columns_of
+from parsubset.results.sequence import ModelSequence
+from parsubset.results.training import Linear
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +24,7 @@ CRITERIA = ("gcv", "cp", "cv_error")  # a path's table has at most one
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(report.Report):
+class Path(ModelSequence):
     """The fits of one method, one for each λ, on the data's own scale.
 
     Attributes
@@ -52,44 +51,43 @@ class Path(report.Report):
 
     method: str
     lambdas: Floats
-    slopes: Floats  # [λ, predictor, output]
-    intercepts: Floats  # [λ, output]
+    fits: Linear  # about a centre of zero
+    spreads: Floats  # of the columns that the fits use
     converged: Bools
     figures: Mapping[str, Any]  # further columns of the table
-    family: Family
-    outputs: tuple[Any, ...]  # the classes, or the responses' names
-    encoding: Encoding
-    spreads: Floats
-    n: int
-    dropped: int
     settings: Mapping[str, Any] = field(default_factory=dict)
+
+    kind = "path"
+
+    @property
+    def outputs(self) -> tuple[Any, ...]:
+        """The classes, or the responses' names."""
+        return self.training.response.classes or self.training.response.names
 
     @cached_property
     def coef(self) -> pd.DataFrame:
         """One row a λ. With several outputs, `coef[output]` holds one's coefficients."""
-        columns = pd.Index(self.encoding.names)
-        if self.slopes.shape[2] > 1:
+        (count, outputs), columns = self.fits.levels.shape, pd.Index(self.names)
+        values = np.zeros((count, outputs, len(columns)))
+        values[:, :, self.fits.columns] = self.fits.slopes.transpose(0, 2, 1)
+        if outputs > 1:
             columns = pd.MultiIndex.from_product([self.outputs, columns])
-        values = self.slopes.transpose(0, 2, 1).reshape(len(self.lambdas), -1)
-        return pd.DataFrame(values, pd.Index(self.lambdas, name="lambda"), columns, copy=True)
+        return pd.DataFrame(
+            values.reshape(count, -1), pd.Index(self.lambdas, name="lambda"), columns
+        )
 
     @property
     def intercept(self) -> pd.Series | pd.DataFrame:
         """One value a λ, and a column an output where there are several."""
-        index = pd.Index(self.lambdas, name="lambda")
-        if self.slopes.shape[2] > 1:
-            return pd.DataFrame(self.intercepts, index, list(self.outputs), copy=True)
-        return pd.Series(self.intercepts[:, 0], index, name="Intercept", copy=True)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The candidate columns."""
-        return self.encoding.names
+        index, levels = pd.Index(self.lambdas, name="lambda"), self.fits.levels
+        if levels.shape[1] > 1:
+            return pd.DataFrame(levels, index, list(self.outputs), copy=True)
+        return pd.Series(levels[:, 0], index, name="Intercept", copy=True)
 
     @cached_property
     def sizes(self) -> Ints:
         """Each fit's number of predictors with a non-zero coefficient."""
-        return self.slopes.any(axis=2).sum(axis=1)
+        return self.fits.slopes.any(axis=2).sum(axis=1)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -97,11 +95,13 @@ class Path(report.Report):
         figures = {**self.figures, "converged": self.converged}
         return pd.DataFrame({"lambda": self.lambdas, "size": self.sizes, **figures})
 
-    def model(self, row: int) -> "PathModel":
-        """The fit in this row of the table, counted from 0."""
-        if not isinstance(row, int | np.integer) or not -len(self.sizes) <= row < len(self.sizes):
-            raise InputError(f"the path has rows 0 to {len(self.sizes) - 1}, not {row!r}")
-        return PathModel(self, int(row) % len(self.sizes))
+    @property
+    def complexity(self) -> Floats:
+        return -self.lambdas
+
+    @property
+    def shortfall(self) -> str:
+        return "" if self.converged.all() else "did not converge at every λ"
 
     @property
     def criterion(self) -> str | None:
@@ -109,49 +109,90 @@ class Path(report.Report):
         found = (name for name in CRITERIA if np.isfinite(self.figures.get(name, np.nan)).any())
         return next(found, None)
 
-    def best(self) -> "PathModel":
-        """The fit of least GCV for ridge, Cp for LARS, or cross-validated error for VPLasso."""
+    def model_at(self, row: int) -> "PathModel":
+        """The fit in this row of the table, counted from 0."""
+        return PathModel(self, self._check_row(row))
+
+    model = model_at
+
+    def best(self, rule: Rule | None = None) -> "PathModel":
+        """The fit that cross-validation chose; or else that of least GCV (ridge) or Cp (LARS)."""
+        if self.tuning or rule:
+            return self.model(self.tuned_row(rule))
         if self.criterion is None:
             remedy = "give sigma2 for Cp, or " * ("cp" in self.figures)
             raise InputError(f"this path has no criterion to choose by; {remedy}use cross_validate")
         return self.model(int(np.nanargmin(self.figures[self.criterion])))
 
-    def predict(self, new: Any, kind: str = "response") -> np.ndarray:
+    def linear(self) -> Linear:
+        return self.fits
+
+    def counterparts(self, whole: "Path") -> Ints:
+        rows = np.arange(len(whole.lambdas))
+        return np.where(rows < len(self.lambdas), rows, -1)
+
+    def predict(self, new: Any, kind: Kind = "response", *, offset: Any = None) -> np.ndarray:
         """Predictions [row, λ], or [row, λ, output], from raw rows.
 
-        `kind` is "response" (the mean, or probability), "link" (η) or "class".
+        `kind` is "response" (the mean, probability or relative risk), "link" (η) or "class".
         """
-        return _predict(self, new, np.arange(len(self.lambdas)), kind)
+        return self.training.predict(self.fits, new, kind, offset)
 
-    def plot(self, kind: str = "lambda", *, ax: "Axes | None" = None) -> "Axes":
+    def with_data(self, data: Any) -> "Path":
+        """The same path, with its training rows from a frame or a pair (X, y)."""
+        return replace(self, training=self.training.with_rows(data))
+
+    def plot(self, kind: PathPlot = "lambda", *, ax: "Axes | None" = None) -> "Axes":
         """Draw the standardised coefficients against "lambda", or the shrinkage "fraction"."""
-        from parsubset.report.path_plots import draw_path
+        from parsubset.report.curve_plots import coefficient_paths
 
-        return draw_path(self, kind, ax)
+        def name_of(line: int) -> str:
+            place, output = divmod(line, outputs := self.fits.levels.shape[1])
+            return self.names[self.fits.columns[place]] + f" ({self.outputs[output]})" * (
+                outputs > 1
+            )
 
-    def heading(self) -> str:
-        """What was fitted, to how much data."""
-        family = "" if self.family == GAUSSIAN else f" ({self.family.name})"
-        return report.heading(self.method + family, len(self.spreads), self.n, self.dropped)
+        Choice("", PathPlot).check("plot", kind)
+        coef = (self.fits.slopes * self.spreads[:, None]).reshape(len(self.lambdas), -1)
+        marked = {self._choice(): self.best().row} if self._choice() else {}
+        ax = coefficient_paths(
+            self.lambdas, coef, name_of, marked, kind == "fraction", "step" in self.figures, ax
+        )
+        ax.set_title(self.method)
+        return ax
 
-    def notes(self) -> list[str]:
-        """The method's own choice, and any fit that did not converge."""
+    def page(self) -> Page:
         notes = []
-        if self.criterion:
-            best = self.best()
-            notes.append(f"Least {self.criterion}: row {best.row}, {best.heading()}.")
+        if self._choice():
+            notes.append(f"{self._choice()}: row {self.best().row}, {self.best().heading()}.")
         if not self.converged.all():
             notes.append(f"{(~self.converged).sum()} fits did not converge: see `converged`.")
-        return notes
-
-    def shown(self) -> pd.DataFrame:
-        """The table as it is printed."""
         table = self.table.drop(columns=["converged"] * bool(self.converged.all()))
-        return table.rename_axis("row").reset_index()
+        return Page(
+            self.training.heading(self.method),
+            columns_of(table.rename_axis("row").reset_index()),
+            notes,
+        )
+
+    def content(self) -> dict[str, Any]:
+        figures = ((name, np.asarray(values)) for name, values in self.figures.items())
+        return self._shared_content() | {
+            **{name: getattr(self, name) for name in ("method", "lambdas", "spreads", "converged")},
+            **{name: getattr(self.fits, name) for name in ("columns", "levels", "slopes")},
+            "figures": [
+                [name, "text" if v.dtype.kind == "U" else v.dtype.name, v] for name, v in figures
+            ],
+            "settings": {name: np.asarray(value) for name, value in self.settings.items()},
+        }
+
+    def _choice(self) -> str:
+        if self.tuning:
+            return "Chosen by cross-validation"
+        return f"Least {self.criterion}" if self.criterion else ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PathModel:
+class PathModel(Printed):
     """One fit of a path, with its shrunken coefficients."""
 
     path: Path
@@ -165,12 +206,12 @@ class PathModel:
     @property
     def columns(self) -> Ints:
         """The positions of the predictors with a non-zero coefficient."""
-        return np.flatnonzero(self.path.slopes[self.row].any(axis=1))
+        return self.linear().columns
 
     @property
     def predictors(self) -> tuple[str, ...]:
         """Those predictors' names, in the data's order."""
-        return tuple(self.path.encoding.names[column] for column in self.columns)
+        return tuple(self.path.names[column] for column in self.columns)
 
     @property
     def size(self) -> int:
@@ -178,88 +219,37 @@ class PathModel:
         return len(self.columns)
 
     @property
-    def rss(self) -> float:
-        """The weighted residual sum of squares, or a likelihood's deviance."""
-        return float(self.path.figures["rss" if self.path.family.linear else "deviance"][self.row])
+    def deviance(self) -> float:
+        """For least squares, the weighted residual sum of squares."""
+        return float(self.path.figures[self.path.training.family.loss_name][self.row])
+
+    rss = deviance
 
     @property
     def coef(self) -> pd.Series | pd.DataFrame:
         """The non-zero coefficients, `Intercept` first; a column an output if there are several."""
-        path, index = self.path, ["Intercept", *self.predictors]
-        values = np.vstack([path.intercepts[self.row], path.slopes[self.row, self.columns]])
+        linear, first = self.linear(), int(not self.path.training.family.has_intercept)
+        values, index = (
+            np.vstack([linear.levels, linear.slopes[0]])[first:],
+            ["Intercept", *self.predictors][first:],
+        )
         if values.shape[1] > 1:
-            return pd.DataFrame(values, index, list(path.outputs))
+            return pd.DataFrame(values, index, list(self.path.outputs))
         return pd.Series(values[:, 0], index, name="coef")
 
-    def predict(self, new: Any, kind: str = "response") -> np.ndarray:
+    def linear(self) -> Linear:
+        columns, centre, levels, slopes = self.path.fits
+        used, row = slopes[self.row].any(axis=1), slice(self.row, self.row + 1)
+        return Linear(columns[used], centre[used], levels[row], slopes[row, used])
+
+    def predict(self, new: Any, kind: Kind = "response", *, offset: Any = None) -> np.ndarray:
         """Predict from raw rows, as `Path.predict` does. Only this fit's predictors are needed."""
-        return _predict(self.path, new, np.array([self.row]), kind)[:, 0]
+        return self.path.training.predict(self.linear(), new, kind, offset)[:, 0]
 
     def heading(self) -> str:
         """The fit's λ and size."""
         return f"λ = {self.lam:.4g}, size {self.size}"
 
-    def __repr__(self) -> str:
-        table = report.as_text(pd.DataFrame(self.coef).reset_index(names="", allow_duplicates=True))
-        return f"{self.path.method}: {self.heading()}\n{table}"
-
-
-def _predict(path: Path, new: Any, rows: Ints, kind: str) -> np.ndarray:
-    kinds = ["response", "link", *["class"] * (path.family.response == "classes")]
-    if kind not in kinds:
-        raise InputError(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
-    used = np.flatnonzero(path.slopes[rows].any(axis=(0, 2)))
-    x, slopes = path.encoding.transform(new, used), path.slopes[np.ix_(rows, used)]
-    gaps = np.isnan(x)
-    eta = np.tensordot(np.where(gaps, 0, x), slopes, (1, 1)) + path.intercepts[rows]
-    unknown = gaps @ slopes.any(axis=2).T  # a gap spoils only the fits that use its column
-    eta[unknown] = np.nan
-    if kind == "class":
-        chosen = eta.argmax(axis=2) if eta.shape[2] > 1 else (eta[:, :, 0] > 0).astype(int)
-        labels = pd.Series(path.outputs).to_numpy()[chosen]
-        return np.where(unknown, np.array(None), labels) if unknown.any() else labels
-    values = eta if kind == "link" else path.family.mean(eta)
-    return values if values.shape[2] > 1 else values[:, :, 0]
-
-
-def assemble(
-    method: str,
-    design: Design,
-    scaling: Scaling,
-    fits: Trace,
-    figures: Mapping[str, Any],
-    family: Family,
-    outputs: tuple[Any, ...],
-) -> Path:
-    """Take a solver's fits back to the data's scale."""
-    if not fits.converged.all():
-        failed = fits.lambdas[~fits.converged]
-        message = f"{method} did not converge at {len(failed)} λ, the largest {failed.max():.3g}"
-        warnings.warn(message + "; see `converged` in its table", RuntimeWarning, stacklevel=4)
-    slopes = fits.coef / scaling.scales[:, None]
-    intercepts = fits.intercept + scaling.offsets - scaling.means @ slopes
-    if family.name == "multinomial":
-        intercepts -= intercepts.mean(axis=1, keepdims=True)
-    n = len(design.y) if design.in_memory else design.reduction.n
-    fitted = (fits.lambdas, slopes, intercepts, fits.converged, figures, family, outputs)
-    return Path(method, *fitted, design.encoding, scaling.spreads, n, design.dropped)
-
-
-def linear_path(
-    method: str,
-    design: Design,
-    problem: Squares,
-    fits: Trace,
-    family: Family = GAUSSIAN,
-    **figures: Any,
-) -> Path:
-    """The path of a least-squares method, with RSS and R² before its own figures."""
-    rss = problem.rss(fits.coef)
-    total = (problem.targets**2).sum() * problem.scaling.total_weight
-    figures = {"rss": rss, "r2": (1 - rss / total) * fits.coef.any(axis=(1, 2)) + 0.0, **figures}
-    return assemble(method, design, problem.scaling, fits, figures, family, design.response_names)
-
-
-def exact(lambdas: Floats, coef: Floats) -> Trace:
-    """Fits [λ, predictor] that come from a formula, and so cannot fail to converge."""
-    return Trace(lambdas, coef[:, :, None], np.zeros((len(coef), 1)), np.ones(len(coef), bool))
+    def page(self) -> Page:
+        heading = f"{self.path.method} for {self.path.training.subject()}: {self.heading()}"
+        return Page(heading, columns_of(pd.DataFrame(self.coef), labels=True))

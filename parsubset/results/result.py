@@ -2,237 +2,205 @@
 
 import os
 import warnings
-from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Bools, Floats, Ints
-from parsubset.errors import InputError
-from parsubset.report import text
-from parsubset.results import averaging, criteria, display
+from parsubset.arrays import Floats
+from parsubset.data.design import Design
+from parsubset.io.atomic import write_atomically
+from parsubset.options.kinds import Choice
+from parsubset.options.selection import Rule
+from parsubset.options.shown import Per, Plot
+from parsubset.options.subsets import Criterion
+from parsubset.report.page import Page
+from parsubset.results import averaging, description
+from parsubset.results.importance import importance
 from parsubset.results.model import Model
+from parsubset.results.request import Request
+from parsubset.results.source import Source
+from parsubset.results.subset_table import SubsetTable
 from parsubset.results.training import Training
-from parsubset.search.standings import Standings, Stats
+from parsubset.search.criteria import label_of
+from parsubset.search.ranked import RankedModels, Stats
+from parsubset.solvers.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from parsubset.data.design import Design
-
-DIRECTIONS = ("forward", "backward", "both")
-# In the order of `Result.arrays`. Text labels are made once, since they go through Arrow's
-# allocator, which now and then takes longer than a whole small search.
-_LABELS = pd.Index(
-    [
-        *("size", "rank", "predictors", "rss", "r2", "adj_r2", "cp", "aic", "aicc", "bic"),
-        *("proven", "lower_bound", "above_optimum", "optimum_proven"),
-    ]
-)
+By = Criterion | float | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(SubsetTable):
     """The models that `best_subsets` or `stepwise` found.
+
+    A `criterion` is "aic", "aicc", "bic", "ebic", "cp", "adj_r2", or a penalty for each
+    coefficient. By default it is the search's own; or else BIC, or EBIC when the candidates
+    outnumber half the rows.
 
     Attributes
     ----------
+    table : DataFrame
+        One row a model.
     stats : Stats
         The search's `nodes`, `tasks` and `seconds`, and whether it `finished`.
-    criterion : str or None
-        The criterion that was searched by, if any.
-    direction : str or None
-        A stepwise search's direction; None for the exact search.
 
     Examples
     --------
     >>> import parsubset
     >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
     >>> result = parsubset.best_subsets(x, [3.1, 4.9, 7.0, 9.1, 10.9])
-    >>> result.table["predictors"].tolist()
+    >>> result.table["terms"].tolist()
     [(), ('x0',), ('x0', 'x1')]
     >>> result.best("bic").predictors
     ('x0',)
     """
 
-    training: Training
-    standings: Standings
-    stats: Stats
-    criterion: str | None = None
-    direction: str | None = None
-    optimum_proven: Bools | None = None  # of stepwise rows: is `lower_bound` the optimum itself?
+    kind = "search"
 
     @classmethod
     def of(
-        cls, design: "Design", standings: Standings, stats: Stats, criterion: str | None = None
+        cls, design: Design, problem: Problem, request: Request, found: RankedModels, stats: Stats
     ) -> "Result":
-        """Report a search of `design`. Nothing is computed until it is asked for."""
-        return cls(Training.of(design), standings, stats, criterion)
+        """Report a search. Nothing is computed until it is asked for."""
+        training = Training.of(design, problem.criteria.family)
+        found = found._replace(models=design.encoding.recoded(found.models))
+        return cls(
+            training,
+            Source(training, design.rules, request, problem.reduction, known=[problem]),
+            found,
+            stats,
+        )
 
-    @cached_property
-    def sizes(self) -> Ints:
-        """Each row's number of predictors."""
-        return self.standings.members.sum(axis=1)
+    def best(self, criterion: By | Rule = None) -> Model:
+        """The best model by a criterion, or after a cross-validation by that ("min" or "1se").
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The candidate columns."""
-        return self.training.encoding.names
+        A saturated model is never chosen, and of several exact fits the smallest is.
 
-    @property
-    def n(self) -> int:
-        """The number of rows that every model was fitted on."""
-        return self.training.reduction.n
-
-    @property
-    def dropped(self) -> int:
-        """The number of rows left out for a missing value."""
-        return self.training.dropped
-
-    @property
-    def dependencies(self) -> dict[str, tuple[str, ...]]:
-        """Each column that others determine, with those others; none for a constant column."""
-        return self.training.dependencies
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """One row a model, by size and then rank, or by the criterion that was searched by."""
-        arrays = self.arrays()
-        table = pd.DataFrame(dict(enumerate(arrays.values())), copy=False)
-        table.columns = _LABELS[: len(arrays)]
-        return table
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        """The table's columns as new arrays, untouched by any edit of `table`."""
-        reduction, found = self.training.reduction, self.standings
-        variance = criteria.full_variance(reduction)
-        figures = criteria.figures(self.sizes, found.rss, reduction, variance)
-        bound = criteria.settled(found.lower_bound, reduction) * reduction.scales[-1] ** 2
-        columns = {
-            "size": self.sizes.copy(),
-            "rank": found.rank.copy(),
-            "predictors": self._predictors(),
-            **figures,
-            "proven": found.proven.copy(),
-            "lower_bound": bound,
-        }
-        if self.optimum_proven is not None:
-            columns["above_optimum"] = self.gaps
-            columns["optimum_proven"] = self.optimum_proven.copy()
-        return columns
-
-    @property
-    def gaps(self) -> Floats:
-        """How far each row's RSS is above its lower bound, as a fraction of the bound."""
-        reduction = self.training.reduction
-        rss = criteria.settled(self.standings.rss, reduction)
-        bound = criteria.settled(self.standings.lower_bound, reduction)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(rss > bound, rss / bound - 1, 0.0)
-
-    def model(self, size: int, rank: int = 1) -> Model:
-        """The model with this many predictors and this rank among them."""
-        if not (isinstance(size, Real) and isinstance(rank, Real)):
-            raise InputError(f"size and rank must each be a number, not {size!r} and {rank!r}")
-        ranks = np.where(self.sizes == size, self.standings.rank, 0)
-        if not ranks.any():
-            held = text.ranges(np.unique(self.sizes))
-            raise InputError(f"no model has size {size!r}; the table's sizes are: {held}")
-        rows = np.flatnonzero((ranks == rank) & (ranks > 0))
-        if not len(rows):
-            raise InputError(
-                f"no model of size {size} has rank {rank!r}; the last is rank {ranks.max()}"
-            )
-        return self.model_at(rows[0])
-
-    def model_at(self, row: int) -> Model:
-        """The model in this row of the table, counted from 0."""
-        columns = np.flatnonzero(self.standings.members[row])
-        return Model(self.training, columns, bool(self.standings.proven[row]))
-
-    def best(self, criterion: str | None = None) -> Model:
-        """The best model by "aic", "aicc", "bic", "cp" or "adj_r2".
-
-        The default is the criterion that was searched by, or else BIC. A saturated model is never
-        chosen, and of several exact fits the smallest is. If the search stopped before it could
-        prove the choice, there is a warning, and the model's `proven` is False.
+        Returns
+        -------
+        Model
+            If the search stopped before it could prove the choice, there is a warning, and its
+            `proven` is False.
         """
-        criterion = self._chosen_criterion(criterion)
-        scores = self.scores(criterion)
-        row = int(scores.argmin())
-        rivals = row if self.criterion else (self.standings.rank == 1) & np.isfinite(scores)
-        proven = self.stats.finished and bool(self.standings.proven[rivals].all())
+        if criterion == "min" or criterion == "1se" or (criterion is None and self.tuning):
+            return self.model_at(self.tuned_row(criterion))
+        chosen = self.answerable(criterion)
+        row = int(self.leaders(chosen)[0])
+        proven = bool(self.proven_by(chosen)[row])
         if not proven and self.direction is None:
             warnings.warn(
-                f"the search stopped early, so this is the best model by {criterion} that it "
+                f"the search stopped early, so this is the best model by {label_of(chosen)} that it "
                 "found, and a better one may exist",
                 stacklevel=2,
             )
-        return Model(self.training, self.model_at(row).columns, proven)
+        return replace(self.model_at(row), proven=proven)
 
-    def _chosen_criterion(self, criterion: str | None) -> str:
-        """The criterion to compare rows by, refusing one whose best the table may lack."""
-        if criterion is None:
-            return self.criterion or "bic"
-        criteria.check_name(criterion)
-        if self.criterion not in (None, criterion):
-            raise InputError(
-                f"this search kept only the best models by {self.criterion}, so the best by "
-                f"{criterion} may be missing; search by {criterion}, or with no criterion"
-            )
-        return criterion
+    def ranking(self, criterion: By = None) -> pd.DataFrame:
+        """The model-selection table, best first, under the rows' numbers in `table`.
 
-    def scores(self, criterion: str) -> Floats:
-        """Numbers that order the rows by the criterion: smallest first, infinite if undefined."""
-        if not len(self.sizes):
-            raise InputError("the table has no models")
-        return criteria.scores(criterion, self.sizes, self.standings.rss, self.training.reduction)
-
-    def leaders(self, criterion: str) -> Ints:
-        """The rows for which the criterion is defined, best first."""
-        scores = self.scores(criterion)
-        return np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
-
-    def importance(self, criterion: str | None = None, top: int | None = None) -> pd.DataFrame:
-        """Which columns matter, among the table's models or its `top` best by the criterion.
-
-        `frequency` is the share of those models that hold the column. `weight` is their summed
-        weight, where a model weighs exp(−Δ/2) and Δ is its criterion above the best.
+        Returns
+        -------
+        DataFrame
+            `terms`, `df`, `loglik`, the criterion, its `delta` above the best, the `weight`
+            exp(−delta/2) as a share, and whether the place is `proven` among all models.
         """
-        return averaging.importance(self, criterion, top)
+        return averaging.ranking(self, criterion)
+
+    def importance(
+        self, criterion: By = None, top: int | None = None, *, by: Per = "column", data: Any = None
+    ) -> pd.DataFrame:
+        """Which columns matter, or with `by="term"` which terms.
+
+        Returns
+        -------
+        DataFrame
+            `weight` is the summed weight of all allowed models that hold it, or with `top` of so
+            many of the table's best. Where those are too many to fit, it is sampled, and `error`
+            is its standard error. `frequency` is the share of the table's models that hold it.
+        """
+        Choice("", Per).check("by", by)
+        return importance(self.with_data(data), criterion, top, by)
+
+    def average(self, criterion: By = None, top: int | None = None) -> pd.DataFrame:
+        """The coefficients, averaged over the table's models by their weights.
+
+        Returns
+        -------
+        DataFrame
+            `coef` and `stderr`, with 0 where a model lacks the column; and `coef_if_present` and
+            `stderr_if_present`, over the models that have it.
+        """
+        return averaging.average(self, criterion, top)
 
     def predict_average(
-        self, new: Any, criterion: str | None = None, top: int | None = None
+        self,
+        new: Any,
+        criterion: By = None,
+        top: int | None = None,
+        *,
+        kind: Literal["response", "link"] = "response",
+        offset: Any = None,
     ) -> Floats:
-        """The models' predictions, averaged with the weights of `importance`."""
-        return averaging.predict(self, new, criterion, top)
+        """The predictions of the table's models, averaged by their weights."""
+        return averaging.predict(self, new, criterion, top, kind, offset)
 
     def plot(
-        self, kind: str = "criterion", criterion: str | None = None, *, ax: "Axes | None" = None
+        self,
+        kind: Plot | Criterion = "criterion",
+        criterion: By = None,
+        *,
+        data: Any = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw "criterion" by size, "cp" against p, the "inclusion" map or "importance"."""
-        from parsubset.results.plots import draw
+        """Draw the "criterion" by size, "cp" against p, the "inclusion" map, "importance", or the
+        best model's "coefficients" or "residuals"."""
+        from parsubset.results import plots
 
-        return draw(self, kind, criterion, ax)
+        if kind in get_args(Criterion) and kind != "cp" and criterion is None:
+            kind, criterion = "criterion", kind  # type: ignore[assignment]
+        Choice("", Plot).check("plot", kind)
+        if kind == "coefficients" or kind == "residuals":
+            return self.best(criterion).plot(kind, data=data, ax=ax)
+        if kind == "cp":
+            return plots.cp(self, criterion, ax)
+        if kind == "importance":
+            weighing = averaging.weighing_criterion(self, criterion)
+            return plots.importance(self.importance(weighing, by="term", data=data), weighing, ax)
+        draw = plots.by_size if kind == "criterion" else plots.inclusion
+        return draw(self, self.usual_criterion() if criterion is None else criterion, ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result as JSON, without the data's rows. `parsubset.load` reads it."""
-        from parsubset.results.storage import save
+    def report(self, path: str | os.PathLike[str], *, data: Any = None) -> None:
+        """Write one HTML page that needs nothing else, and holds no rows of the data."""
+        from parsubset.results.document import report_html
 
-        save(self, path)
+        result = self.with_data(data)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the search stopped early")  # the page says so
+            write_atomically(path, report_html(result, result.best()))
 
-    def __repr__(self) -> str:
-        return display.result_text(self)
+    def with_data(self, data: Any) -> "Result":
+        """The same result, with its training rows from a frame or a pair (X, y)."""
+        if data is None:
+            return self
+        training = self.training.with_rows(data)
+        return replace(
+            self,
+            training=training,
+            source=replace(self.source, training=training, known=list(self.source.known)),
+        )
 
-    def _repr_html_(self) -> str:
-        return display.result_html(self)
+    def page(self) -> Page:
+        return description.page(self)
 
-    def _predictors(self) -> np.ndarray:
-        members = self.standings.members
-        names = np.broadcast_to(np.array(self.names, dtype=object), members.shape)
-        flat = tuple(names[members].tolist())
-        ends = self.sizes.cumsum().tolist()
-        return np.fromiter(map(flat.__getitem__, map(slice, [0, *ends], ends)), object, len(ends))
+    def content(self) -> dict[str, Any]:
+        models = [self.columns_at(row) for row in range(len(self.sizes))]
+        found = self.found._asdict() | {"columns": models, "optimum_proven": self.optimum_proven}
+        del found["models"]
+        return (
+            self._shared_content()
+            | self.source.content(models)
+            | {"models": found, "stats": self.stats._asdict()}
+        )

@@ -1,49 +1,130 @@
-"""What a result remembers of its data."""
+"""What a result remembers of its data, and how it predicts."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import pandas as pd
 
-from parsubset.data import rank
-from parsubset.data.reduce import Reduction
+from parsubset.arrays import Floats, Ints
+from parsubset.data.design import Design
+from parsubset.data.encoding import Encoding
+from parsubset.data.preparing import read_again
+from parsubset.data.response import Response
+from parsubset.errors import InputError
+from parsubset.families.base import Family
+from parsubset.options.shown import Kind
+from parsubset.report.text import count, printable
 
-if TYPE_CHECKING:
-    from parsubset.data.design import Design
-    from parsubset.data.encoding import Encoding
+# The same rows give the same column sums to many more digits than this.
+SAME_DATA = 1e-9
+
+
+class Linear(NamedTuple):
+    """Some models' linear predictors. Centring first keeps digits that an intercept would cancel."""
+
+    columns: Ints  # those that any of the models has
+    centre: Floats
+    levels: Floats  # [model, output]
+    slopes: Floats  # [model, column, output]
+
+    def at(self, x: Floats, offset: Floats | None = None) -> Floats:
+        """η [row, model, output] from those columns. A gap spoils only the models that use it."""
+        gaps = np.isnan(x)
+        eta = np.tensordot(np.where(gaps, 0, x - self.centre), self.slopes, (1, 1)) + self.levels
+        if gaps.any():
+            eta[gaps @ self.slopes.any(axis=2).T] = np.nan
+        return eta if offset is None else eta + offset[:, None, None]
+
+    def on(self, design: Design, rows: Ints | slice = slice(None)) -> Floats:
+        """η for rows of a design."""
+        return self.at(
+            design.columns(self.columns, rows),
+            None if design.offset is None else design.offset[rows],
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Enough to fit any subset and predict with it. Only PRESS needs the rows."""
-
-    encoding: "Encoding"
-    reduction: Reduction
-    response: str
+    encoding: Encoding
+    family: Family
+    response: Response
+    intercept: bool  # whether a model has one among its coefficients
+    n: int
     dropped: int
-    rows: "Design | None" = None
+    rows: Design | None = None
+    fingerprint: Floats | None = None  # of rows that are no longer here
 
     @classmethod
-    def of(cls, design: "Design") -> "Training":
-        rows = design if design.in_memory else None
+    def of(cls, design: Design, family: Family) -> "Training":
+        intercept, rows = (
+            design.intercept and family.has_intercept,
+            design if design.in_memory else None,
+        )
         return cls(
-            design.encoding, design.reduction, design.response_names[0], design.dropped, rows
+            design.encoding, family, design.response, intercept, design.n, design.dropped, rows
         )
 
-    @cached_property
-    def dependencies(self) -> dict[str, tuple[str, ...]]:
-        """Each column that others determine, with those others; none for a constant column."""
-        r, tolerance, names = self.reduction.r, self.reduction.tolerance, self.encoding.names
-        basis = rank.basis(r, tolerance)
-        others = np.setdiff1d(np.arange(len(names)), basis)
-        q, triangle = np.linalg.qr(r[:, basis])
-        inverse = solve_triangular(triangle, np.eye(len(basis))) if len(basis) else triangle
-        # What would be left of each dependent column if one column of the basis were missing.
-        left = abs(inverse @ q.T @ r[:, others]) / np.linalg.norm(inverse, axis=1)[:, None]
-        needed = left > np.maximum.outer(tolerance[basis], tolerance[others])
-        return {
-            names[column]: tuple(names[source] for source in basis[sources])
-            for column, sources in zip(others, needed.T, strict=True)
-        }
+    def without_rows(self) -> "Training":
+        """Fit to be stored or passed around."""
+        return (
+            self
+            if self.rows is None
+            else replace(self, rows=None, fingerprint=self.rows.fingerprint())
+        )
+
+    def with_rows(self, data: Any) -> "Training":
+        """With the training rows, read again from a frame or from a pair (X, y)."""
+        centred = self.intercept or not self.family.has_intercept
+        rows, known = (
+            read_again(data, self.encoding, self.response, centred),
+            self.without_rows().fingerprint,
+        )
+        if rows.n != self.n:
+            raise InputError(f"data has {rows.n:,} complete rows, but the fit had {self.n:,}")
+        if known is not None and not np.allclose(rows.fingerprint(), known, SAME_DATA, 0):
+            raise InputError("data has other values than the rows that were fitted")
+        return replace(self, rows=rows)
+
+    def require_rows(self, need: str) -> Design:
+        if self.rows is None:
+            raise InputError(
+                f"{need} needs the rows, which saved results, estimators and searches of Dask data "
+                "do not keep; give them as data= (--data FILE), here or to `load` or `with_data`"
+            )
+        return self.rows
+
+    def predict(self, linear: Linear, new: Any, kind: Kind, offset: Any) -> np.ndarray:
+        """[row, model], or [row, model, output], from raw rows."""
+        classes = self.response.classes
+        kinds = ["response", "link", *["class"] * bool(classes)]
+        if kind not in kinds:
+            raise InputError(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
+        eta = linear.at(*self.encode(new, linear.columns, offset))
+        if kind == "class":
+            chosen = eta.argmax(axis=2) if eta.shape[2] > 1 else (eta[:, :, 0] > 0).astype(int)
+            labels, unknown = pd.Series(classes).to_numpy()[chosen], np.isnan(eta[:, :, 0])
+            return np.where(unknown, np.array(None), labels) if unknown.any() else labels
+        values = eta if kind == "link" else self.family.mean(eta)
+        return values if values.shape[2] > 1 else values[:, :, 0]
+
+    def encode(self, new: Any, columns: Ints, offset: Any) -> tuple[Floats, Floats | None]:
+        """These predictors of new rows, and their offset."""
+        table = self.encoding.table_of(new)
+        return self.encoding.transform(table, columns), self.response.offset_of(table, offset)
+
+    def subject(self) -> str:
+        """The response, with its family and its event."""
+        details = [] if self.family.linear else [self.family.name]
+        if (event := self.response.event) is not None:
+            details.append(f"the event is {event!r}")
+        return printable(self.response.name + (f" ({'; '.join(details)})" if details else ""))
+
+    def heading(self, method: str) -> str:
+        """What was done, to how much data."""
+        text = f"{method} for {self.subject()}: {count(self.encoding.candidates, 'candidate')}, "
+        return (
+            text
+            + count(self.n, "row")
+            + f" ({self.dropped:,} more dropped for missing values)" * bool(self.dropped)
+        )

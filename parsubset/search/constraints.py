@@ -1,6 +1,10 @@
-"""Which subsets of the columns may be models."""
+"""Which sets of terms may be models.
 
-from collections.abc import Iterable, Sequence
+Here a term is all that enters and leaves together: a column, a factor, or a user's group.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -8,83 +12,154 @@ from itertools import permutations
 import numpy as np
 
 from parsubset.arrays import Bools, Ints
+from parsubset.data.rules import Rules
+from parsubset.errors import InputError
 
-Columns = Sequence[int]
+Relation = Mapping[int, frozenset[int]]  # only the terms that have a partner are keys
+NONE: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """Forced columns, and two relations between columns, closed under their consequences."""
+    """Terms in the order of their first columns, and relations closed under their consequences."""
 
-    forced: Bools  # in every model
-    needs: Bools  # [a, b]: a enters only with b; true on the diagonal
-    conflicts: Bools  # [a, b]: never together; true on the diagonal where a can never enter
+    term_of: Ints  # by column
+    forced: frozenset[int]  # in every model
+    needs: Relation  # a term enters only with these others
+    conflicts: Relation  # a term never enters with these; itself, if it can never enter
 
     @classmethod
-    def build(
-        cls,
-        k: int,
-        include: Columns = (),
-        groups: Iterable[Columns] = (),
-        requires: Iterable[tuple[Columns, Columns]] = (),
-        exclusive: Iterable[Sequence[Columns]] = (),
-    ) -> "Constraints":
-        """Constraints on k columns, by position.
+    def of(cls, rules: Rules, names: tuple[str, ...]) -> "Constraints":
+        """The constraints on these columns. Rules that contradict each other are refused."""
+        term_of = _merge(np.arange(len(names)), rules.groups)
+        needs = _closure((term_of[a[0]], term_of[b[0]]) for a, b in rules.requires)
+        if mutual := [(a, b) for a in needs for b in needs[a] if a in needs.get(b, NONE)]:
+            term_of = _merge(np.arange(term_of.max() + 1), mutual)[term_of]
+            needs = _closure((term_of[a[0]], term_of[b[0]]) for a, b in rules.requires)
+        forced = _with(needs, term_of[list(rules.include)].tolist())
+        needed_by, conflicts = _inverse(needs), defaultdict(set)
+        for rivals in rules.exclusive:
+            for one, other in permutations(rivals, 2):
+                first, second = set(term_of[list(one)].tolist()), set(term_of[list(other)].tolist())
+                pair = " and ".join(dict.fromkeys([repr(names[one[0]]), repr(names[other[0]])]))
+                if first & second:
+                    raise InputError(f"{pair} must enter together, and so cannot be exclusive")
+                if first & forced and second & forced:
+                    raise InputError(
+                        f"include forces {pair} into every model (with their groups and main "
+                        "effects), but they are exclusive"
+                    )
+                for term in _with(needed_by, first):
+                    conflicts[term] |= _with(needed_by, second)
+        return cls(term_of, forced, needs, {a: frozenset(b) for a, b in conflicts.items()})
 
-        `requires` holds pairs of a term and a term that it needs. Each entry of `exclusive`
-        lists terms, of which at most one may have a column in a model.
-        """
-        needs, conflicts = np.eye(k, dtype=bool), np.zeros((k, k), bool)
-        _relate(needs, [*((group, group) for group in groups), *requires])
-        _relate(conflicts, [pair for terms in exclusive for pair in permutations(terms, 2)])
-        if np.count_nonzero(needs) > k or conflicts.any():
-            linked = (needs.sum(axis=0) > 1) | (needs.sum(axis=1) > 1) | conflicts.any(axis=0)
-            block = np.ix_(linked, linked)
-            reach, size = needs[block].astype(np.float32), 0
-            while size < (size := int(reach.sum())):  # squaring doubles the chains followed
-                reach = np.sign(reach @ reach)
-            needs[block], conflicts[block] = reach > 0, reach @ conflicts[block] @ reach.T > 0
-        forced = np.asarray(needs[list(include)].any(axis=0))
-        return cls(forced, needs, conflicts)
+    @classmethod
+    def free(cls, k: int) -> "Constraints":
+        """Every subset of k columns is a model."""
+        return cls(np.arange(k), NONE, {}, {})
 
-    def allows(self, members: Bools) -> bool:
-        """Whether the subset with these members meets every constraint."""
-        missing = (self.forced | self.needs[members].any(axis=0)) & ~members
-        return not (missing.any() or (self.conflicts[members] & members).any())
+    @cached_property
+    def widths(self) -> Ints:
+        """Each term's number of columns."""
+        return np.bincount(self.term_of)
+
+    @cached_property
+    def heads(self) -> Ints:
+        """Each term's first column, which stands for it in `Solver.evaluate`; then −1 for none."""
+        return np.append(np.unique(self.term_of, return_index=True)[1], -1)
+
+    @cached_property
+    def needed_by(self) -> Relation:
+        return _inverse(self.needs)
 
     @cached_property
     def links_columns(self) -> bool:
         """Whether deciding one column can decide another."""
-        return bool(self.conflicts.any() or np.count_nonzero(self.needs) > len(self.needs))
+        return bool(self.needs or self.conflicts or len(self.widths) < len(self.term_of))
 
     @cached_property
-    def groups(self) -> Ints:
-        """For each column, the first of those that enter and leave with it."""
-        return (self.needs & self.needs.T).argmax(axis=1)
+    def linked(self) -> Bools:
+        """The columns that are not simply free to enter or leave alone."""
+        linked = self.widths > 1
+        linked[[*self.forced, *self.needs, *self.needed_by, *self.conflicts]] = True
+        return linked[self.term_of]
 
-    def possible_sizes(self) -> Bools:
-        """For each size, False if groups, conflicts or forced columns leave it without a subset."""
-        k, fewest = len(self.forced), int(self.forced.sum())
-        if not self.links_columns:
-            return np.arange(k + 1) >= fewest
-        barred = self.conflicts.diagonal() | self.conflicts[self.forced].any(axis=0)
-        widths = np.bincount(self.groups[~self.forced & ~barred], minlength=k)
-        reachable = 1 << fewest  # one bit a size
-        left = (widths > 0) & self.conflicts.any(axis=0)
-        for width in widths[(widths > 0) & ~left].tolist():
-            reachable |= reachable << width
-        while left.any():
-            # At most one of a set of groups that all conflict can enter.
-            rivals, before = left.copy(), reachable
-            while rivals.any():
-                group = rivals.argmax()
-                reachable |= before << int(widths[group])
-                left[group] = False
-                rivals &= self.conflicts[group]
-        return np.array([reachable >> size & 1 for size in range(k + 1)], bool)
+    @cached_property
+    def barred(self) -> frozenset[int]:
+        """The terms that no model can hold."""
+        return frozenset(a for a, b in self.conflicts.items() if a in b or b & self.forced)
+
+    def columns_of(self, terms: Iterable[int]) -> Bools:
+        """The columns of these terms."""
+        chosen = np.zeros(len(self.widths), bool)
+        chosen[list(terms)] = True
+        return chosen[self.term_of]
+
+    def terms_of(self, columns: Ints) -> frozenset[int]:
+        """A model's terms: those with a column in it, and those that a constraint needs."""
+        return _with(self.needs, self.term_of[columns].tolist()) | self.forced
+
+    def possible_sizes(self, widths: Ints, largest: int) -> Bools:
+        """The sizes that terms of these widths can add up to, beside the forced ones."""
+        left = widths > 0
+        left[[*self.forced, *self.barred]] = False
+        rivals = [term for term in sorted(self.conflicts) if left[term]]
+        left[rivals] = False
+        reachable = 1 << int(widths[list(self.forced)].sum())  # one bit a size
+        for width, count in enumerate(np.bincount(widths[left]).tolist()):
+            for _ in range(min(count, largest)):
+                reachable |= reachable << width
+        while rivals:
+            # At most one of a set of terms that all conflict can enter.
+            clique, before = list(rivals), reachable
+            while clique:
+                rivals.remove(term := clique[0])
+                reachable |= before << int(widths[term])
+                clique = [other for other in clique[1:] if other in self.conflicts[term]]
+        return np.array([reachable >> size & 1 for size in range(largest + 1)], bool)
 
 
-def _relate(relation: Bools, pairs: list[tuple[Columns, Columns]]) -> None:
-    """Relate each column of a pair's first term to each of its second."""
-    cells = [a * len(relation) + b for one, other in pairs for a in one for b in other]
-    relation.flat[cells] = True
+def _merge(labels: Ints, groups: Iterable[Iterable[int]]) -> Ints:
+    """Number the items from 0, with one number for those that any chain of groups joins."""
+    leader: dict[int, int] = {}
+
+    def find(item: int) -> int:
+        while item in leader:
+            item = leader[item]
+        return item
+
+    for group in groups:
+        first, *others = sorted(set(map(find, group)))
+        leader.update(dict.fromkeys(others, first))
+    if not leader:
+        return labels
+    labels[list(leader)] = list(map(find, leader))
+    return (np.cumsum(labels == np.arange(len(labels))) - 1)[labels]
+
+
+def _closure(pairs: Iterable[tuple[int, int]]) -> Relation:
+    direct = defaultdict(set)
+    for term, needed in pairs:
+        direct[int(term)].add(int(needed))
+    closed = {}
+    for term, frontier in direct.items():
+        reached = {term}
+        while frontier := frontier - reached:
+            reached |= frontier
+            frontier = set().union(*(direct.get(other, NONE) for other in frontier))
+        closed[term] = frozenset(reached - {term})
+    return {term: needed for term, needed in closed.items() if needed}
+
+
+def _inverse(relation: Relation) -> Relation:
+    inverse = defaultdict(set)
+    for term, others in relation.items():
+        for other in others:
+            inverse[other].add(term)
+    return {term: frozenset(others) for term, others in inverse.items()}
+
+
+def _with(relation: Relation, terms: Iterable[int]) -> frozenset[int]:
+    """These terms, and those that they are related to."""
+    terms = frozenset(terms)
+    return terms.union(*(relation[term] for term in terms & relation.keys()))

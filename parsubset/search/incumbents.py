@@ -1,41 +1,94 @@
-"""The best subsets found so far, and their merge.
+"""The best models found so far, and their merge.
 
-Heaps are one array [heap, place, field]. There is a heap for each size, or one for all sizes in
-a search by criterion. An entry is a rounded score, the members packed in words, and the RSS.
-Entries are kept in lexicographic order, so ties go to the earlier columns. Empty ones are infinite.
+Incumbents are one array [heap, place, field]. There is a heap for each size, or one for all sizes
+in a search by criterion. An entry is a rounded score, the columns packed in words, and the
+objective. Entries are kept in lexicographic order, so ties go to the earlier columns. Empty ones
+are infinite.
+
+Outside the heaps, models are rows of an integer array: their columns in order, and then ABSENT.
 """
+
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats
-from parsubset.search.standings import Standings
-from parsubset.solvers.least_squares import copies
-from parsubset.solvers.least_squares.problem import Problem
+from parsubset.arrays import Floats, Ints
+from parsubset.search.goal import Goal
 
-SCORE, MEMBERS, RSS = 0, 1, -1
-# A word is minus the sum of one power of two for each member, which a double holds exactly.
-WORD_BITS = 48
-# Scores keep 34 bits, about ten digits, so that subsets which differ only by rounding tie.
+Score = TypeVar("Score", float, Floats)
+
+SCORE, COLUMNS, OBJECTIVE = 0, 1, -1
+ABSENT = -1
+WORD_BITS = 53  # a double holds so many exactly
+# Scores keep 34 bits, about ten digits, so that models which differ only by rounding tie.
 SCORE_BITS = 34
-# A subset whose score is within this share of another's may round to the same.
+SPLITTER = 2.0 ** (WORD_BITS - SCORE_BITS)
+# A model whose score is within this share of another's may round to the same.
 TIE = 2.0 ** (2 - SCORE_BITS)
 
 
-def empty(problem: Problem) -> Floats:
-    count = 1 if problem.ranking else problem.largest_size + 1
-    return np.full((count, problem.top, 2 + -(-problem.k // WORD_BITS)), np.inf)
+class Packing(NamedTuple):
+    """A word's digits are columns counted from 1, and then zeros."""
+
+    bits: int  # in a digit
+    digits: int  # in a word
+    words: int
+
+    @classmethod
+    def of(cls, goal: Goal) -> "Packing":
+        bits = goal.k.bit_length()
+        return cls(bits, WORD_BITS // bits, max(-(-goal.largest // (WORD_BITS // bits)), 1))
+
+    @property
+    def shifts(self) -> Ints:
+        return self.bits * np.arange(self.digits - 1, -1, -1)
+
+
+def rounded(score: Score) -> Score:
+    """The leading bits of a score, by Veltkamp's split."""
+    scaled = score * SPLITTER + score
+    return scaled - (scaled - score)
+
+
+def empty(goal: Goal) -> Floats:
+    heaps = 1 if goal.ranking else len(goal.sizes)
+    return np.full((heaps, goal.top, Packing.of(goal).words + 2), np.inf)
+
+
+def of(goal: Goal, models: Ints, objectives: Floats) -> Floats:
+    """The best of these distinct models, among those that the goal wants."""
+    sizes, packing, incumbents = sizes_of(models), Packing.of(goal), empty(goal)
+    wanted = np.isin(sizes, np.flatnonzero(goal.sizes)) & np.isfinite(objectives)
+    models, sizes, objectives = models[wanted, : goal.largest], sizes[wanted], objectives[wanted]
+    digits = np.zeros((len(models), packing.words * packing.digits), np.int64)
+    digits[:, : models.shape[1]] = models + 1
+    words = digits.reshape(-1, packing.words, packing.digits) @ (1 << packing.shifts)
+    factor, offset = goal.scores
+    scores = rounded(np.maximum(objectives, goal.exact_level) * factor[sizes] + offset[sizes])
+    entries, heaps = np.column_stack([scores, words, objectives]), sizes * (not goal.ranking)
+    order = np.lexsort([*entries.T[-2::-1], heaps])
+    places = np.arange(len(order)) - np.searchsorted(heaps[order], heaps[order])
+    order, places = order[places < goal.top], places[places < goal.top]
+    incumbents[heaps[order], places] = entries[order]
+    return incumbents
 
 
 def merge(*parts: Floats) -> Floats:
     """The best distinct entries of all parts. Associative, commutative and idempotent."""
-    if len(parts) == 1:
-        return parts[0]
-    entries = np.concatenate(parts, axis=1)
-    # Unlike CPUs may round one subset's score differently, so repeats are found by members.
-    entries = _sorted(entries, [*range(MEMBERS, entries.shape[2]), SCORE])
-    repeated = (entries[:, 1:, MEMBERS:RSS] == entries[:, :-1, MEMBERS:RSS]).all(axis=2)
+    merged = parts[0]
+    changed = np.zeros(len(merged), bool)
+    for part in parts[1:]:
+        changed |= (part != merged).any(axis=(1, 2))
+    if not changed.any():
+        return merged
+    entries = np.concatenate([part[changed] for part in parts], axis=1)
+    # Unlike CPUs may round one model's score differently, so repeats are found by their columns.
+    entries = _sorted(entries, [*range(COLUMNS, entries.shape[2]), SCORE])
+    repeated = (entries[:, 1:, COLUMNS:OBJECTIVE] == entries[:, :-1, COLUMNS:OBJECTIVE]).all(axis=2)
     entries[:, 1:][repeated] = np.inf
-    return _sorted(entries, [*range(entries.shape[2] - 1)])[:, : parts[0].shape[1]].copy()
+    merged = merged.copy()
+    merged[changed] = _sorted(entries, [*range(entries.shape[2] - 1)])[:, : merged.shape[1]]
+    return merged
 
 
 def _sorted(entries: Floats, fields: list[int]) -> Floats:
@@ -43,43 +96,31 @@ def _sorted(entries: Floats, fields: list[int]) -> Floats:
     return np.take_along_axis(entries, order[:, :, None], axis=1)
 
 
-def members_of(entries: Floats, k: int) -> Bools:
-    words = (-entries[:, MEMBERS:RSS]).astype(">u8", order="C").view(np.uint8)
-    bits = np.unpackbits(words, axis=1).reshape(len(entries), words.shape[1] // 8, 64)
-    return bits[:, :, -WORD_BITS:].reshape(len(entries), bits.shape[1] * WORD_BITS)[:, :k] > 0
+def models_in(goal: Goal, entries: Floats) -> Ints:
+    """The models of these entries or heaps, without the empty places."""
+    packing, entries = Packing.of(goal), entries[entries[..., SCORE] < np.inf]
+    digits = entries[:, COLUMNS:OBJECTIVE, None].astype(np.int64) >> packing.shifts
+    digits &= (1 << packing.bits) - 1
+    digits -= 1
+    return digits.reshape(len(entries), packing.words * packing.digits)[:, : goal.largest]
 
 
-def standings(problem: Problem, heaps: Floats, unexplored: Floats) -> Standings:
-    """The table's rows, given for each size a lower bound on the RSS of subsets not yet seen."""
-    factor, offset = problem.scores
-    heap, place = np.nonzero(heaps[:, :, SCORE] < np.inf)
-    members = members_of(heaps[heap, place], problem.k)
-    if problem.next_copy and problem.top > 1:
-        scores = heaps[heap, place, SCORE]
-        rows, members = copies.expand(members, heap, scores, problem.next_copy, problem.top)
-        heap, place = heap[rows], place[rows]
-    rss, score = heaps[heap, place, RSS], heaps[heap, place, SCORE]
-    sizes = members.sum(axis=1)
+def sizes_of(models: Ints) -> Ints:
+    return (models != ABSENT).sum(axis=1)
 
-    # What a gap left unexplored is no better than its share of the final limit.
-    last = heaps[:, -1, SCORE] if problem.ranking else np.resize(heaps[:, -1, SCORE], len(factor))
-    with np.errstate(invalid="ignore", over="ignore"):
-        if problem.gap:
-            conceded = (last - offset) / factor * problem.allowance * (1 - TIE)
-            wanted = problem.sizes & (problem.allowance < 1)
-            unexplored = np.where(wanted, np.minimum(unexplored, conceded), unexplored)
-        rival = np.maximum(unexplored, problem.exact_level) * factor + offset
-    rival = np.broadcast_to(rival.min(), len(sizes)) if problem.ranking else rival[sizes]
 
-    # Exact fits of one size tie, and are the one case where any of the tied will do.
-    exact = rss <= problem.exact_level
-    proven = np.where(exact, score * (1 - TIE), score * (1 + TIE)) <= rival
-    floor = np.maximum((rival - offset[sizes]) / factor[sizes], 0)
-    floor[floor <= problem.exact_level] = 0
-    order = np.argsort(sizes, kind="stable")
-    place[order] = np.arange(len(order)) - np.searchsorted(sizes[order], sizes[order])
-    # Tied rows show one RSS, so that rounding never seems to put them out of order.
-    differs = np.ones(len(rss), bool)
-    differs[1:] = (score[1:] != score[:-1]) | (sizes[1:] != sizes[:-1])
-    rss = rss[differs][np.cumsum(differs) - 1]
-    return Standings(members, place + 1, rss, proven, np.where(proven, rss, np.minimum(floor, rss)))
+def as_models(column_lists: list, width: int | None = None) -> Ints:
+    """Lists of columns as the rows of one array."""
+    lengths = np.fromiter(map(len, column_lists), np.int64, len(column_lists))
+    width = int(lengths.max(initial=0)) if width is None else width
+    models = np.full((len(lengths), width), ABSENT)
+    models[np.arange(width) < lengths[:, None]] = [j for some in column_lists for j in some]
+    return models
+
+
+def limits(goal: Goal, incumbents: Floats) -> Floats:
+    """For each size, the objective that a model must not pass in order to be wanted."""
+    best, last = incumbents[:, 0, SCORE], incumbents[:, -1, SCORE]
+    last = np.minimum(last, best * goal.window.stretch + goal.window.shift)
+    with np.errstate(invalid="ignore"):
+        return (last - goal.scores.offset) / goal.scores.factor

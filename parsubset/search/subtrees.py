@@ -1,4 +1,4 @@
-"""The unit of work: a stack of subtrees, each a few bytes that name its subsets."""
+"""The unit of work: a stack of subtrees, each a few bytes that name its models."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,27 +6,32 @@ from typing import NamedTuple
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
-from parsubset.solvers.least_squares.problem import Problem
+from parsubset.search.goal import Goal
 
-OUT, FREE, IN = -1, 0, 1
+# A DETERMINED column is left out because others span it. Unlike OUT, that lets its term stay.
+DETERMINED, OUT, FREE, IN = -2, -1, 0, 1
 
 
 class Subtrees(NamedTuple):
-    """A subtree holds every subset that has its IN columns and lacks its OUT columns.
+    """A subtree holds the models that have its IN columns, and take the rest from its FREE ones.
 
     The last subtree is swept first.
     """
 
-    status: np.ndarray  # [subtree, column]: OUT, FREE or IN
-    bounds: Floats  # [subtree, size]: no subset has a smaller RSS; infinite once a size is closed
+    status: np.ndarray  # [subtree, column]
+    bounds: Floats  # [subtree, size]: on the objective from below; infinite once a size is closed
 
     @classmethod
-    def whole(cls, problem: Problem) -> "Subtrees":
+    def whole(cls, goal: Goal) -> "Subtrees":
         """The whole tree, but for columns that repeat earlier ones."""
-        constraints = problem.constraints
-        status = np.where(constraints.forced, IN, OUT * constraints.conflicts.diagonal())
-        status[list(problem.next_copy.values())] = OUT
-        return cls(status.astype(np.int8)[None], np.where(problem.sizes, 0.0, np.inf)[None])
+        space, constraints = goal.space, goal.space.constraints
+        status = np.zeros(goal.k, np.int8)
+        if constraints.forced or constraints.conflicts:
+            status[constraints.columns_of(constraints.barred)] = OUT
+            status[constraints.columns_of(constraints.forced)] = IN
+        status[~space.live] = DETERMINED
+        status[[circuit[1] for circuit in space.circuits if len(circuit) == 2]] = OUT
+        return cls(status[None], np.where(goal.sizes, 0.0, np.inf)[None])
 
     @classmethod
     def join(cls, parts: Sequence["Subtrees"]) -> "Subtrees":
@@ -37,9 +42,19 @@ class Subtrees(NamedTuple):
     def number(self) -> int:
         return len(self.status)
 
-    def take(self, which: slice | Ints) -> "Subtrees":
+    def take(self, which: slice | Ints | list[int]) -> "Subtrees":
         return Subtrees(self.status[which].copy(), self.bounds[which].copy())
+
+    def still_open(self) -> "Subtrees":
+        """Those with a size that is not closed."""
+        return self.take(np.flatnonzero(self.bounds.min(axis=1, initial=np.inf) < np.inf))
 
     def partition(self, chunks: int) -> list["Subtrees"]:
         """Share the subtrees out in turn, so that each chunk has large and small ones."""
         return [self.take(slice(first, None, chunks)) for first in range(min(chunks, self.number))]
+
+    def in_bands(self, edges: Sequence[int] | Ints) -> "Subtrees":
+        """A copy of each subtree for each band of sizes. A new band starts at each edge."""
+        band = np.searchsorted(edges, np.arange(self.bounds.shape[1]), side="right")
+        parts = (np.where(band == number, self.bounds, np.inf) for number in np.unique(band)[::-1])
+        return Subtrees.join([Subtrees(self.status, bounds) for bounds in parts]).still_open()

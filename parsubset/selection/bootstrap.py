@@ -1,59 +1,26 @@
 """How stable a choice of predictors is: repeat the search on resampled rows."""
 
-import warnings
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parsubset.api.subsets import search
-from parsubset.arrays import Ints
-from parsubset.data.design import Design, prepare
-from parsubset.errors import InputError
-from parsubset.options import SearchOptions
-from parsubset.parallel.workers import map_tasks
-from parsubset.results.model import Model
+from parsubset.api.methods import read
+from parsubset.data.design import Design
+from parsubset.errors import Interrupted
+from parsubset.options.declare import takes
+from parsubset.options.selection import SelectionFrequency
+from parsubset.options.subsets import SearchOptions, Where
+from parsubset.search.constraints import Constraints
+from parsubset.selection.one_model import check_samples, first_row, search_options
+from parsubset.selection.resampling import IN_THIS_THREAD, over_samples
 
-MOST_SAMPLES = 1_000_000
-MOST_TASKS = 256  # a small search costs less than its task, so further samples share tasks
 
+@takes(SelectionFrequency)
+def selection_frequency(options: SelectionFrequency) -> pd.Series:
+    """The share of bootstrap samples whose best model holds each column's term.
 
-def selection_frequency(
-    X: Any,
-    y: Any = None,
-    *,
-    samples: int = 200,
-    criterion: str | None = None,
-    size: int | None = None,
-    min_size: int = 0,
-    max_size: int | None = None,
-    seed: int = 0,
-    client: Any = None,
-    n_jobs: int | None = None,
-    **model: Any,
-) -> pd.Series:
-    """The share of bootstrap samples whose best model holds each column.
-
-    Parameters
-    ----------
-    X, y
-        The data or a formula, as for `best_subsets`.
-    samples : int
-        How often to draw n rows with replacement, and search them exactly.
-    criterion : str, optional
-        What chooses each sample's model: BIC, unless `size` is given.
-    size : int, optional
-        Choose the best model of this size instead.
-    min_size, max_size : int
-        The sizes among which the criterion chooses.
-    seed : int
-        The same seed gives the same answer, on any number of workers.
-    client, n_jobs
-        Where the samples run, as for `best_subsets`.
-    **model
-        `data`, `include`, `exclude`, `intercept`, `weights`, `groups`, `exclusive` and
-        `hierarchy`, as for `best_subsets`.
+    Without `size` or `criterion`, BIC chooses, or EBIC when the candidates outnumber half the rows.
 
     Returns
     -------
@@ -67,55 +34,27 @@ def selection_frequency(
     >>> selection_frequency(x, 3 * x[:, 1] + noise[:, 0], samples=20).head(1).to_dict()
     {'x1': 1.0}
     """
-    if not isinstance(samples, int | np.integer) or not 1 <= samples <= MOST_SAMPLES:
-        raise InputError(f"samples must be a whole number from 1 to {MOST_SAMPLES:,}: {samples!r}")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number of at least 0, not {seed!r}")
-    if size is not None and (criterion, min_size, max_size) != (None, 0, None):
-        raise InputError("size fixes the model's size, so give no criterion, min_size or max_size")
-    options = choice(criterion or "bic", size, min_size, max_size, n_jobs=1)
-    design = prepare(X, y, **model)
-    batches = np.array_split(np.arange(samples), min(samples, MOST_TASKS))
-    task = partial(_tally, design, options, seed)
-    tallies = map_tasks(task, batches, name="bootstrap", client=client, n_jobs=n_jobs)
-    faults = [fault for _, batch in tallies for fault in batch]
-    if len(faults) == samples:
-        raise InputError(f"no bootstrap sample gives a model: {faults[0]}")
-    if faults:
-        message = f"{len(faults)} of {samples} samples are left out; in the first, {faults[0]}"
-        warnings.warn(message, stacklevel=2)
-    shares = sum(counts for counts, _ in tallies) / (samples - len(faults))
-    index = pd.Index(design.encoding.names, name="predictor")
-    return pd.Series(shares, index, name="frequency").sort_values(ascending=False, kind="stable")
-
-
-def choice(
-    criterion: str, size: int | None, min_size: int, max_size: int | None, **running: Any
-) -> SearchOptions:
-    """A quiet search for one model: the best of this size, or without one, by the criterion."""
-    if size is not None:
-        if not isinstance(size, int | np.integer) or size < 0:
-            raise InputError(f"size must be a whole number of at least 0, not {size!r}")
-        return SearchOptions(min_size=size, max_size=size, progress=False, **running)
-    return SearchOptions(
-        criterion=criterion, min_size=min_size, max_size=max_size, progress=False, **running
+    design = read(options).with_rows()
+    rules, names = Constraints.of(design.rules, design.encoding.names), design.encoding.names
+    task = partial(
+        _sample, design, search_options(options, design, **vars(IN_THIS_THREAD)), options.seed
     )
+    outcomes = over_samples(task, range(options.samples), "samples", Where.among(options))
+    check_samples(outcomes, sum(not proven for _, proven in outcomes.values.values()), "samples")
+    held = np.array([term for terms, _ in outcomes.values.values() for term in terms], int)
+    shares = np.bincount(held, minlength=len(rules.widths))[rules.term_of] / len(outcomes.values)
+    frequency = pd.Series(shares, pd.Index(names, name="predictor"), name="frequency")
+    frequency = frequency.drop([names[j] for j in design.encoding.spare]).sort_values(
+        ascending=False, kind="stable"
+    )
+    if outcomes.interrupted:
+        raise Interrupted(frequency)
+    return frequency
 
 
-def chosen(design: Design, options: SearchOptions) -> Model:
-    """The one model that these options search for."""
-    result = search(design, options)
-    return result.best() if options.criterion else result.model(options.min_size)
-
-
-def _tally(
-    design: Design, options: SearchOptions, seed: int, batch: Ints
-) -> tuple[Ints, list[str]]:
-    counts, faults, n = np.zeros(len(design.encoding.names), int), [], len(design.y)
-    for sample in batch:
-        rows = np.random.default_rng([seed, sample]).integers(n, size=n)
-        try:
-            counts[chosen(design.take(rows), options).columns] += 1
-        except InputError as error:
-            faults.append(str(error))
-    return counts, faults
+def _sample(
+    design: Design, options: SearchOptions, seed: int, sample: int
+) -> tuple[list[int], bool]:
+    rows = np.random.default_rng([seed, sample]).integers(design.n, size=design.n)
+    result = first_row(design.take(rows), options)
+    return result.term_numbers(0), bool(result.found.proven[0])

@@ -2,57 +2,57 @@
 
 import math
 
-from parsubset.compiled.native import compiled
+from parsubset.compiled.native import Bytes, compiled
+from parsubset.search.rules import enforce
+from parsubset.search.subtrees import DETERMINED, FREE, IN, OUT
 from parsubset.solvers.least_squares.qr import refit
 from parsubset.solvers.least_squares.sides import apply_verdicts, backtrack
-from parsubset.solvers.least_squares.state import EXCLUDE, INCLUDE, Node, Search
+from parsubset.solvers.least_squares.state import SquaresSearch
+from parsubset.solvers.perspective.state import Node
 
 
 @compiled
-def enforce(search: Search, node: Node) -> None:
-    """Decide every free variable that the latest decisions settle, or close a node that they break.
+def write_status(search: SquaresSearch, node: Node, status: Bytes) -> None:
+    """The status of each column, at a node on the stack."""
+    for place in range(search.k - node.free):
+        step = search.trail + place
+        status[step.column] = DETERMINED if step.action == DETERMINED else OUT
+    for i in range(node.fixed):
+        status[search.chosen[i]] = IN
+    for slot in range(node.free):
+        status[int(node.columns[slot])] = FREE
 
-    The relations are closed under their consequences, so one pass is enough.
-    """
-    k, m, verdict = search.k, node.free, search.verdict
-    for slot in range(m):
-        verdict[slot] = 0
-    for new in range(node.enforced, k - m):
-        step = search.trail + new
-        column, included = step.column, step.action != EXCLUDE
-        for place in range(node.enforced, k):
-            slot = place - (k - m)
-            if slot < 0:
-                other = (search.trail + place).column
-                now = EXCLUDE if (search.trail + place).action == EXCLUDE else INCLUDE
-            else:
-                other, now = int(node.columns[slot]), int(verdict[slot])
-            if included:
-                must = search.needs[column * k + other] != 0
-                must_not = search.conflicts[column * k + other] != 0
-            else:
-                must, must_not = False, search.needs[other * k + column] != 0
-            if (must and (must_not or now == EXCLUDE)) or (must_not and now == INCLUDE):
-                return backtrack(search)
-            if slot >= 0 and (must or must_not):
-                verdict[slot] = INCLUDE if must else EXCLUDE
+
+@compiled
+def follow_constraints(search: SquaresSearch, node: Node) -> None:
+    """Decide the free variables that the latest decisions settle, or close a node that they break."""
+    write_status(search, node, search.status)
+    if not enforce(search, search.status):
+        return backtrack(search)
+    included, deferred = False, False
+    for slot in range(node.free):
+        verdict = search.status[int(node.columns[slot])]
+        if verdict == IN and included and not search.independent:
+            verdict, deferred = FREE, True  # the first to enter may determine this one
+        included |= verdict == IN
+        search.verdict[slot] = verdict
     apply_verdicts(search, node)
-    node.enforced = k - node.free
+    node.enforced = 0 if deferred else search.k - node.free
 
 
 @compiled
-def exclude_dependent(search: Search, node: Node) -> bool:
-    """Exclude the free variables that depend on the fixed ones. Returns whether there were any."""
+def drop_dependent(search: SquaresSearch, node: Node) -> bool:
+    """Leave out the free variables that the fixed ones determine. Returns whether there were any."""
     m, fixed = node.free, node.fixed
     for slot in range(m):
         column = int(node.columns[slot])
-        search.verdict[slot] = 0
+        search.verdict[slot] = FREE
         if node.forward.diagonal[slot] <= search.tolerance[column] ** 2:
             for i in range(fixed):
                 search.order[i] = search.chosen[i]
             search.order[fixed] = column
             if refit(search, fixed + 1) == math.inf:
-                search.verdict[slot] = EXCLUDE
+                search.verdict[slot] = DETERMINED
     apply_verdicts(search, node)
     search.ill_conditioned |= search.two_sided and node.free < m  # V was singular
     return node.free < m

@@ -5,15 +5,19 @@ import math
 from parsubset.compiled.jit import cached
 from parsubset.compiled.native import inlined
 from parsubset.compiled.rows import fill
-from parsubset.solvers.least_squares.bounds import improve_dual, narrow, perspective_bound
-from parsubset.solvers.least_squares.branching import choose, fix
-from parsubset.solvers.least_squares.dominant import find_dominant
-from parsubset.solvers.least_squares.implications import enforce, exclude_dependent
+from parsubset.search.heaps import close_heaps, open_heaps
+from parsubset.search.state import EVALUATE, HAND_BACK
+from parsubset.solvers.least_squares.branching import choose
+from parsubset.solvers.least_squares.implications import drop_dependent, follow_constraints
+from parsubset.solvers.least_squares.offer import evaluate, loses_every_tie
 from parsubset.solvers.least_squares.rebuild import hand_back, rebuild
 from parsubset.solvers.least_squares.scan import SCANNED_MOVES, scan
-from parsubset.solvers.least_squares.sides import backtrack, catch_up, decide
-from parsubset.solvers.least_squares.state import BRANCH, Node, Search, open_search
-from parsubset.solvers.least_squares.ties import loses_every_tie
+from parsubset.solvers.least_squares.sides import apply_verdicts, backtrack, catch_up, decide
+from parsubset.solvers.least_squares.state import BRANCH, SquaresSearch, open_search
+from parsubset.solvers.perspective.bounds import improve_dual, narrow, perspective_bound
+from parsubset.solvers.perspective.dominant import find_dominant
+from parsubset.solvers.perspective.fixing import find_fixable
+from parsubset.solvers.perspective.state import Node
 
 # An inherited W stays valid but grows loose. It is found afresh once this share is left free.
 REFRESH = 0.88
@@ -30,19 +34,20 @@ ADDS_TO_REBUILD, FREE_TO_REBUILD = 4, 9
 
 
 @cached
-def run(address: int, stop: bool) -> None:
-    """Sweep the waiting subtrees until none is left or the budget is spent.
-
-    With `stop`, hand back the nodes on the stack instead.
-    """
+def run(address: int, task: int) -> bool:
+    """Do a task of `search.state`. Returns whether nothing is left to sweep."""
     search = open_search(address)
-    while search.waiting + search.levels <= search.capacity:
-        node = search.nodes + search.level
+    if task == EVALUATE:
+        evaluate(search)
+        return True
+    open_heaps(search)
+    while search.waiting + search.levels <= search.capacity and not search.abandoned:
+        node, stop = search.nodes + search.level, task == HAND_BACK
         if not stop and (search.work >= search.work_limit or search.visited >= search.visit_limit):
-            return
+            break
         if search.level < 0:
             if stop or not (search.waiting and search.roots):
-                return
+                break
             search.roots -= 1
             if rebuild(search):  # which is wasted unless the root gets its visit
                 search.level, search.work_limit = 0, max(search.work_limit, search.work + 1)
@@ -50,24 +55,27 @@ def run(address: int, stop: bool) -> None:
             hand_back(search, search.level)
         elif stop or not visit(search, node):
             hand_back(search, 0)
+    if task == HAND_BACK or search.abandoned:
+        close_heaps(search)
+    return search.level < 0 and not (search.waiting and search.roots)
 
 
 @inlined
-def visit(search: Search, node: Node) -> bool:
+def visit(search: SquaresSearch, node: Node) -> bool:
     """Take one step at the current node. Returns False if it has to be rebuilt first."""
     is_root = node.free == search.root_free
     if (search.ill_conditioned and not is_root) or search.level == search.levels - 1:
         return False
-    if search.constrained and node.enforced < search.k - node.free:
-        enforce(search, node)
-        return True
-    search.visited += 1
-    search.work += 100 + 10 * node.free
     if not search.independent and (is_root or not search.two_sided):
         if not catch_up(search, node):
             return False
-        if exclude_dependent(search, node):
+        if drop_dependent(search, node):
             return True
+    if search.constrained and node.enforced < search.k - node.free:
+        follow_constraints(search, node)
+        return True
+    search.visited += 1
+    search.work += 100 + 10 * node.free
 
     if node.two_sided:
         bound(search, node, is_root)
@@ -75,7 +83,9 @@ def visit(search: Search, node: Node) -> bool:
         return False
     if not narrow(search, node):
         backtrack(search)
-    elif not (node.two_sided and fix(search, node)):
+    elif node.two_sided and find_fixable(search, node):
+        apply_verdicts(search, node)
+    else:
         if (not is_root and gains_a_side(search, node)) or not catch_up(search, node):
             return False
         decide(search, node, choose(search, node), BRANCH)
@@ -83,14 +93,14 @@ def visit(search: Search, node: Node) -> bool:
 
 
 @inlined
-def least_scanned_drop(search: Search, node: Node) -> int:
+def least_scanned_drop(search: SquaresSearch, node: Node) -> int:
     """The smallest size that the backward side scans. Ill-conditioned, it proposes all."""
     trusted = node.two_sided and not search.ill_conditioned
     return node.fixed + node.free + (-SCANNED_MOVES if trusted else 1)
 
 
 @inlined
-def bound(search: Search, node: Node, is_root: bool) -> None:
+def bound(search: SquaresSearch, node: Node, is_root: bool) -> None:
     """Close the sizes that the perspective bound can, unless scans will close them all."""
     if not narrow(search, node):
         return
@@ -114,13 +124,13 @@ def bound(search: Search, node: Node, is_root: bool) -> None:
         and search.independent
         and not search.ill_conditioned
     ):
-        floor = node.backward.rss
+        floor = node.backward.objective
         reached = (node.bound[node.high] - floor) / (search.cutoff[node.high] - floor)
         node.two_sided = reached > HOPELESS
 
 
 @inlined
-def scan_ends(search: Search, node: Node) -> bool:
+def scan_ends(search: SquaresSearch, node: Node) -> bool:
     """Close the sizes near either end, and lost ties. Returns False if it needs a rebuild."""
     first_drop = least_scanned_drop(search, node)
     for size in range(node.low, node.high + 1):
@@ -131,14 +141,18 @@ def scan_ends(search: Search, node: Node) -> bool:
                 return False
             scan(search, node, size, size < first_drop)
             node.bound[size] = math.inf
-        elif node.bound[size] >= search.tie_cutoff[size] and loses_every_tie(search, node, size):
+        elif (
+            node.bound[size] >= search.tie_cutoff[size]
+            and not search.overlapping
+            and loses_every_tie(search, node, size)
+        ):
             node.bound[size] = math.inf
     return True
 
 
 @inlined
-def gains_a_side(search: Search, node: Node) -> bool:
+def gains_a_side(search: SquaresSearch, node: Node) -> bool:
     """Whether a rebuild would give the node a backward side, with enough below it to pay."""
-    if search.two_sided or node.fixed + node.free >= search.rows - 1:
+    if search.two_sided or node.fixed + node.free >= search.length - 1:
         return False
     return node.high - node.fixed >= ADDS_TO_REBUILD and node.free >= FREE_TO_REBUILD

@@ -5,7 +5,7 @@ import math
 from parsubset.compiled.native import compiled
 from parsubset.compiled.rows import combine, fill, read_column, subtract_outer
 from parsubset.compiled.simd import LANES, load, put, splat, store
-from parsubset.solvers.least_squares.state import Search
+from parsubset.solvers.least_squares.state import SquaresSearch
 
 # A remainder below this is raised to it. That changes R by less than its own rounding, and
 # keeps the triangle invertible.
@@ -13,9 +13,9 @@ LEAST_PIVOT = 1e-18
 
 
 @compiled
-def gather(search: Search, count: int, height: int) -> None:
+def gather(search: SquaresSearch, count: int, height: int) -> None:
     """Copy the first `count` columns of `order`, and then y, from R into `triangle`."""
-    order, rows = search.order, search.rows
+    order, rows = search.order, search.length
     order[count] = search.k
     for i in range(rows):
         source, target = search.r + i * (search.k + 1), search.triangle + i * search.stride
@@ -27,15 +27,15 @@ def gather(search: Search, count: int, height: int) -> None:
 
 
 @compiled
-def triangulate(search: Search, start: int, stop: int, count: int) -> None:
+def triangulate(search: SquaresSearch, start: int, stop: int, count: int) -> None:
     """Householder steps on columns start..stop of `triangle`, skipping the zeros of R."""
     stride, column, reflected = search.stride, search.pivot, search.product
     lowest = 0
     for j in range(stop):
         lowest = max(lowest, search.order[j])
-        if j < start:
+        if j < start or search.abandoned:
             continue
-        rows = max(min(lowest + 1, search.rows) - j, 1)
+        rows = max(min(lowest + 1, search.length) - j, 1)
         lane = j % LANES
         corner, width = search.triangle + j * stride + (j - lane), count + 1 - j + lane
         read_column(column, corner + lane, stride, rows)
@@ -56,16 +56,16 @@ def triangulate(search: Search, start: int, stop: int, count: int) -> None:
 
 
 @compiled
-def residual(search: Search, fitted: int, count: int) -> float:
+def residual(search: SquaresSearch, fitted: int, count: int) -> float:
     """The RSS of the first `fitted` columns, once they are triangular."""
     rss = 0.0
-    for i in range(fitted, search.rows):
+    for i in range(fitted, search.length):
         rss += search.triangle[i * search.stride + count] ** 2
     return rss
 
 
 @compiled
-def invert(search: Search, start: int, stop: int) -> bool:
+def invert(search: SquaresSearch, start: int, stop: int) -> bool:
     """Rows start..stop of the transposed inverse of `triangle`, into `inverse`.
 
     Leaves in `variances` the diagonal of (X'X)⁻¹ for the first `stop` columns: the reciprocal of
@@ -75,6 +75,8 @@ def invert(search: Search, start: int, stop: int) -> bool:
     if start == 0:
         fill(sums, search.k + 1, 0.0)
     for j in range(start, stop):
+        if search.abandoned:
+            return False
         row = search.inverse + j * stride
         read_column(search.pivot, search.triangle + j, stride, j + 1)
         fill(row, search.k + 1, 0.0)
@@ -92,7 +94,7 @@ def invert(search: Search, start: int, stop: int) -> bool:
 
 
 @compiled
-def refit(search: Search, size: int) -> float:
+def refit(search: SquaresSearch, size: int) -> float:
     """The RSS of the first `size` columns of `order`; infinite if they are singular."""
     gather(search, size, size)
     triangulate(search, 0, size, size)

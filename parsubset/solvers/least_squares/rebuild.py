@@ -10,12 +10,16 @@ import sys
 from parsubset.compiled.native import Row, compiled
 from parsubset.compiled.rows import combine, fill, read_column
 from parsubset.data.rank import LEAST_TOLERANCE
-from parsubset.search.subtrees import FREE, IN, OUT
-from parsubset.solvers.least_squares.offer import set_cutoffs
+from parsubset.search.candidates import settle
+from parsubset.search.heaps import set_cutoffs
+from parsubset.search.rules import close_impossible_sizes
+from parsubset.search.subtrees import FREE, IN
+from parsubset.solvers.least_squares.implications import write_status
 from parsubset.solvers.least_squares.qr import gather, invert, residual, triangulate
 from parsubset.solvers.least_squares.scan import SCANNED_MOVES
 from parsubset.solvers.least_squares.sides import backtrack
-from parsubset.solvers.least_squares.state import EXCLUDE, INCLUDE, Node, Search, Side
+from parsubset.solvers.least_squares.state import SquaresSearch
+from parsubset.solvers.perspective.state import Node, Side
 
 EPSILON = sys.float_info.epsilon
 # Two QR factorisations of one unit column, in different orders, agree within this.
@@ -27,10 +31,14 @@ GREATEST_VARIANCE = 1e100
 
 
 @compiled
-def cross_products(search: Search, side: Side, block: Row, rows: int, m: int, shift: float) -> None:
+def cross_products(
+    search: SquaresSearch, side: Side, block: Row, rows: int, m: int, shift: float
+) -> None:
     """Fill a side's matrix with B'B for a block B, and shift its diagonal."""
     stride = search.stride
     for i in range(m):
+        if search.abandoned:
+            return
         row = side.matrix + i * stride
         read_column(search.pivot, block + i, stride, rows)
         first, last = 0, rows  # the block is nearly triangular
@@ -47,57 +55,62 @@ def cross_products(search: Search, side: Side, block: Row, rows: int, m: int, sh
 
 
 @compiled
-def read_subtree(search: Search, node: Node) -> None:
+def read_subtree(search: SquaresSearch, node: Node) -> None:
     """Pop a subtree into the root node, the trail and `order`: fixed columns, then free ones."""
     k = search.k
     search.waiting -= 1
-    statuses, bounds = (
-        search.statuses + search.waiting * k,
-        search.bounds + search.waiting * (k + 1),
-    )
+    status = search.statuses + search.waiting * k
+    bounds = search.bounds + search.waiting * (search.largest + 1)
+    node.low, node.high = k + 1, -1
+    if not settle(search, status, True):
+        return
     fixed = free = 0
     for column in range(k):
-        status = statuses[column] - 1
-        if status == FREE:
+        if status[column] == FREE:
             node.columns[free] = column
             free += 1
             continue
         step = search.trail + (column - free)
-        step.column, step.action = column, INCLUDE if status == IN else EXCLUDE
-        if status == IN:
+        step.column, step.action = column, status[column]
+        if status[column] == IN:
             search.chosen[fixed] = search.order[fixed] = column
             fixed += 1
     for i in range(free):
         search.order[fixed + i] = int(node.columns[i])
-    node.low, node.high = k + 1, -1
-    for size in range(fixed, min(fixed + free, search.rank) + 1):
+    for size in range(fixed, min(fixed + free, search.largest) + 1):
         node.bound[size] = bounds[size]
         if bounds[size] < math.inf:
             node.low, node.high = min(node.low, size), size
-    node.fixed, node.free, node.depth, node.enforced, node.certified = fixed, free, 0, 0, 2 * k
+    node.fixed, node.free, node.depth, node.enforced, node.certified = (
+        fixed,
+        free,
+        0,
+        k - free,
+        2 * k,
+    )
     node.seen = search.visited
     fill(node.dual, free, 0.0)
     search.replayed, search.replayed_level, search.root_free = k - free, 0, free
 
 
 @compiled
-def rebuild(search: Search) -> bool:
+def rebuild(search: SquaresSearch) -> bool:
     """Make the last waiting subtree the root node. Returns False if it holds nothing."""
     node, stride = search.nodes, search.stride
     read_subtree(search, node)
     if node.low > node.high:
         return False
     fixed, m, forward, backward = node.fixed, node.free, node.forward, node.backward
-    full, adds, rows = fixed + m, node.high - fixed, search.rows - fixed
-    two_sided = adds > SCANNED_MOVES and full < search.rows
+    full, adds, rows = fixed + m, node.high - fixed, search.length - fixed
+    two_sided = adds > SCANNED_MOVES and full < search.length
     gather(search, full, fixed)
     triangulate(search, 0, fixed, full)
-    if not invert(search, 0, fixed) and search.rank < search.k:
+    if not invert(search, 0, fixed) and not search.full_rank:
         return False
 
     # Rounding in R moves a residual by the noise of each column times its coefficient.
     response, coefficients = search.spare, search.shifted
-    read_column(response, search.triangle + full, stride, search.rows)
+    read_column(response, search.triangle + full, stride, search.length)
     combine(coefficients, response, search.inverse, stride, fixed, fixed)
     fixed_square = 1.0
     for i in range(fixed):
@@ -106,14 +119,14 @@ def rebuild(search: Search) -> bool:
 
     search.shift = (rows + 2) * ((m if two_sided else adds) + 2) * EPSILON
     search.root_rss = residual(search, fixed, full)
-    forward.rss = search.root_rss * (1 - search.shift)
+    forward.objective = search.root_rss * (1 - search.shift)
     block = search.triangle + fixed * (stride + 1)
     cross_products(search, forward, block, rows, m, -search.shift)
     combine(forward.rhs, response + fixed, block, stride, rows, m)
     for i in range(m):
         search.root_diagonal[search.order[fixed + i]] = forward.diagonal[i]
 
-    search.independent, search.ill_conditioned = search.rank == search.k, False
+    search.independent, search.ill_conditioned = search.full_rank, False
     if two_sided:
         triangulate(search, fixed, full, full)
         search.independent |= invert(search, fixed, full)
@@ -129,29 +142,26 @@ def rebuild(search: Search) -> bool:
         cross_products(search, backward, block, m, m, search.shift)
         read_column(response, search.triangle + full, stride, full)
         combine(backward.rhs, response + fixed, block, stride, m, m)
-        backward.rss = residual(search, full, full)
+        backward.objective = residual(search, full, full)
     search.two_sided = node.two_sided = two_sided
+    search.whole_groups = search.independent or not search.overlapping
+    search.ill_conditioned |= two_sided and not search.whole_groups
+    if search.grouped and search.whole_groups:
+        close_impossible_sizes(search, search.statuses + search.waiting * search.k, node.bound)
     search.noise = COLUMN_NOISE * (math.sqrt(fixed_square) + math.sqrt(search.root_rss * variance))
-    set_cutoffs(search, node.low, node.high)
+    set_cutoffs(search, 0, search.largest)
     return True
 
 
 @compiled
-def hand_back(search: Search, lowest: int) -> None:
+def hand_back(search: SquaresSearch, lowest: int) -> None:
     """Turn the nodes from level `lowest` up into waiting subtrees."""
     k = search.k
     for level in range(lowest, search.level + 1):
         node = search.nodes + level
-        statuses = search.statuses + search.waiting * k
-        bounds = search.bounds + search.waiting * (k + 1)
-        for column in range(k):
-            statuses[column] = OUT + 1
-        for i in range(node.fixed):
-            statuses[search.chosen[i]] = IN + 1
-        for i in range(node.free):
-            statuses[int(node.columns[i])] = FREE + 1
-        is_open = False
-        for size in range(k + 1):
+        write_status(search, node, search.statuses + search.waiting * k)
+        bounds, is_open = search.bounds + search.waiting * (search.largest + 1), False
+        for size in range(search.largest + 1):
             bounds[size] = math.inf
             if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:
                 bounds[size] = max(math.sqrt(node.bound[size]) - search.noise, 0.0) ** 2

@@ -3,13 +3,14 @@
 from parsubset.compiled.native import compiled
 from parsubset.compiled.simd import LANES, if_below, larger, load, lowest_bit, not_above, store
 from parsubset.solvers.least_squares.offer import offer
-from parsubset.solvers.least_squares.state import Node, Search
+from parsubset.solvers.least_squares.state import SquaresSearch
+from parsubset.solvers.perspective.state import Node
 
 SCANNED_MOVES = 2
 
 
 @compiled
-def propose(search: Search, node: Node, adding: bool, first: int, second: int) -> None:
+def propose(search: SquaresSearch, node: Node, adding: bool, first: int, second: int) -> None:
     """Offer the subset that adds, or drops, the free variables in two slots; -1 is none."""
     size = node.fixed
     for slot in range(node.free):
@@ -19,7 +20,7 @@ def propose(search: Search, node: Node, adding: bool, first: int, second: int) -
 
 
 @compiled
-def scan(search: Search, node: Node, size: int, adding: bool) -> None:
+def scan(search: SquaresSearch, node: Node, size: int, adding: bool) -> None:
     """Propose every subset of a size that may be under its cutoff.
 
     With right-hand side r and diagonal d, a move changes the RSS by r²/d, downwards if it adds.
@@ -31,12 +32,12 @@ def scan(search: Search, node: Node, size: int, adding: bool) -> None:
     sign = 1.0 if adding else -1.0
     rhs, diagonal, cutoff = side.rhs, side.diagonal, search.cutoff + size
     if moves == 0:
-        if side.rss < cutoff[0]:
+        if side.objective < cutoff[0]:
             propose(search, node, adding, -1, -1)
         return
     if moves == 1:
         for i in range(m):
-            if not (side.rss - cutoff[0]) * diagonal[i] > sign * rhs[i] * rhs[i]:
+            if not (side.objective - cutoff[0]) * diagonal[i] > sign * rhs[i] * rhs[i]:
                 propose(search, node, adding, i, -1)
         return
 
@@ -44,6 +45,8 @@ def scan(search: Search, node: Node, size: int, adding: bool) -> None:
     reciprocal, ratio, excess = search.margin, search.shifted, search.spare
     scanned_at = -1.0
     for c in range(0, m, LANES):
+        if search.abandoned:
+            return
         r, d = load(rhs + c), load(diagonal + c)
         for i in range(c + 1, m):
             if scanned_at != cutoff[0]:
@@ -51,7 +54,7 @@ def scan(search: Search, node: Node, size: int, adding: bool) -> None:
                 for at in range(0, m, LANES):
                     first, pivots = load(rhs + at), load(diagonal + at)
                     inverse = if_below(0.0, pivots, 1.0 / pivots, 0.0)
-                    above = (side.rss - scanned_at) - sign * first * first * inverse
+                    above = (side.objective - scanned_at) - sign * first * first * inverse
                     if adding:
                         above = if_below(0.0, pivots, larger(above, 0.0), 0.0)
                     store(reciprocal + at, inverse)

@@ -1,19 +1,23 @@
 """Good subsets of every size, early, for a search that is going to take a while.
 
 Depth-first search reaches some optima late. Until then its limits are loose, and a stopped search
-would report poor models. So the kernel first searches a small subtree round each best subset.
+would report poor models.
 """
 
 import time
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats, Ints
-from parsubset.search import incumbents as heap
+from parsubset.arrays import Floats, Ints
+from parsubset.data.rank import Span
+from parsubset.search import incumbents as heaps
+from parsubset.search.constraints import NONE
+from parsubset.search.goal import Goal
+from parsubset.search.incumbents import ABSENT
+from parsubset.search.solver import Budget
 from parsubset.search.subtrees import FREE, IN, OUT, Subtrees
-from parsubset.solvers.least_squares.problem import Problem
-from parsubset.solvers.least_squares.sweep import Budget, spend
-from parsubset.solvers.least_squares.workspace import Workspace
+from parsubset.search.workspace import CompiledSolver, Workspace
+from parsubset.solvers.least_squares.steps import OrthogonalWalk
 
 # A neighbourhood frees this many members and as many outsiders: a few hundred nodes.
 REACH = 10
@@ -22,72 +26,111 @@ SPREAD = 2
 NEIGHBOURHOOD_NODES = 2_000
 # Keeps the heuristic's inverse finite on collinear columns. It affects no result.
 RIDGE = 1e-11
+# By a criterion, forward selection ends after so many steps without a better score.
+PATIENCE = 5
+# Up to this size the kernel refits the nested models, so that their last bits are its own.
+REFITTED_SIZE = 150
 
 
-def seed(problem: Problem, heaps: Floats, seconds: float) -> tuple[Floats, int]:
-    """Improve the heaps until no neighbourhood does or time is up. Also returns the node count."""
-    deadline = time.perf_counter() + seconds
-    gram = problem.r.T @ problem.r
-    whole = Subtrees.whole(problem)
-    workspace = Workspace(problem, heaps, whole.take(slice(0)))
-    tried: set[bytes] = set()
-    while True:
-        firsts = workspace.heaps[:, 0]
-        leaders = heap.members_of(firsts[firsts[:, heap.SCORE] < np.inf], problem.k)
-        fresh = [members for members in leaders if members.tobytes() not in tried]
-        if not fresh:
-            return workspace.heaps, workspace.visited
-        for members in fresh[:: SPREAD + 1]:
-            if (left := deadline - time.perf_counter()) <= 0:
-                return workspace.heaps, workspace.visited
-            tried.add(members.tobytes())
-            workspace.start(neighbourhood(problem, gram, whole, members))
-            spend(workspace, Budget(left, NEIGHBOURHOOD_NODES))
-
-
-def prove_in_turn(
-    problem: Problem, heaps: Floats, sizes: Ints, seconds: float
-) -> tuple[Floats, int, Ints]:
-    """Search the whole tree for one size after another. Also returns the nodes and the sizes done.
-
-    One tree for all sizes is quickest overall, but it proves even the easy ones only near its end.
-    """
-    deadline, whole, done = time.perf_counter() + seconds, Subtrees.whole(problem), 0
-    workspace = Workspace(problem, heaps, whole.take(slice(0)))
-    while done < len(sizes) and (left := deadline - time.perf_counter()) > 0:
-        alone = np.where(np.arange(problem.k + 1) == sizes[done], whole.bounds, np.inf)
-        workspace.start(Subtrees(whole.status, alone))
-        if spend(workspace, Budget(left)).unfinished.number:
+def nested_models(solver: CompiledSolver, span: Span, budget: Budget) -> Floats:
+    """A model of each size: by forward selection while there is time, and then in one QR."""
+    goal, deadline = solver.goal, time.perf_counter() + budget.seconds
+    walk = OrthogonalWalk(solver, span)
+    visits = [walk.here]
+    while time.perf_counter() < deadline and not budget.abandoned() and walk.add_best(goal.largest):
+        visits.append(walk.here)
+        if goal.ranking and _is_past_the_best(goal, visits):
             break
-        done += 1
-    return workspace.heaps, workspace.visited, sizes[:done]
+    models = heaps.as_models([visit.columns for visit in visits], goal.largest)
+    rss = np.array([visit.objective for visit in visits])
+    if walk.size < (goal.sizes.argmax() if goal.ranking else goal.largest):
+        later, later_rss = _extensions(walk, span, goal.largest)
+        models, rss = np.vstack([models, later]), np.append(rss, later_rss)
+    found = heaps.of(goal, models, rss)
+    best = heaps.models_in(goal, found)
+    return (
+        solver.incumbents_of(best)
+        if heaps.sizes_of(best).max(initial=0) <= REFITTED_SIZE
+        else found
+    )
 
 
-def neighbourhood(problem: Problem, gram: Floats, whole: Subtrees, members: Bools) -> Subtrees:
+def _is_past_the_best(goal: Goal, visits: list) -> bool:
+    factor, offset = goal.scores
+    scores = [factor[len(columns)] * rss + offset[len(columns)] for columns, rss in visits]
+    return len(scores) - int(np.argmin(scores)) > PATIENCE
+
+
+def _extensions(walk: OrthogonalWalk, span: Span, largest: int) -> tuple[Ints, Floats]:
+    """The walk's model as all other terms enter, in the order of their present gains."""
+    rules, held = walk.space.constraints, set(walk.terms)
+    terms, rss, _ = walk.options()
+    priority = np.full(len(rules.widths), np.inf)
+    priority[terms] = rss
+    if span.rank < len(span.r) - 1:  # one QR cannot skip a dependent column
+        dependent = np.setdiff1d(np.flatnonzero(walk.space.live), span.basis)
+        priority[rules.term_of[dependent]] = np.nan
+    added = np.full(len(priority), largest + 1)  # the size at which each term has entered
+    added[list(held)] = size = walk.size
+    for term in np.argsort(priority, kind="stable")[
+        : np.count_nonzero(priority == priority)
+    ].tolist():
+        allowed = rules.needs.get(term, NONE) <= held and not rules.conflicts.get(term, NONE) & held
+        if term not in held and allowed and size < size + walk.space.widths[term] <= largest:
+            held.add(term)
+            added[term] = size = size + walk.space.widths[term]
+    entry = np.where(walk.space.live, added[rules.term_of], largest + 1)
+    entry[np.setdiff1d(np.flatnonzero(entry == walk.size), walk.here.columns)] = largest + 1
+    nested = walk.nested(np.argsort(entry, kind="stable")[walk.size : size])
+    sizes = np.unique(added[(added > walk.size) & (added <= walk.size + len(nested))])
+    models = np.full((len(sizes), largest), ABSENT, np.int32)
+    for model, size in zip(models, sizes.tolist(), strict=True):
+        model[:size] = np.flatnonzero(entry <= size)
+    return models, nested[sizes - walk.size - 1]
+
+
+def search_neighbourhoods(
+    solver: CompiledSolver, r: Floats, incumbents: Floats, budget: Budget
+) -> tuple[Floats, int]:
+    """Search a small subtree round each best subset, until none improves or time is up."""
+    goal, deadline = solver.goal, time.perf_counter() + budget.seconds
+    whole, workspace = Subtrees.whole(goal), Workspace(solver, incumbents)
+    tried: set[bytes] = set()
+    while leaders := [
+        model[model != ABSENT]
+        for model in heaps.models_in(goal, workspace.incumbents[:, 0])
+        if model[model != ABSENT].tobytes() not in tried
+    ]:
+        for columns in leaders[:: SPREAD + 1]:
+            if (left := deadline - time.perf_counter()) <= 0 or budget.abandoned():
+                return workspace.incumbents, workspace.visited
+            tried.add(columns.tobytes())
+            subtree = _neighbourhood(goal, r, whole, columns)
+            workspace.sweep(subtree, budget._replace(seconds=left, nodes=NEIGHBOURHOOD_NODES))
+    return workspace.incumbents, workspace.visited
+
+
+def _neighbourhood(goal: Goal, r: Floats, whole: Subtrees, inside: Ints) -> Subtrees:
     """The subtree that frees the members and the outsiders whose exchange costs least."""
-    inside, outside = np.flatnonzero(members), np.flatnonzero(~members)
-    rest = np.append(outside, problem.k)
-    cross = gram[inside][:, rest]
-    inverse = np.linalg.inv(gram[inside][:, inside] + RIDGE * np.eye(len(inside)))
+    members = np.zeros(goal.k, bool)
+    members[inside] = True
+    outside, products = np.flatnonzero(~members), r[:, inside].T @ r
+    cross = products[:, np.append(outside, goal.k)]
+    inverse = np.linalg.inv(products[:, inside] + RIDGE * np.eye(len(inside)))
     coefficients = inverse @ cross
     h, b, v = coefficients[:, :-1], coefficients[:, -1:], inverse.diagonal()[:, None]
-    covariance = gram[outside, -1] - cross[:, -1] @ h
+    covariance = (r[:, -1] @ r)[outside] - cross[:, -1] @ h
     variance = np.maximum(1 - (cross[:, :-1] * h).sum(axis=0), RIDGE)
     with np.errstate(all="ignore"):
         # The RSS that is lost by dropping a member (row), less that gained by adding an outsider.
         cost = b * b / v - (covariance + h * b / v) ** 2 / (variance + h * h / v)
-    loose = np.zeros(problem.k, bool)
-    loose[inside[np.argsort(cost.min(axis=1, initial=np.inf))[:REACH]]] = True
-    loose[outside[np.argsort(cost.min(axis=0, initial=np.inf))[:REACH]]] = True
-
-    spread = SPREAD
-    if (constraints := problem.constraints).links_columns:
-        needs = constraints.needs
-        loose |= members & needs[:, loose & members].any(axis=1) | ~members & needs[loose].any(
-            axis=0
-        )
-        spread *= np.bincount(constraints.groups).max()
-    status = np.where(loose, FREE, np.where(members, IN, OUT))
+    rules = goal.space.constraints
+    leaving = rules.term_of[inside[np.argsort(cost.min(axis=1, initial=np.inf))[:REACH]]]
+    entering = outside[np.argsort(cost.min(axis=0, initial=np.inf))[:REACH]]
+    held = rules.terms_of(inside)
+    loose = set(leaving.tolist()) | (rules.terms_of(entering) - held)
+    loose |= {term for term, needed in rules.needs.items() if term in held and needed & loose}
+    status = np.where(rules.columns_of(loose), FREE, np.where(rules.columns_of(held), IN, OUT))
     status = np.where(whole.status == FREE, status, whole.status).astype(np.int8)
-    near = abs(np.arange(problem.k + 1) - len(inside)) <= spread
+    near = abs(np.arange(len(goal.sizes)) - len(inside)) <= SPREAD * rules.widths.max()
     return Subtrees(status, np.where(near, whole.bounds, np.inf))

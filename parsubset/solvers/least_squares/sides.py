@@ -8,14 +8,18 @@ import math
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import copy_without, subtract_outer
 from parsubset.compiled.simd import LANES, load, put, store
-from parsubset.solvers.least_squares.state import BRANCH, EXCLUDE, INCLUDE, Node, Search, Side
+from parsubset.search.subtrees import FREE, IN, OUT
+from parsubset.solvers.least_squares.state import BRANCH, SquaresSearch
+from parsubset.solvers.perspective.state import Node, Side
 
 # Once a pivot or an RSS is this many times the shift, or less, the node is better rebuilt.
 LEAST_HEADROOM = 1e3
 
 
 @compiled
-def take_out(search: Search, side: Side, m: int, slot: int, target: Side, sign: float) -> None:
+def take_out(
+    search: SquaresSearch, side: Side, m: int, slot: int, target: Side, sign: float
+) -> None:
     """Delete a variable from a side. Unless `sign` is 0, also write the side pivoted on it to
     `target`, which may be the same side; its RSS changes with that sign."""
     stride, pivot, last = search.stride, search.pivot, m - 1
@@ -32,7 +36,7 @@ def take_out(search: Search, side: Side, m: int, slot: int, target: Side, sign: 
         part = part + stride
     if sign:
         step = rhs * scale
-        target.rss = side.rss + sign * step * step
+        target.objective = side.objective + sign * step * step
         for c in range(0, last, LANES):
             entries = load(pivot + c)
             store(target.rhs + c, load(side.rhs + c) - step * entries)
@@ -42,7 +46,7 @@ def take_out(search: Search, side: Side, m: int, slot: int, target: Side, sign: 
 
 
 @compiled
-def decide(search: Search, node: Node, slot: int, action: int) -> None:
+def decide(search: SquaresSearch, node: Node, slot: int, action: int) -> None:
     """Include or exclude a free variable in place, or branch on it.
 
     A branch excludes it here, and puts the node that includes it on the next level.
@@ -66,17 +70,17 @@ def decide(search: Search, node: Node, slot: int, action: int) -> None:
         node.backward, child.backward = child.backward, whole
         search.level += 1
     if node.two_sided:
-        take_out(search, whole, m, slot, node.backward, 0.0 if action == INCLUDE else 1.0)
-    if action != EXCLUDE:
+        take_out(search, whole, m, slot, node.backward, 0.0 if action == IN else 1.0)
+    if action > FREE:
         search.chosen[node.fixed] = step.column
         child.fixed = node.fixed + 1
         child.low = max(child.low, child.fixed)
-    if action != INCLUDE:
+    if action != IN:
         node.high = min(node.high, node.fixed + node.free)
 
 
 @compiled
-def apply_verdicts(search: Search, node: Node) -> None:
+def apply_verdicts(search: SquaresSearch, node: Node) -> None:
     """Include or exclude each variable that has an action in `verdict`."""
     for slot in range(node.free - 1, -1, -1):  # downwards, as a decision moves the last variable
         if search.verdict[slot]:
@@ -84,18 +88,18 @@ def apply_verdicts(search: Search, node: Node) -> None:
 
 
 @inlined
-def backtrack(search: Search) -> None:
+def backtrack(search: SquaresSearch) -> None:
     """Leave a finished node for the sibling that waits below it."""
     search.level -= 1
     if search.level >= 0:
         steps = search.k - (search.nodes + search.level).free
-        (search.trail + (steps - 1)).action = EXCLUDE
+        (search.trail + (steps - 1)).action = OUT
         if search.replayed >= steps:
             search.replayed, search.replayed_level = steps, search.level
 
 
 @compiled
-def catch_up(search: Search, node: Node) -> bool:
+def catch_up(search: SquaresSearch, node: Node) -> bool:
     """Bring the current node's forward side up to date; most nodes close without it.
 
     Returns False if too few digits would be left.
@@ -104,12 +108,12 @@ def catch_up(search: Search, node: Node) -> bool:
         step, owner = search.trail + search.replayed, search.nodes + search.replayed_level
         side, slot = owner.forward, step.slot
         least = LEAST_HEADROOM * search.shift * search.root_diagonal[step.column]
-        if step.action != EXCLUDE and not side.diagonal[slot] > least:
+        if step.action > FREE and not side.diagonal[slot] > least:
             return False
         target = (owner + 1).forward if step.action == BRANCH else side
-        sign = 0.0 if step.action == EXCLUDE else -1.0
+        sign = 0.0 if step.action < FREE else -1.0
         take_out(search, side, search.k - search.replayed, slot, target, sign)
         search.replayed += 1
         search.replayed_level += step.action == BRANCH
     least = LEAST_HEADROOM * search.shift * search.root_rss
-    return node.forward.rss > least or node.free == search.root_free
+    return node.forward.objective > least or node.free == search.root_free

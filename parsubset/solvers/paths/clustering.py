@@ -1,99 +1,25 @@
 """Groups of correlated variables, as many as are stable under the bootstrap (Xu and Luo, 2021)."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design, prepare
+from parsubset.data.design import Design
 from parsubset.data.rank import RAW_ROUNDING
 from parsubset.errors import InputError
-from parsubset.report.tables import Report
-from parsubset.solvers.paths import inputs
-from parsubset.solvers.paths.scaling import row_weights
 
 MOST_VARIABLES = 10_000  # every pair has a distance: about 2 GB at this limit
-BOOTSTRAPS = 50
 TIE = 1e-12  # between two means of the same indices, summed in different orders
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Clusters(Report):
-    """What `cluster_variables` found.
-
-    Attributes
-    ----------
-    labels : Series
-        Each column's group, counted from 0. It can be passed on as `groups`.
-    stability : Series
-        For each number of groups, the mean adjusted Rand index of the bootstrap samples.
-    """
-
-    labels: pd.Series
-    stability: pd.Series
-
-    @property
-    def groups(self) -> list[list[str]]:
-        """The columns of each group."""
-        return [list(members.index) for _, members in self.labels.groupby(self.labels)]
-
-    def heading(self) -> str:
-        return f"{len(self.labels):,} variables in {len(self.groups):,} groups"
-
-    def shown(self) -> pd.DataFrame:
-        return pd.DataFrame({"variable": self.labels.index, "group": self.labels.to_numpy()})
-
-    def notes(self) -> list[str]:
-        return [f"Stability: {self.stability.max():.3f}"] * (len(self.stability) > 0)
-
-
-def cluster_variables(
-    X: Any,
-    *,
-    data: Any = None,
-    bootstraps: int = BOOTSTRAPS,
-    seed: int = 0,
-    exclude: Any = None,
-    weights: Any = None,
-) -> Clusters:
-    """Cluster the columns by average linkage on 1 − |correlation|.
-
-    The tree is cut at the number of groups, from 2 to p − 1, on which bootstrap samples agree
-    with it best. A constant column stands alone, and so does each of fewer than three.
-
-    Parameters
-    ----------
-    X, data, exclude, weights
-        As for `best_subsets`. A formula's response is not clustered.
-    bootstraps, seed : int
-        The number of samples, and the seed that draws them.
-
-    Examples
-    --------
-    >>> noise = np.random.default_rng(0).normal(size=(50, 6))
-    >>> cluster_variables(noise[:, [0, 1, 0, 1]] + noise[:, 2:] / 5).groups
-    [['x0', 'x2'], ['x1', 'x3']]
-    """
-    unused = None if isinstance(X, str) else np.zeros(inputs.row_count(X))
-    design = prepare(X, unused, data=data, exclude=exclude, weights=weights)
-    labels, stability = find_groups(design, inputs.count("bootstraps", bootstraps, 1), seed)
-    counts = pd.RangeIndex(2, 2 + len(stability), name="groups")
-    return Clusters(
-        pd.Series(labels, design.encoding.names, name="group"),
-        pd.Series(stability, counts, name="stability"),
-    )
 
 
 def find_groups(design: Design, bootstraps: int, seed: int) -> tuple[Ints, Floats]:
     """Each column's group, and the stability of 2 to p − 1 groups of the p columns that vary."""
     # A constant column stays out: cutting it off from all the rest would be perfectly stable.
     varying = np.ptp(design.x, axis=0) > RAW_ROUNDING * np.abs(design.x[0])
-    x, weights, labels = design.x[:, varying], row_weights(design), -np.arange(len(varying))
-    (n, p), random = x.shape, np.random.default_rng(inputs.count("seed", seed, 0))
+    x, weights, labels = design.x[:, varying], design.mass, -np.arange(len(varying))
+    (n, p), random = x.shape, np.random.default_rng(seed)
     if p > MOST_VARIABLES:
         raise InputError(f"clustering takes at most {MOST_VARIABLES:,} columns, not {p:,}")
     if p < 3:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from parsubset.arrays import Bools, Floats, Ints
-from parsubset.families.families import Family
+from parsubset.data.design import Design
+from parsubset.families.base import Derivatives, Family
 from parsubset.solvers.paths.newton import HALVINGS, ROUNDING
 from parsubset.solvers.paths.penalty import Penalty
 from parsubset.solvers.paths.squares import LeastSquares, compress, root
@@ -11,92 +12,136 @@ from parsubset.solvers.paths.squares import LeastSquares, compress, root
 LEAST_VARIANCE = 1e-10  # keeps the working response finite where classes separate
 ITERATIONS = 100  # Newton's method needs about three
 INNER_SHARE = 0.1  # of the tolerance, for the least-squares solver
+NULL_TOLERANCE = 1e-10  # on the slope of an unpenalised column of root mean square 1
 
 
 class Likelihood:
-    """Minimises the mean loss plus the penalty. `weights` sum to 1; y has a column a class."""
+    """Minimises the mean loss plus the penalty on x. The `free` columns have none.
+
+    `coef` and `intercept`, which holds the free columns' coefficients, go column by column, with
+    an entry for each output. It starts at the fit of the free columns alone.
+    """
 
     def __init__(
         self,
         x: Floats,
-        y: Floats,
-        weights: Floats,
-        intercept: bool,
+        free: Floats,
+        design: Design,
         family: Family,
         penalty: Penalty,
         limits: Floats,
     ) -> None:
-        self.x, self.y, self.weights = np.asfortranarray(x), y, weights[:, None]
+        self.x, self.free, self.design = np.asfortranarray(x), free, design
         self.family, self.penalty, self.limits = family, penalty, limits
-        outputs = y.shape[1]
-        self.coef = np.zeros(x.shape[1] * outputs)
-        self.intercept = family.link(weights @ y) if intercept else np.zeros(outputs)
-        # Adding a number to every class's intercept changes nothing, so the first stays fixed.
-        self.free = np.arange(outputs > 1, outputs * intercept)
-        self.eta = np.tile(self.intercept, (len(x), 1))
+        self.outputs, self.total = len(family.outputs(design)), float(design.mass.sum())
+        self.coef, self.intercept = (
+            np.zeros(x.shape[1] * self.outputs),
+            np.zeros(free.shape[1] * self.outputs),
+        )
+        if design.intercept and family.has_intercept:
+            self.intercept[: self.outputs] = family.null_intercept(design)
+        # Adding a number to every class's coefficient changes nothing, so the first stays fixed.
+        self.moving = np.flatnonzero(
+            (np.arange(len(self.intercept)) % self.outputs > 0) | (self.outputs == 1)
+        )
+        self.eta = free @ self.intercept.reshape(-1, self.outputs)
+        self._here = self._at(self.eta)
+        self.minimise(0.0, np.zeros(len(self.coef), bool))
+
+    def deviance(self, eta: Floats | None = None) -> float:
+        return (self._here if eta is None else self._at(eta)).deviance
 
     def slope(self) -> Floats:
         """The loss's negative gradient."""
-        return (self.x.T @ (self.weights * (self.y - self.family.mean(self.eta)))).ravel()
+        return (self.x.T @ self._here.residual).ravel() / self.total
 
     def minimise(self, lam: float, working: Bools) -> bool:
         """Solve for the working entries, which include every non-zero; say if that converged."""
-        members = np.flatnonzero(working)
-        if not len(members):
-            return True
-        penalty, limits, lead = self.penalty.on(members), self.limits[members], len(self.free)
-        predictors, outputs = np.divmod(members, self.y.shape[1])
-        table = np.column_stack([np.ones((len(self.x), lead)), self.x[:, predictors]])
-        outputs = np.append(self.free, outputs)
-        owner = np.eye(self.y.shape[1])[outputs]
+        members, lead = np.flatnonzero(working), len(self.moving)
+        penalty, limits = self.penalty.on(members), self.limits[members]
+        table = np.column_stack(
+            [self.free[:, self.moving // self.outputs], self.x[:, members // self.outputs]]
+        )
+        outputs = np.append(self.moving, members) % self.outputs
+        owner, sizes = np.eye(self.outputs)[outputs], np.sqrt((table[:, :lead] ** 2).mean(axis=0))
+        free_limits = (
+            NULL_TOLERANCE
+            * sizes
+            * max(1.0, float(abs(self.design.y).mean()) * self.family.has_intercept)
+        )
         for _ in range(ITERATIONS):
-            mean, coef = self.family.mean(self.eta), self.coef[members]
-            slope = (table.T @ (self.weights * (self.y - mean)) * owner).sum(axis=1)
-            settled = np.abs(slope[:lead]) * np.abs(table).max() <= limits.max()
-            if settled.all() and (penalty.violations(slope[lead:], coef, lam) <= limits).all():
+            coef, slope = (
+                self.coef[members],
+                (table.T @ self._here.residual * owner).sum(axis=1) / self.total,
+            )
+            settled = (np.abs(slope[:lead]) <= free_limits).all()
+            if settled and (penalty.violations(slope[lead:], coef, lam) <= limits).all():
                 return True
-            model = self._quadratic_model(table, outputs, mean, slope)
-            step = _minimum(model, coef, penalty, lam, INNER_SHARE * limits)
-            change, before = table @ (step[:, None] * owner), self._loss(self.eta)
-            before += lam * penalty.value(coef)
-            slack = ROUNDING * (before + float((self.weights * np.abs(self.y * self.eta)).sum()))
+            step = _minimum(
+                self._quadratic_model(table, outputs, slope),
+                coef,
+                penalty,
+                lam,
+                INNER_SHARE * limits,
+            )
+            change = table @ (step[:, None] * owner)
+            before = self._here.deviance / (2 * self.total) + lam * penalty.value(coef)
+            slack = ROUNDING * (
+                before
+                + float(free_limits.max(initial=0) / NULL_TOLERANCE + 1)
+                * float(abs(self.eta).mean() + 1)
+            )
             for _ in range(HALVINGS):
-                after = self._loss(self.eta + change) + lam * penalty.value(coef + step[lead:])
-                if after <= before + slack:
+                trial = self._at(self.eta + change)
+                if (
+                    trial.deviance / (2 * self.total) + lam * penalty.value(coef + step[lead:])
+                    <= before + slack
+                ):
                     break
                 step, change = step / 2, change / 2
             else:
                 return False
-            self.intercept[self.free] += step[:lead]
+            self.intercept[self.moving] += step[:lead]
             self.coef[members] += step[lead:]
-            self.eta += change
+            self.eta, self._here = self.eta + change, trial
         return False
 
-    def _loss(self, eta: Floats) -> float:
-        return float(self.weights[:, 0] @ self.family.deviance(self.y, eta)) / 2
+    def _with_offset(self, eta: Floats) -> Floats:
+        return eta if self.design.offset is None else eta + self.design.offset[:, None]
 
-    def _quadratic_model(self, table: Floats, outputs: Ints, mean: Floats, slope: Floats) -> Floats:
+    def _at(self, eta: Floats) -> Derivatives:
+        with np.errstate(invalid="ignore"):
+            return self.family.derivatives(self.design, self._with_offset(eta))
+
+    def _quadratic_model(self, table: Floats, outputs: Ints, slope: Floats) -> Floats:
         """Rows [A b]ᵀ such that a step s changes the loss about as it does ‖b − As‖²/2."""
-        variance = mean if self.family.name == "poisson" else mean * (1 - mean)
-        spread = np.sqrt(self.weights * np.maximum(variance, LEAST_VARIANCE))
-        pearson = self.weights * (self.y - mean) / spread
-        if self.y.shape[1] == 1:
-            return compress(np.column_stack([spread * table, pearson]))
-        # Classes are coupled: a row's Hessian in η is diag(μ) − μμᵀ.
-        shares = np.sqrt(self.weights) * table * mean[:, outputs]
-        hessian = -(shares.T @ shares)
-        for output in range(self.y.shape[1]):
-            own = np.flatnonzero(outputs == output)
-            part = spread[:, [output]] * table[:, own]
-            hessian[np.ix_(own, own)] = part.T @ part
-        corner = 2 * (pearson**2).sum()  # any bᵀb that keeps the whole semidefinite will do
-        return root(np.block([[hessian, slope[:, None]], [slope, corner]]))
+        _, residual, variance = self._here
+        if variance is not None:
+            spread = np.sqrt(
+                np.maximum(variance, LEAST_VARIANCE * self.design.mass[:, None]) / self.total
+            )
+            return compress(np.column_stack([spread * table, residual / self.total / spread]))
+        hessian = (
+            self.family.hessian(self.design, self._with_offset(self.eta), table, outputs)
+            / self.total
+        )
+        half = root(hessian + np.diag(LEAST_VARIANCE * (table**2).mean(axis=0)))
+        return np.vstack(
+            [
+                half,
+                np.linalg.lstsq(half, slope)[0]
+                if len(half) > half.shape[1]
+                else np.linalg.solve(half, slope),
+            ]
+        )
 
 
 def _minimum(model: Floats, coef: Floats, penalty: Penalty, lam: float, limits: Floats) -> Floats:
-    """The step to the penalised minimum of a model whose first rows are the intercepts'."""
+    """The step to the penalised minimum of a model whose first rows are the free columns'."""
     lead = len(model) - 1 - len(coef)
-    fitted = np.linalg.solve(model[:lead] @ model[:lead].T, model[:lead] @ model[lead:].T).T
+    fitted = np.linalg.lstsq(model[:lead] @ model[:lead].T, model[:lead] @ model[lead:].T)[0].T
+    if not len(coef):
+        return fitted[-1]
     centred = model[lead:] - fitted @ model[:lead]
     inner = LeastSquares(centred[:-1], centred[-1:] + coef @ centred[:-1], penalty, limits)
     inner.move_to(coef.copy())

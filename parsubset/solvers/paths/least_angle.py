@@ -7,59 +7,22 @@ import numpy as np
 from scipy.linalg import qr_delete, qr_insert, solve_triangular
 
 from parsubset.arrays import Floats
-from parsubset.errors import InputError
-from parsubset.results.path import Path, exact, linear_path
-from parsubset.solvers.paths import inputs
-from parsubset.solvers.paths.scaling import orthogonal_squares
+from parsubset.data.design import Design
+from parsubset.options.paths import Lars
+from parsubset.solvers.paths.scaling import Solution, Trace, checked_lambdas, orthogonal_squares
 from parsubset.solvers.paths.spectral import Spectrum
-from parsubset.solvers.paths.trace import checked_lambdas
 
 STEPS_PER_COLUMN = 50  # real paths take two or three; more means that ties are cycling
 FINISHED = 1e-13  # a λ this far below the first is the rounding of an exact fit
 RATE_ROUNDING = 1e-12  # a correlation that closes on λ more slowly than this never meets it
 
 
-def lars(
-    X: Any,
-    y: Any = None,
-    *,
-    data: Any = None,
-    lambdas: Any = None,
-    variant: str = "lasso",
-    sigma2: float | None = None,
-    standardize: bool = True,
-    exclude: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-) -> Path:
-    """Every knot of the least-angle path, with its `step`, `action`, `df` and `cp`.
-
-    λ is the active columns' inner product with the residuals, where standardised columns have
-    unit length. `best()` is the step of least Cp = RSS/σ² − n + 2·df.
-
-    Parameters
-    ----------
-    lambdas : list of float, optional
-        Report the path at these λ, and not at its knots.
-    variant : {"lasso", "lar"}
-        The lasso variant drops a coefficient that reaches zero.
-    sigma2 : float, optional
-        σ² for Cp. The default comes from least squares; if that leaves no residual, Cp is NaN.
-        The other parameters are those of `lasso`.
-
-    Examples
-    --------
-    >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
-    >>> lars(x, [3.1, 4.9, 7.0, 9.1, 10.9]).table["action"].tolist()
-    ['', '+x0', '+x1']
-    """
-    if variant not in ("lasso", "lar"):
-        raise InputError(f"variant must be 'lasso' or 'lar', not {variant!r}")
-    design = inputs.read(X, y, data=data, exclude=exclude, intercept=intercept, weights=weights)
+def lars(design: Design, options: Lars) -> Solution:
+    lambdas, standardize, variance = options.lambdas, options.standardize, options.sigma2
     problem, tolerance = orthogonal_squares(design, standardize), design.reduction.tolerance
     lengths = problem.scaling.spreads / problem.scaling.scales
     steps = _knots(
-        problem.columns, problem.targets[0], tolerance[:-1] * lengths, variant == "lasso"
+        problem.columns, problem.targets[0], tolerance[:-1] * lengths, options.variant == "lasso"
     )
     knots, fitted, events = map(np.array, zip(*steps, strict=True))
     finished = knots[-1] == 0
@@ -69,21 +32,26 @@ def lars(
         names = design.encoding.names
         actions = [("+" if event > 0 else "-") + names[abs(event) - 1] for event in events[1:]]
         figures = {"step": np.arange(len(knots)), "action": ["", *actions]}
-        fits = exact(knots, fitted)
+        fits = Trace.exact(knots, fitted)
     else:
         grid = checked_lambdas(lambdas)
-        fits = exact(grid, np.array([np.interp(-grid, -knots, line) for line in fitted.T]).T)
+        fits = Trace.exact(grid, np.array([np.interp(-grid, -knots, line) for line in fitted.T]).T)
     fits.converged[fits.lambdas <= knots[-1]] = finished
-    if sigma2 is None:
+    if variance is None:
         least = problem.rss(fitted[-1:, :, None])[0]
-        room = problem.n - design.intercept - len(Spectrum.of(design, True).values)
-        exact_fit = least <= (tolerance[-1] * design.reduction.scales[-1]) ** 2
+        room = (
+            problem.n
+            - design.intercept
+            - problem.included_rank
+            - len(Spectrum.of(design, True).values)
+        )
+        exact_fit = least <= design.reduction.exact_level * design.reduction.scales[-1] ** 2
         variance = np.nan if room < 1 or exact_fit else least / room
-    else:
-        variance = inputs.magnitude("sigma2", sigma2)
-    figures["df"] = design.intercept + np.count_nonzero(fits.coef, axis=(1, 2))
+    figures["df"] = (
+        design.intercept + problem.included_rank + np.count_nonzero(fits.coef, axis=(1, 2))
+    )
     figures["cp"] = problem.rss(fits.coef) / variance - problem.n + 2 * figures["df"]
-    return linear_path("LARS", design, problem, fits, **figures)
+    return problem.solution(fits, **figures)
 
 
 def _knots(

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from parsubset.arrays import Bools, Floats, Ints
+from parsubset.errors import InputError
 
+MOST_PAIRS = 10**8  # of columns in the same group, each of which takes memory
 # No λ zeroes a pure ridge fit, so its grid starts where that of this l1 share would.
 LEAST_SPARSE_SHARE = 1e-3
 BISECTIONS = 60  # enough to exhaust double precision
@@ -69,6 +71,13 @@ class Penalty:
                 middle = (low + high) / 2
                 low, high = (middle, high) if self.entering(slope, middle).any() else (low, middle)
         return high
+
+
+def group_sizes(labels: Ints) -> Ints:
+    sizes = np.bincount(labels)
+    if sizes @ sizes > MOST_PAIRS:
+        raise InputError(f"a group of {sizes.max():,} columns is too large; give smaller groups")
+    return sizes
 
 
 def _shrunk(values: Floats, amount: float) -> Floats:

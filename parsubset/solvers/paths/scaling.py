@@ -1,16 +1,45 @@
 """To the solvers' scale: centred, weighted to a total of 1, and standardised if asked."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from parsubset.arrays import Floats
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.design import Design
 from parsubset.data.rank import RAW_ROUNDING
 from parsubset.errors import InputError
 from parsubset.solvers.paths.squares import compress
 
+# Cross-products keep half the digits, so less than this of a column is rounding.
+INCLUDED_ROUNDING = 1e-7
 LENGTHS = (1e-70, 1e70)  # of a column: the solvers square products of two, which must fit a float
+
+
+class Trace(NamedTuple):
+    """Solutions on the solver's scale, in the order of `lambdas`."""
+
+    lambdas: Floats
+    coef: Floats  # [λ, predictor, output]
+    intercept: Floats  # [λ, output]
+    converged: Bools
+
+    @classmethod
+    def exact(cls, lambdas: Floats, coef: Floats) -> "Trace":
+        """Fits [λ, predictor] that come from a formula, and so cannot fail to converge."""
+        return cls(lambdas, coef[:, :, None], np.zeros((len(coef), 1)), np.ones(len(coef), bool))
+
+
+class Solution(NamedTuple):
+    """A path in the data's units."""
+
+    lambdas: Floats
+    slopes: Floats  # [λ, predictor, output]
+    intercepts: Floats  # [λ, output]
+    spreads: Floats
+    converged: Bools
+    figures: Mapping[str, Any]  # further columns of the table
+    settings: Mapping[str, Any]
 
 
 class Scaling(NamedTuple):
@@ -22,14 +51,41 @@ class Scaling(NamedTuple):
     offsets: Floats  # what was taken from each output
     total_weight: float
 
+    def solution(self, fits: Trace, figures: Mapping[str, Any]) -> Solution:
+        slopes = fits.coef / self.scales[:, None]
+        intercepts = fits.intercept + self.offsets - self.means @ slopes
+        return Solution(fits.lambdas, slopes, intercepts, self.spreads, fits.converged, figures, {})
+
 
 class Squares(NamedTuple):
-    """A least-squares problem: ‖targets − βᵀ·columns‖² is the mean squared residual."""
+    """A least-squares problem: ‖targets − βᵀ·columns‖² is the mean squared residual.
+
+    The included columns have been regressed out of all the others, and are zero themselves.
+    """
 
     columns: Floats  # one row a predictor
     targets: Floats  # one row a response
     scaling: Scaling
     n: int
+    total: float  # the mean square of the targets, before that
+    included: Ints
+    on_included: Floats  # [column and then response, included column]: those regressions
+    included_rank: int
+
+    @classmethod
+    def of(cls, rows: Floats, scaling: Scaling, design: Design) -> "Squares":
+        k, included = len(scaling.means), np.unique(np.array(design.rules.include, np.int64))
+        total, regressions, rank = float((rows[k:] ** 2).sum()), np.zeros((len(rows), 0)), 0
+        if len(included):
+            lengths = np.linalg.norm(rows, axis=1)
+            units = np.where(lengths > 0, lengths, 1)[included]
+            found, _, rank, _ = np.linalg.lstsq(
+                (rows[included] / units[:, None]).T, rows.T, INCLUDED_ROUNDING
+            )
+            regressions = found.T / units
+            rows = rows - regressions @ rows[included]
+            rows[:k][np.linalg.norm(rows[:k], axis=1) <= INCLUDED_ROUNDING * lengths[:k]] = 0
+        return cls(rows[:k], rows[k:], scaling, design.n, total, included, regressions, int(rank))
 
     @property
     def wide(self) -> bool:
@@ -46,30 +102,39 @@ class Squares(NamedTuple):
         fitted = np.tensordot(coef[:, used], self.columns[used], (1, 0))
         return ((self.targets - fitted) ** 2).sum(axis=(1, 2)) * self.scaling.total_weight
 
+    def solution(self, fits: Trace, **figures: Any) -> Solution:
+        """With RSS and R² before the method's own figures."""
+        rss, k = self.rss(fits.coef), len(self.columns)
+        if len(self.included):
+            taken = np.einsum("ljo,ji->lio", fits.coef, self.on_included[:k])
+            fits.coef[:, self.included] = self.on_included[k:].T - taken
+        r2 = (1 - rss / (self.total * self.scaling.total_weight)) * fits.coef.any(axis=(1, 2)) + 0.0
+        return self.scaling.solution(fits, {"rss": rss, "r2": r2, **figures})
 
-def row_weights(design: Design) -> Floats:
-    """The rows' weights, which are 1 unless the user gave others."""
-    return np.ones(len(design.y)) if design.weights is None else design.weights
+
+def checked_lambdas(lambdas: Any) -> Floats:
+    """A user's λ, or list of them, as an array."""
+    return np.array(lambdas, dtype=float, ndmin=1)
 
 
 def squares(design: Design, standardize: bool) -> Squares:
     """The problem by way of cross-products, which is fastest, and enough beside an l1 penalty."""
     if not design.in_memory:
         return orthogonal_squares(design, standardize)
-    weights, k = row_weights(design), design.x.shape[1]
-    table, means = _centred(design, design.y.reshape(len(weights), -1))
+    weights, k = design.mass, design.x.shape[1]
+    table, means = _centred(design, design.shifted_y.reshape(len(weights), -1))
     if design.weights is not None:
         table *= np.sqrt(weights)[:, None]
     spreads = _spreads(design, table, means)
     rows = compress(table)
     if not spreads[k:].any():
-        raise constant_response(design)
+        raise design.constant_response()
     scales = _scales(spreads[:k], standardize)
     rows *= ((spreads > 0) / np.append(scales, np.ones(len(rows) - k)) / weights.sum() ** 0.5)[
         :, None
     ]
     scaling = Scaling(means[:k], spreads[:k], scales, means[k:], weights.sum())
-    return Squares(rows[:k], rows[k:], scaling, len(weights))
+    return Squares.of(rows, scaling, design)
 
 
 def orthogonal_squares(design: Design, standardize: bool) -> Squares:
@@ -80,12 +145,12 @@ def orthogonal_squares(design: Design, standardize: bool) -> Squares:
     rows = np.ascontiguousarray((reduction.r * spreads / np.append(scales, 1)).T)
     means = reduction.means
     scaling = Scaling(means[:-1], spreads[:-1], scales, means[-1:], reduction.total_weight)
-    return Squares(rows[:-1], rows[-1:], scaling, reduction.n)
+    return Squares.of(rows, scaling, design)
 
 
 def scaled_rows(design: Design, standardize: bool, outputs: int) -> tuple[Floats, Scaling]:
     """The predictors row by row, for a likelihood."""
-    weights = row_weights(design)
+    weights = design.mass
     x, means = _centred(design, np.zeros((len(weights), 0)))
     spreads = _spreads(design, x * np.sqrt(weights)[:, None], means)
     scales = _scales(spreads, standardize)
@@ -93,14 +158,9 @@ def scaled_rows(design: Design, standardize: bool, outputs: int) -> tuple[Floats
     return x, Scaling(means, spreads, scales, np.zeros(outputs), weights.sum())
 
 
-def constant_response(design: Design) -> InputError:
-    """The error for a response that leaves nothing to fit."""
-    return InputError(f"the response {design.response_names[0]!r} is constant: nothing to explain")
-
-
 def _centred(design: Design, y: Floats) -> tuple[Floats, Floats]:
     """[X y] less its weighted means, and those."""
-    x, weights = design.x, row_weights(design)
+    x, weights = design.x, design.mass
     n, k = x.shape
     by_column = x.flags.f_contiguous or n <= 2 * k
     table = np.empty((n, k + y.shape[1]), order="F" if by_column else "C")
@@ -119,13 +179,11 @@ def _spreads(design: Design, table: Floats, means: Floats) -> Floats:
         lengths = np.sqrt(np.einsum("ij,ij->j", table, table))
     odd = np.flatnonzero((lengths < LENGTHS[0]) | (lengths > LENGTHS[1]))
     if len(odd := odd[table[:, odd].any(axis=0)]):
-        name = (design.encoding.names + design.response_names)[odd[0]]
+        name = (design.encoding.names + design.response.names)[odd[0]]
         raise InputError(f"column {name!r} is too large or small to square; rescale it")
-    spreads = lengths / np.sqrt(row_weights(design).sum())
+    spreads = lengths / np.sqrt(design.mass.sum())
     return np.where(spreads > RAW_ROUNDING * np.hypot(spreads, means), spreads, 0)
 
 
 def _scales(spreads: Floats, standardize: bool) -> Floats:
-    if not isinstance(standardize, int | np.bool_):
-        raise InputError(f"standardize must be True or False, not {standardize!r}")
     return np.where((spreads > 0) & bool(standardize), spreads, 1.0)

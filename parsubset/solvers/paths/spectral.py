@@ -6,10 +6,14 @@ import numpy as np
 
 from parsubset.arrays import Floats
 from parsubset.data.design import Design
-from parsubset.results.path import Path, exact, linear_path
-from parsubset.solvers.paths import inputs
-from parsubset.solvers.paths.scaling import Squares, orthogonal_squares
-from parsubset.solvers.paths.trace import GRID_POINTS, checked_lambdas
+from parsubset.solvers.paths.scaling import (
+    Solution,
+    Squares,
+    Trace,
+    checked_lambdas,
+    orthogonal_squares,
+)
+from parsubset.solvers.paths.trace import GRID_POINTS
 
 GRID_MARGIN = 1e3  # the default grid runs this far past the largest and smallest d²
 
@@ -29,7 +33,7 @@ class Spectrum(NamedTuple):
         lengths = problem.scaling.spreads / problem.scaling.scales
         rounding = np.linalg.norm(directions.T * lengths * design.reduction.tolerance[:-1], axis=1)
         real = values > np.maximum(rounding, np.finfo(float).eps * values[0])
-        directions = directions[:, real] * (lengths > 0)[:, None]
+        directions = directions[:, real] * problem.columns.any(axis=1)[:, None]
         return cls(problem, directions, values[real], left[real] @ problem.targets[0])
 
     def coef(self, kept: Floats) -> Floats:
@@ -37,29 +41,7 @@ class Spectrum(NamedTuple):
         return (kept * self.scores / self.values) @ self.directions.T
 
 
-def ridge(
-    X: Any,
-    y: Any = None,
-    *,
-    data: Any = None,
-    lambdas: Any = None,
-    standardize: bool = True,
-    exclude: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-) -> Path:
-    """Minimise RSS + λ·‖β‖². The table has each fit's `df` and `gcv`, and `best()` uses that.
-
-    The parameters are those of `lasso`. The default λ run from almost no fit to almost least
-    squares, and `plot()` draws the ridge trace.
-
-    Examples
-    --------
-    >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
-    >>> ridge(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=[5, 0]).table["df"].round(2).tolist()
-    [0.98, 2.0]
-    """
-    design = inputs.read(X, y, data=data, exclude=exclude, intercept=intercept, weights=weights)
+def ridge(design: Design, standardize: bool, lambdas: Any) -> Solution:
     spectrum = Spectrum.of(design, standardize)
     problem, n = spectrum.problem, spectrum.problem.n
     squares = n * spectrum.values**2
@@ -68,51 +50,29 @@ def ridge(
         lambdas = np.geomspace(largest * GRID_MARGIN, smallest / GRID_MARGIN, GRID_POINTS)
     lambdas = checked_lambdas(lambdas)
     kept = squares / (squares + lambdas[:, None])
-    fits, df = exact(lambdas, spectrum.coef(kept)), kept.sum(axis=1)
+    fits, df = Trace.exact(lambdas, spectrum.coef(kept)), kept.sum(axis=1) + problem.included_rank
     # Where the fit can interpolate, GCV would fall to zero with λ unless the intercept counted.
-    room = n - df - (design.intercept and len(squares) >= n - 1)
+    room = n - df - (design.intercept and len(squares) + problem.included_rank >= n - 1)
     gcv = problem.rss(fits.coef) / np.where(room > 0, room, np.nan) ** 2
-    return linear_path("Ridge", design, problem, fits, df=df, gcv=gcv)
+    return problem.solution(fits, df=df, gcv=gcv)
 
 
-def pcr(
-    X: Any,
-    y: Any = None,
-    *,
-    data: Any = None,
-    standardize: bool = True,
-    exclude: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-) -> Path:
-    """Regress on the first 0, 1, 2, ... principal components.
-
-    A fit's λ is the largest variance of a component that it leaves out. The table has the number
-    of `components`, and their share of the `variance`. The parameters are those of `lasso`.
-
-    Examples
-    --------
-    >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
-    >>> pcr(x, [3.1, 4.9, 7.0, 9.1, 10.9]).table["components"].tolist()
-    [0, 1, 2]
-    """
-    design = inputs.read(X, y, data=data, exclude=exclude, intercept=intercept, weights=weights)
+def pcr(design: Design, standardize: bool) -> Solution:
     spectrum = Spectrum.of(design, standardize)
     variances = spectrum.values**2
     kept = np.tri(len(variances) + 1, len(variances), -1)
-    fits = exact(np.append(variances, 0), spectrum.coef(kept))
+    fits = Trace.exact(np.append(variances, 0), spectrum.coef(kept))
     figures: dict[str, Any] = {
         "components": np.arange(len(kept)),
         "variance": kept @ (variances / variances.sum()),
     }
-    return linear_path("Principal-component regression", design, spectrum.problem, fits, **figures)
+    return spectrum.problem.solution(fits, **figures)
 
 
 def pilot(design: Design) -> Floats:
     """Standardised coefficients by least squares, or by GCV's ridge where that has many fits."""
     spectrum = Spectrum.of(design, standardize=True)
-    spreads = spectrum.problem.scaling.spreads
-    if len(spectrum.values) == np.count_nonzero(spreads):
+    if len(spectrum.values) == spectrum.problem.columns.any(axis=1).sum():
         return spectrum.coef(np.ones(len(spectrum.values)))
-    path = ridge(design)
-    return path.slopes[path.best().row, :, 0] * spreads
+    path = ridge(design, True, None)
+    return path.slopes[np.nanargmin(path.figures["gcv"]), :, 0] * path.spreads

@@ -54,7 +54,7 @@ class LeastSquares:
         self.penalty, self.limits, self.extra = penalty, limits, extra
         self.coef = np.zeros(len(columns) * len(targets))
         self.intercept = np.zeros(len(targets))  # centred data needs none
-        self.residual = self.targets.copy()
+        self.outputs, self.residual = len(targets), self.targets.copy()
         self._slope: Floats | None = None
         self._exact: _ExactSteps | None = None
         self._swept: _Sweeps | None = None

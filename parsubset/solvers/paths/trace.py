@@ -1,38 +1,17 @@
 """Follow a solution down a grid of λ, with warm starts and the strong rule."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats
-from parsubset.errors import InputError
 from parsubset.solvers.paths.glm import Likelihood
+from parsubset.solvers.paths.scaling import Trace, checked_lambdas
 from parsubset.solvers.paths.squares import LeastSquares
 
 GRID_POINTS = 100
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # the default grid's last λ over its first
 LONGEST_JUMP = 0.6  # a λ further below the last than this is approached in steps
-
-
-class Trace(NamedTuple):
-    """Solutions on the solver's scale, in the order of `lambdas`."""
-
-    lambdas: Floats
-    coef: Floats  # [λ, predictor, output]
-    intercept: Floats  # [λ, output]
-    converged: Bools
-
-
-def checked_lambdas(lambdas: Any) -> Floats:
-    """A user's λ, or list of them, as an array."""
-    try:
-        values = np.array(lambdas, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        raise InputError(f"lambdas must be numbers, not {lambdas!r}") from None
-    if values.ndim > 1 or not len(values) or not (np.isfinite(values) & (values >= 0)).all():
-        raise InputError("lambdas must be a list of one or more finite numbers, none negative")
-    return values
 
 
 def trace(loss: LeastSquares | Likelihood, lambdas: Any, wide: bool) -> Trace:
@@ -63,7 +42,7 @@ def trace(loss: LeastSquares | Likelihood, lambdas: Any, wide: bool) -> Trace:
                     break
             previous = lam
         coef[index], intercept[index] = loss.coef, loss.intercept
-    return Trace(grid, coef.reshape(len(grid), -1, intercept.shape[1]), intercept, converged)
+    return Trace(grid, coef.reshape(len(grid), -1, loss.outputs), intercept, converged)
 
 
 def _approach(start: float, end: float, floor: float) -> Iterator[float]:

@@ -1,0 +1,143 @@
+"""Products of long columns, each given by its address. Lengths are multiples of `PADDING`."""
+
+from parsubset.compiled.native import Indices, Row, compiled, vectorised
+from parsubset.compiled.rows import dot, fill, row_at
+from parsubset.compiled.simd import LANES, load, splat, store
+
+PADDING = 4 * LANES
+# So many rows of a hundred columns stay in the second-level cache.
+BLOCK = 1024
+
+
+def padded(count: int) -> int:
+    return -(-count // PADDING) * PADDING
+
+
+@vectorised
+def add_tile(
+    target: Row,
+    stride: int,
+    columns: Indices,
+    i: int,
+    j: int,
+    last: int,
+    weights: Row,
+    start: int,
+    stop: int,
+) -> None:
+    """Three columns against three: the most whose sums fit the registers of every CPU."""
+    a0, a1, a2 = (
+        row_at(columns[i]),
+        row_at(columns[min(i + 1, last)]),
+        row_at(columns[min(i + 2, last)]),
+    )
+    b0, b1, b2 = (
+        row_at(columns[j]),
+        row_at(columns[min(j + 1, last)]),
+        row_at(columns[min(j + 2, last)]),
+    )
+    s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+    for row in range(start, stop):
+        x0, x1, x2 = a0[row] * weights[row], a1[row] * weights[row], a2[row] * weights[row]
+        s00, s01, s02 = s00 + x0 * b0[row], s01 + x0 * b1[row], s02 + x0 * b2[row]
+        s10, s11, s12 = s10 + x1 * b0[row], s11 + x1 * b1[row], s12 + x1 * b2[row]
+        s20, s21, s22 = s20 + x2 * b0[row], s21 + x2 * b1[row], s22 + x2 * b2[row]
+    top, middle, bottom = (
+        target + (i * stride + j),
+        target + ((i + 1) * stride + j),
+        target + ((i + 2) * stride + j),
+    )
+    top[0], top[1], top[2] = top[0] + s00, top[1] + s01, top[2] + s02
+    middle[0], middle[1], middle[2] = middle[0] + s10, middle[1] + s11, middle[2] + s12
+    bottom[0], bottom[1], bottom[2] = bottom[0] + s20, bottom[1] + s21, bottom[2] + s22
+
+
+@compiled
+def clear(matrix: Row, stride: int, count: int) -> None:
+    """Zero a matrix, with the two further rows and columns that a tile may reach."""
+    for i in range(count + 2):
+        fill(matrix + i * stride, count + 2, 0.0)
+
+
+@compiled
+def add_cross_products(
+    matrix: Row, stride: int, columns: Indices, count: int, weights: Row, length: int
+) -> None:
+    """matrix += X'·diag(weights)·X."""
+    for start in range(0, length, BLOCK):
+        for i in range(0, count, 3):
+            for j in range(0, i + 1, 3):
+                add_tile(
+                    matrix,
+                    stride,
+                    columns,
+                    i,
+                    j,
+                    count - 1,
+                    weights,
+                    start,
+                    min(start + BLOCK, length),
+                )
+    for i in range(count):
+        for j in range(i):
+            matrix[j * stride + i] = matrix[i * stride + j]
+
+
+@compiled
+def multiply(target: Row, columns: Indices, count: int, coefficients: Row, length: int) -> None:
+    """target = X·coefficients."""
+    for row in range(0, length, PADDING):
+        s0 = s1 = s2 = s3 = splat(0.0)
+        for j in range(count):
+            part, c = row_at(columns[j]) + row, coefficients[j]
+            s0, s1 = s0 + c * load(part), s1 + c * load(part + LANES)
+            s2, s3 = s2 + c * load(part + 2 * LANES), s3 + c * load(part + 3 * LANES)
+        store(target + row, s0)
+        store(target + row + LANES, s1)
+        store(target + row + 2 * LANES, s2)
+        store(target + row + 3 * LANES, s3)
+
+
+@compiled
+def multiply_many(
+    targets: Indices,
+    many: int,
+    columns: Indices,
+    count: int,
+    coefficients: Row,
+    stride: int,
+    length: int,
+) -> None:
+    """Target i = X·(row i of the coefficients)."""
+    for start in range(0, length, BLOCK // 8):
+        for i in range(0, many, 4):
+            i1, i2, i3 = min(i + 1, many - 1), min(i + 2, many - 1), min(i + 3, many - 1)
+            c0, c1, c2, c3 = (
+                coefficients + i * stride,
+                coefficients + i1 * stride,
+                coefficients + i2 * stride,
+                coefficients + i3 * stride,
+            )
+            for row in range(start, min(start + BLOCK // 8, length), 2 * LANES):
+                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+                for j in range(count):
+                    a, b = load(row_at(columns[j]) + row), load(row_at(columns[j]) + row + LANES)
+                    a0, a1, a2, a3 = a0 + c0[j] * a, a1 + c1[j] * a, a2 + c2[j] * a, a3 + c3[j] * a
+                    b0, b1, b2, b3 = b0 + c0[j] * b, b1 + c1[j] * b, b2 + c2[j] * b, b3 + c3[j] * b
+                store(row_at(targets[i]) + row, a0)
+                store(row_at(targets[i]) + row + LANES, b0)
+                store(row_at(targets[i1]) + row, a1)
+                store(row_at(targets[i1]) + row + LANES, b1)
+                store(row_at(targets[i2]) + row, a2)
+                store(row_at(targets[i2]) + row + LANES, b2)
+                store(row_at(targets[i3]) + row, a3)
+                store(row_at(targets[i3]) + row + LANES, b3)
+
+
+@compiled
+def multiply_transposed(
+    target: Row, columns: Indices, count: int, values: Row, length: int
+) -> None:
+    """target = X'·values."""
+    for j in range(count):
+        target[j] = dot(row_at(columns[j]), values, length)

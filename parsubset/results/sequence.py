@@ -1,0 +1,149 @@
+"""The one interface of a sequence of models, whether a search, a stepwise run or a path made it."""
+
+import os
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from parsubset.arrays import Floats, Ints
+from parsubset.errors import InputError
+from parsubset.options.selection import RULE, Rule
+from parsubset.report.page import Printed
+from parsubset.results import stored
+from parsubset.results.training import Linear, Training
+
+
+class Curve(NamedTuple):
+    """Each model's mean held-out loss, and that mean's standard error."""
+
+    error: Floats
+    stderr: Floats
+
+    @classmethod
+    @np.errstate(invalid="ignore", over="ignore")
+    def of(cls, errors: Floats, shares: Floats) -> "Curve":
+        """From errors[fold, model], each fold counting by its share."""
+        error = np.average(errors, 0, shares)
+        spread = np.average((errors - error) ** 2, 0, shares)
+        return cls(error, np.sqrt(spread / (len(shares) - 1)) if len(shares) > 1 else 0 * error)
+
+    def choice(self, rule: Rule, complexity: np.ndarray) -> int:
+        """The model of least error, or the simplest within one standard error of it."""
+        RULE.check("rule", rule)
+        order = np.argsort(complexity, kind="stable")
+        error = self.error[order]
+        least = np.nanargmin(error)
+        margin = np.nan_to_num(self.stderr[order][least]) * (rule == "1se")
+        return int(order[np.argmax(error <= error[least] + margin)])
+
+
+class Tuning(NamedTuple):
+    """A cross-validation's verdict, which `best` then follows."""
+
+    curve: Curve
+    folds: int
+    rule: Rule = "min"
+
+
+class Stored(Printed):
+    """What `save` writes and `load` reads."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def content(self) -> dict[str, Any]:
+        """What the file holds."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file, without the data's rows. `parsubset.load` reads it."""
+        stored.write(path, {"kind": self.kind, **self.content()})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelSequence(Stored):
+    training: Training
+    tuning: Tuning | None = field(default=None, kw_only=True)
+
+    @property
+    @abstractmethod
+    def table(self) -> pd.DataFrame:
+        """One row a model."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Ints:
+        """Each model's number of predictors."""
+
+    @property
+    @abstractmethod
+    def complexity(self) -> np.ndarray:
+        """Numbers that order the models from the simplest."""
+
+    @property
+    @abstractmethod
+    def shortfall(self) -> str:
+        """How the method fell short of its aim, if it did."""
+
+    @abstractmethod
+    def model_at(self, row: int) -> Any:
+        """The model in this row of the table, counted from 0."""
+
+    @abstractmethod
+    def best(self) -> Any:
+        """The model that the method, or its cross-validation, chooses."""
+
+    @abstractmethod
+    def linear(self) -> Linear:
+        """Every model's linear predictor."""
+
+    @abstractmethod
+    def counterparts(self, whole: Any) -> Ints:
+        """For each model of a fit to all the rows, the row here that stands for it, or −1."""
+
+    @abstractmethod
+    def plot(self, kind: Any = ..., *, ax: Any = None) -> Any:
+        """Draw the models."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The candidate columns."""
+        return self.training.encoding.names
+
+    @property
+    def n(self) -> int:
+        """The number of rows that every model was fitted on."""
+        return self.training.n
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows left out for a missing value."""
+        return self.training.dropped
+
+    def tuned_row(self, rule: Rule | None = None) -> int:
+        """The row that cross-validation chose."""
+        if self.tuning is None:
+            raise InputError(f"the rule {rule!r} needs a cross-validation, and this fit had none")
+        return self.tuning.curve.choice(rule or self.tuning.rule, self.complexity)
+
+    def _check_row(self, row: int) -> int:
+        count = len(self.sizes)
+        if not isinstance(row, int | np.integer) or not -count <= row < count:
+            raise InputError(f"the table has rows 0 to {count - 1}, not {row!r}")
+        return int(row) % count
+
+    def _shared_content(self) -> dict[str, Any]:
+        training, tuning = self.training.without_rows(), self.tuning
+        return {
+            "encoding": training.encoding.to_json(),
+            "family": training.family.name,
+            "response": training.response.to_json(),
+            **{
+                name: getattr(training, name)
+                for name in ("intercept", "n", "dropped", "fingerprint")
+            },
+            "tuning": tuning
+            and {**tuning.curve._asdict(), "folds": tuning.folds, "rule": tuning.rule},
+        }

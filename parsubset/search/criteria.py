@@ -1,0 +1,193 @@
+"""The criteria that compare models of different sizes, as R computes them.
+
+A `loss` is the RSS or the deviance in the solver's units. `df` counts a model's slopes: its size,
+or less under a ridge penalty.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln
+
+from parsubset.arrays import Floats, Ints
+from parsubset.errors import InputError
+from parsubset.families.base import Family
+from parsubset.options.subsets import CRITERION
+from parsubset.search.goal import Ranking, Window
+
+Criterion = str | float
+LABELS = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "ebic": "EBIC",
+    "cp": "Cp",
+    "adj_r2": "adjusted R²",
+}
+# exp() overflows beyond this, which only AICc reaches, a few columns short of saturation.
+LARGEST_EXPONENT = 600.0
+
+
+def label_of(criterion: Criterion) -> str:
+    return LABELS[criterion] if isinstance(criterion, str) else f"a penalty of {criterion:g}"
+
+
+def default_criterion(candidates: int, rows: int) -> str:
+    """BIC finds too much by chance when there are many candidates."""
+    return "ebic" if 2 * candidates > rows else "bic"
+
+
+def column_of(criterion: Criterion) -> str:
+    """The criterion's name in a table."""
+    return criterion if isinstance(criterion, str) else "criterion"
+
+
+@dataclass(frozen=True, eq=False)
+class Criteria:
+    """All that the criteria need to know of the data."""
+
+    family: Family
+    n: int  # rows of positive weight; for Cox, events
+    intercept: bool
+    unit: float  # the reported loss is unit·loss + shift
+    shift: float
+    constant: float  # of −2·log-likelihood
+    exact_level: float  # a loss at or below this is rounding
+    dispersion: float  # of the model with every candidate; NaN if that leaves no residual
+    forced: int  # columns in every model
+    term_counts: Ints  # by width, how many terms may enter
+
+    def settled(self, loss: Floats) -> Floats:
+        """With exact fits at zero, so that rounding never tells them apart."""
+        return np.where(loss <= self.exact_level, 0.0, loss)
+
+    def reported(self, loss: Floats) -> Floats:
+        """In the data's units."""
+        return self.settled(loss) * self.unit + self.shift
+
+    def check(self, criterion: Criterion) -> None:
+        CRITERION.check("criterion", criterion)
+        if criterion in ("cp", "adj_r2") and not self.family.linear:
+            raise InputError(
+                f"{label_of(criterion)} is for least squares; use aic, aicc, bic or ebic"
+            )
+        if np.isnan(self.dispersion) and (criterion == "cp" or self.family.quasi):
+            raise InputError(
+                f"{'Cp' if criterion == 'cp' else self.family.name} needs the residual variance of "
+                "the model with every candidate, and that model fits exactly; choose another "
+                + ("criterion" if criterion == "cp" else "family, or fewer candidates")
+            )
+
+    def parameters(self, df: Floats | Ints) -> Floats:
+        """As R counts them: the variance of least squares is one."""
+        return df + float(self.intercept + self.family.linear)
+
+    def log_likelihood(self, loss: Floats) -> Floats:
+        """For a quasi family, minus half the deviance over the dispersion."""
+        with np.errstate(divide="ignore"):
+            return -0.5 * self._misfit(self.settled(loss))
+
+    def values(self, criterion: Criterion, sizes: Ints, df: Floats | Ints, loss: Floats) -> Floats:
+        """The criterion as it is reported."""
+        loss, p = self.settled(loss), df + self.intercept
+        if criterion == "cp":
+            return loss / self.dispersion - self.n + 2 * p
+        if criterion == "adj_r2":
+            return 1 - np.where(sizes > 0, loss, 1) * (self.n - self.intercept) / _positive(
+                self.n - p
+            )
+        return -2 * self.log_likelihood(loss) + self._penalty(criterion, sizes, df)
+
+    def figures(self, sizes: Ints, df: Floats | Ints, loss: Floats) -> dict[str, Floats]:
+        """The table's columns from the loss to `bic`."""
+        found = {self.family.loss_name: self.reported(loss)}
+        if self.family.linear:
+            found["r2"] = np.where(sizes > 0, 1 - self.settled(loss), 0.0)
+            found |= {name: self.values(name, sizes, df, loss) for name in ("adj_r2", "cp")}
+        misfit = -2 * self.log_likelihood(loss)
+        return found | {
+            name: misfit + self._penalty(name, sizes, df) for name in ("aic", "aicc", "bic")
+        }
+
+    def scores(self, criterion: Criterion, sizes: Ints, df: Floats | Ints, loss: Floats) -> Floats:
+        """Smaller is better, and infinite is out of the race. Of exact fits the smallest wins."""
+        self.check(criterion)
+        loss, p = np.maximum(loss, self.exact_level), df + self.intercept
+        if criterion == "cp":
+            scores = loss / self.dispersion + 2 * p
+        elif criterion == "adj_r2":
+            scores = loss / _positive(self.n - p)
+        else:
+            scores = self._misfit(loss) + self._penalty(criterion, sizes, df)
+        saturated = self.family.linear and p >= self.n
+        return np.where(np.isnan(scores) | saturated, np.inf, scores)
+
+    def ranking(self, criterion: Criterion, largest: int) -> Ranking:
+        """A linear function of the loss, for each size, that orders models as the criterion does."""
+        sizes = np.arange(largest + 1)
+        one = self.scores(criterion, sizes, sizes, np.ones(largest + 1))
+        undefined, ones = np.isinf(one), np.ones(largest + 1)
+        if criterion == "adj_r2":
+            factor, offset = one, 0 * ones
+        elif criterion == "cp":
+            factor, offset = ones / self.dispersion, 2.0 * sizes
+        elif self.family.linear:
+            exponent = self._penalty(criterion, sizes, sizes) / self.n
+            factor, offset = np.exp(np.minimum(exponent, LARGEST_EXPONENT)), 0 * ones
+        else:
+            factor, offset = ones * self.unit / self._scale, self._penalty(criterion, sizes, sizes)
+        return Ranking(np.where(undefined, 1.0, factor), np.where(undefined, np.inf, offset))
+
+    def window(self, criterion: Criterion, within: float) -> Window:
+        """The scores of `ranking` that are within so much of the best by the criterion."""
+        if self.family.linear and criterion != "cp":
+            return Window(float(np.exp(min(within / self.n, LARGEST_EXPONENT))), 0.0)
+        return Window(1.0, within)
+
+    def log_counts(self, sizes: Ints) -> Floats:
+        """The logarithm of the number of models of each size, if only forced terms constrain them."""
+        free, counts = sizes - self.forced, self.term_counts
+        if len(counts) <= 2:
+            return _log_choose(counts[1:].sum(), free.clip(0, counts[1:].sum()))
+        return self._log_counts[free.clip(0, len(self._log_counts) - 1)]
+
+    @cached_property
+    def _log_counts(self) -> Floats:
+        most = min(int(self.term_counts @ np.arange(len(self.term_counts))), 5 * self.n)
+        logs = np.append(0.0, np.full(most, -np.inf))
+        for width in np.flatnonzero(self.term_counts[1:]) + 1:
+            before, count = logs.copy(), self.term_counts[width]
+            for taken in range(1, min(count, most // width) + 1):
+                ways = before[: len(logs) - taken * width] + _log_choose(count, taken)
+                logs[taken * width :] = np.logaddexp(logs[taken * width :], ways)
+        # Terms that overlap can reach a size that whole ones skip.
+        known = np.flatnonzero(logs > -np.inf)
+        return np.interp(np.arange(len(logs)), known, logs[known])
+
+    @property
+    def _scale(self) -> float:
+        return self.dispersion if self.family.quasi else 1.0
+
+    def _misfit(self, loss: Floats) -> Floats:
+        if self.family.linear:
+            return self.n * np.log(loss) + self.constant
+        return loss * self.unit / self._scale + self.constant
+
+    def _penalty(self, criterion: Criterion, sizes: Ints, df: Floats | Ints) -> Floats:
+        parameters = self.parameters(df)
+        if criterion == "aicc":
+            return 2 * parameters * self.n / _positive(self.n - parameters - 1)
+        if criterion in ("bic", "ebic"):
+            return np.log(self.n) * parameters + (
+                2 * self.log_counts(sizes) if criterion == "ebic" else 0
+            )
+        return (2.0 if criterion == "aic" else float(criterion)) * parameters
+
+
+def _positive(values: Floats | Ints) -> Floats:
+    return np.where(values > 0, values, np.nan)
+
+
+def _log_choose(count: int, taken: Ints | int) -> Floats:
+    return gammaln(count + 1) - gammaln(taken + 1) - gammaln(count - taken + 1)

@@ -1,0 +1,79 @@
+"""Every set of terms that the constraints allow: all at once, or as a stream."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from parsubset.arrays import Ints
+from parsubset.search.constraints import NONE
+from parsubset.search.incumbents import ABSENT
+from parsubset.search.space import ModelSpace
+
+
+def least_widths(space: ModelSpace) -> Ints:
+    """What each term adds at least to the size of any model that holds it."""
+    if not space.overlapping:
+        return space.widths
+    rules, widths = space.constraints, np.minimum(space.widths, 1)
+    widths[[*rules.forced, *rules.needed_by]] = 0
+    return widths
+
+
+def term_sets(space: ModelSpace, largest: int, most: int) -> Ints | None:
+    """Those that may have at most `largest` columns, as rows; None if there are over `most`."""
+    rules, widths = space.constraints, least_widths(space)
+    forced = sorted(rules.forced)
+    # A term needs more than any term that it needs, so in this order those come first.
+    terms = sorted(
+        set(range(len(widths))) - rules.forced, key=lambda term: len(rules.needs.get(term, NONE))
+    )
+    places = min(len(widths), largest + int((widths == 0).sum()))
+    sets, size, count = (
+        np.full((1, places + 1), ABSENT, np.int32),
+        widths[forced].sum(keepdims=True),
+        np.array([len(forced)]),
+    )
+    sets[0, : len(forced)] = forced
+    finished, total = [], 1
+    for term in terms:
+        fits = size + widths[term] <= largest
+        for needed in rules.needs.get(term, NONE):
+            fits &= (sets == needed).any(axis=1)
+        if term in rules.conflicts:
+            fits &= ~np.isin(sets, list(rules.conflicts[term])).any(axis=1) & (
+                term not in rules.barred
+            )
+        if (total := total + int(fits.sum())) > most:
+            return None
+        grown, grown_size = sets[fits], size[fits] + widths[term]
+        grown[np.arange(len(grown)), count[fits]] = term
+        may_grow = (grown_size < largest) | (places > largest)
+        finished.append(grown[~may_grow])
+        if may_grow.any():
+            sets, size = np.vstack([sets, grown[may_grow]]), np.append(size, grown_size[may_grow])
+            count = np.append(count, count[fits][may_grow] + 1)
+    return np.vstack([sets, *finished])[:, :places]
+
+
+def stream(space: ModelSpace, smallest: int, largest: int) -> Iterator[tuple[int, ...]]:
+    """Those that may have so many columns, in lexicographic order."""
+    rules, least, most = space.constraints, least_widths(space).tolist(), space.widths.tolist()
+    later = np.append(np.cumsum(most[::-1])[::-1], 0).tolist()
+
+    def extend(
+        terms: tuple[int, ...], low: int, high: int, owed: frozenset[int]
+    ) -> Iterator[tuple[int, ...]]:
+        if terms and not owed and high >= smallest:
+            yield terms
+        for term in range(terms[-1] + 1 if terms else 0, min(owed, default=len(least) - 1) + 1):
+            if high + later[term] < smallest:
+                return
+            grown, needs = (*terms, term), rules.needs.get(term, NONE)
+            owing = (owed | needs).difference(grown)
+            allowed = min(owing, default=term + 1) > term and rules.conflicts.get(
+                term, NONE
+            ).isdisjoint(grown)
+            if allowed and low + least[term] + sum(least[t] for t in owing) <= largest:
+                yield from extend(grown, low + least[term], high + most[term], owing)
+
+    return extend((), 0, 0, rules.forced)

@@ -1,0 +1,65 @@
+"""What a search looks for, in terms of an objective that is never negative."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from parsubset.arrays import Bools, Floats
+from parsubset.search.space import ModelSpace
+
+# Sizes this near to the smallest or the largest model are cheap, so a gap leaves them exact.
+EXACT_MOVES = 2
+
+
+class Ranking(NamedTuple):
+    """A criterion as a search sees it: a smaller score, factor·objective + offset, is better.
+
+    Both go by size. An infinite offset rules a size out.
+    """
+
+    factor: Floats
+    offset: Floats
+
+
+class Window(NamedTuple):
+    """The scores that are wanted: those up to stretch·(the best) + shift."""
+
+    stretch: float = 1.0
+    shift: float = np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """The `top` best models of each of `sizes`, or of all together if there is a `ranking`."""
+
+    space: ModelSpace
+    sizes: Bools  # by size, up to the largest: whether it is wanted, and may have a model
+    top: int = 1
+    ranking: Ranking | None = None
+    gap: float = 0.0
+    exact_level: float = 0.0  # an objective at or below this is rounding: the fit is exact
+    window: Window = Window()  # noqa: RUF009  (it is immutable)
+
+    @property
+    def k(self) -> int:
+        return self.space.k
+
+    @property
+    def largest(self) -> int:
+        return len(self.sizes) - 1
+
+    @cached_property
+    def scores(self) -> Ranking:
+        """The ranking within a heap. Without a criterion, it is by the objective."""
+        return self.ranking or Ranking(np.ones(len(self.sizes)), np.zeros(len(self.sizes)))
+
+    @cached_property
+    def allowance(self) -> Floats:
+        """For each size, the share of its limit that a model must beat to be worth finding."""
+        allowance = np.ones(len(self.sizes))
+        if self.gap:
+            fewest = self.space.widths[list(self.space.constraints.forced)].sum()
+            allowance[fewest + EXACT_MOVES + 1 : max(self.k - EXACT_MOVES, 0)] /= 1 + self.gap
+        return allowance

@@ -1,0 +1,184 @@
+"""How a fitted candidate enters the incumbents and tightens the limits, in compiled code."""
+
+import math
+
+from parsubset.compiled.native import Row, compiled, inlined
+from parsubset.search.incumbents import COLUMNS, SCORE, SPLITTER, TIE, rounded
+from parsubset.search.state import Search
+
+compiled(rounded, inline=True, kinds=(float, float))
+HASH_MULTIPLIER = 0x2545F4914F6CDD1D
+
+
+@inlined
+def heap_number(search: Search, size: int) -> int:
+    return min(size, search.heap_count - 1)
+
+
+@inlined
+def sorted_entry(search: Search, heap: int, place: int) -> Row:
+    return search.heaps + (heap * search.top + place) * (search.words + 2)
+
+
+@inlined
+def recent_entry(search: Search, heap: int, place: int) -> Row:
+    return search.recent + (heap * search.recent_room + place) * (search.words + 2)
+
+
+@compiled
+def compare(search: Search, one: Row, other: Row, start: int) -> float:
+    """Negative if one entry comes before the other, by their fields from `start` on."""
+    while start < search.words and one[start] == other[start]:
+        start += 1
+    return one[start] - other[start]
+
+
+@compiled
+def move(search: Search, target: Row, source: Row) -> None:
+    for field in range(search.words + 2):
+        target[field] = source[field]
+
+
+@compiled
+def ends_in_recent(search: Search, heap: int) -> bool:
+    """Whether the heap's last entry is among the recent ones."""
+    count, recent = search.counts[heap], search.recent_counts[heap]
+    if count == 0 or recent == 0:
+        return recent > 0
+    last = sorted_entry(search, heap, count - 1)
+    return compare(search, last, recent_entry(search, heap, recent - 1), SCORE) < 0
+
+
+@compiled
+def last_entry(search: Search, heap: int) -> Row:
+    """The entry that a newcomer must beat; an empty one while the heap has room."""
+    count, recent = search.counts[heap], search.recent_counts[heap]
+    if count + recent < search.top:
+        return sorted_entry(search, heap, search.top - 1)
+    if ends_in_recent(search, heap):
+        return recent_entry(search, heap, recent - 1)
+    return sorted_entry(search, heap, count - 1)
+
+
+@compiled
+def set_cutoffs(search: Search, low: int, high: int) -> None:
+    """Turn the heaps' last scores into limits on the objective, as bounds compute it."""
+    for size in range(low, high + 1):
+        heap = heap_number(search, size)
+        last = last_entry(search, heap)[SCORE]
+        score = min(last, sorted_entry(search, heap, 0)[SCORE] * search.stretch + search.window)
+        limit = (
+            score * (1 + 2 * TIE * (score < last) + TIE) - search.offset[size]
+        ) / search.factor[size]
+        if limit > search.exact_level * (1 + 2 * TIE) or (score < last and limit > 0):
+            length = math.sqrt(limit) + search.noise
+            search.cutoff[size] = length * length * search.allowance[size]
+        else:  # nothing beats an exact fit
+            search.cutoff[size] = -math.inf
+        # Halfway down to the next rounded score is the least that rounds to this one.
+        least = 0.499 * rounded(last * (1 - 0.3 * TIE)) + 0.501 * last
+        length = math.sqrt(max(least - search.offset[size], 0.0) / search.factor[size])
+        length += search.noise
+        search.tie_cutoff[size] = length * length if last < math.inf else math.inf
+
+
+@compiled
+def filter_bit(search: Search, entry: Row) -> int:
+    hashed = 0
+    for field in range(COLUMNS, COLUMNS + search.words):
+        hashed = (hashed + int(entry[field])) * HASH_MULTIPLIER
+        hashed ^= hashed >> 32
+    return hashed & (64 * search.filter_words - 1)
+
+
+@inlined
+def remember(search: Search, entry: Row) -> None:
+    bit = filter_bit(search, entry)
+    search.filter[bit >> 6] |= 1 << (bit & 63)
+
+
+@compiled
+def open_heaps(search: Search) -> None:
+    if search.opened:
+        return
+    for heap in range(search.heap_count):
+        count = 0
+        while count < search.top and sorted_entry(search, heap, count)[SCORE] < math.inf:
+            remember(search, sorted_entry(search, heap, count))
+            count += 1
+        search.counts[heap] = count
+    search.opened = True
+    set_cutoffs(search, 0, search.largest)
+
+
+@compiled
+def is_new(search: Search, size: int) -> bool:
+    """Pack the first `size` columns of `order` into `entry`, and say if no incumbent has them."""
+    entry, place = search.entry, 0
+    for word in range(search.words):
+        packed = 0
+        for _ in range(search.digits):
+            packed = packed << search.bits | (search.order[place] + 1 if place < size else 0)
+            place += 1
+        entry[COLUMNS + word] = packed
+    bit, heap = filter_bit(search, entry), heap_number(search, size)
+    if search.filter[bit >> 6] >> (bit & 63) & 1:
+        count = search.counts[heap]
+        search.work += count
+        for place in range(-search.recent_counts[heap], count):
+            held = (
+                recent_entry(search, heap, ~place)
+                if place < 0
+                else sorted_entry(search, heap, place)
+            )
+            if compare(search, held, entry, COLUMNS) == 0:
+                return False
+    return True
+
+
+@compiled
+def merge_recent(search: Search, heap: int) -> None:
+    count, recent = search.counts[heap], search.recent_counts[heap]
+    while search.recent_counts[heap]:
+        kept, left = search.counts[heap], search.recent_counts[heap]
+        target = sorted_entry(search, heap, kept + left - 1)
+        if ends_in_recent(search, heap):
+            move(search, target, recent_entry(search, heap, left - 1))
+            search.recent_counts[heap] -= 1
+        else:
+            move(search, target, sorted_entry(search, heap, kept - 1))
+            search.counts[heap] -= 1
+    search.counts[heap] = count + recent
+
+
+@compiled
+def close_heaps(search: Search) -> None:
+    """Leave the heaps as Python reads them."""
+    for heap in range(search.heap_count):
+        merge_recent(search, heap)
+
+
+@compiled
+def insert(search: Search, size: int, objective: float) -> None:
+    """Place the model that `is_new` packed, if it is good enough."""
+    heap, entry = heap_number(search, size), search.entry
+    score = max(objective, search.exact_level) * search.factor[size] + search.offset[size]
+    if search.abandoned or not score * SPLITTER < math.inf:
+        return
+    entry[SCORE], entry[COLUMNS + search.words] = rounded(score), objective
+    if not compare(search, entry, last_entry(search, heap), SCORE) < 0:
+        return
+    if search.counts[heap] + search.recent_counts[heap] == search.top:
+        (search.recent_counts if ends_in_recent(search, heap) else search.counts)[heap] -= 1
+    place = search.recent_counts[heap]
+    while place and compare(search, entry, recent_entry(search, heap, place - 1), SCORE) < 0:
+        move(search, recent_entry(search, heap, place), recent_entry(search, heap, place - 1))
+        place -= 1
+    move(search, recent_entry(search, heap, place), entry)
+    remember(search, entry)
+    search.recent_counts[heap] += 1
+    is_best = entry[SCORE] < sorted_entry(search, heap, 0)[SCORE]
+    if is_best or search.recent_counts[heap] == search.recent_room:
+        merge_recent(search, heap)
+    one_heap = search.heap_count == 1
+    set_cutoffs(search, 0 if one_heap else size, search.largest if one_heap else size)

@@ -1,0 +1,90 @@
+"""What every compiled solver's record starts with. workspace.py fills it."""
+
+from parsubset.compiled.native import Bytes, Indices, Row, Struct
+
+# What a call of a solver's `run` does.
+SWEEP, HAND_BACK, EVALUATE = 0, 1, 2
+
+
+class Search(Struct):
+    # The goal
+    k: int
+    largest: int
+    exact_level: float
+    factor: Row
+    offset: Row
+    allowance: Row
+    stretch: float
+    window: float
+
+    # The terms. List i of a kind runs from its `starts[i]` to `starts[i + 1]`.
+    constrained: bool  # whether deciding one column can decide another
+    grouped: bool  # whether a term has several columns
+    overlapping: bool  # whether a candidate's columns must be checked for dependence
+    term_of: Indices
+    column_starts: Indices
+    term_columns: Indices  # the live ones
+    rule_starts: Indices  # three lists a term: it needs, is needed by, and conflicts with
+    rules: Indices
+    forced_count: int
+    forced: Indices
+    linked_count: int
+    linked: Indices  # the columns that a constraint touches
+    circuit_count: int
+    circuit_starts: Indices
+    circuits: Indices
+
+    # The columns as vectors of unit length, for the rank rule
+    vectors: Indices  # the address of each
+    length: int
+    tolerance: Row
+    basis: Row  # orthonormal rows, `basis_stride` apart
+    basis_stride: int
+
+    # The incumbents
+    heaps: Row
+    heap_count: int
+    top: int
+    bits: int
+    digits: int
+    words: int
+    opened: bool  # whether `counts` and `filter` describe the heaps
+    counts: Indices  # by heap
+    recent: Row  # each heap's latest entries, which are merged into it in bulk
+    recent_counts: Indices
+    recent_room: int
+    filter: Indices  # a bit for the hash of each model that has been an incumbent
+    filter_words: int
+    noise: float  # how far rounding can move the root of an objective
+    cutoff: Row  # by size: a bound at or above this closes it
+    tie_cutoff: Row  # by size: at or above this, a model can at best tie with the heap's last
+
+    # The candidate
+    chosen: Indices  # its columns as proposed
+    order: Indices  # as they are fitted
+    terms: Indices
+    term_count: int
+    term_state: Bytes  # by term; all FREE between uses
+    listed: bool
+    entry: Row
+
+    # Subtrees that wait
+    statuses: Bytes
+    bounds: Row
+    waiting: int
+    capacity: int
+    headroom: int  # the most subtrees that one step can add
+
+    # Models to evaluate, `query_width` apart. Each is replaced by the columns that it fits.
+    queries: Indices
+    query_width: int
+    query_count: int
+    objectives: Row
+    verdicts: Bytes
+
+    # The budget
+    work: int  # roughly in vector operations
+    work_limit: int
+    visited: int
+    visit_limit: int
+    abandoned: bool  # set by another thread; long loops then end early, with no valid result

@@ -1,0 +1,73 @@
+"""The one loop over folds, bootstrap samples and sample splits."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from parsubset.errors import InputError, Interrupted
+from parsubset.options.subsets import Where
+from parsubset.parallel.progress import Display, Status
+from parsubset.parallel.workers import map_tasks
+
+Sample = TypeVar("Sample")
+Value = TypeVar("Value")
+
+MOST_TASKS = 256  # a small fit costs less than its task, so further samples share tasks
+ADVICE = "These would shorten it: a smaller max_size, a time_limit for each search, or fewer {}."
+IN_THIS_THREAD = Where(n_jobs=1, progress=False)
+
+
+class Outcomes(NamedTuple, Generic[Value]):
+    """By the samples' places."""
+
+    values: dict[int, Value]
+    faults: dict[int, InputError]  # of the samples whose rows admit no fit
+    interrupted: bool
+
+
+def over_samples(
+    task: Callable[[Sample], Value], samples: Sequence[Sample], noun: str, where: Where
+) -> Outcomes[Value]:
+    """Run a task on each sample. An interrupt keeps those that are done."""
+    step = -(-len(samples) // MOST_TASKS)
+    batches = [samples[first : first + step] for first in range(0, len(samples), step)]
+    display, interrupted = Display(where.progress, ADVICE.format(noun)), False
+
+    def show(batches_done: int) -> None:
+        if display.due:
+            display.show(
+                Status(min(batches_done * step, len(samples)), len(samples), f"{noun} done")
+            )
+
+    try:
+        done = map_tasks(
+            partial(_each, task),
+            batches,
+            name=noun,
+            client=where.client,
+            n_jobs=where.n_jobs,
+            on_wait=show,
+        )
+    except Interrupted as stop:
+        done, interrupted = stop.result, True
+    finally:
+        display.close()
+    found = {
+        number * step + place: value
+        for number, batch in enumerate(done)
+        for place, value in enumerate(batch or [])
+    }
+    faults = {place: value for place, value in found.items() if isinstance(value, InputError)}
+    return Outcomes(
+        {place: value for place, value in found.items() if place not in faults}, faults, interrupted
+    )
+
+
+def _each(task: Callable[[Any], Any], samples: Sequence[Any]) -> list[Any]:
+    values = []
+    for sample in samples:
+        try:
+            values.append(task(sample))
+        except InputError as fault:
+            values.append(fault.with_traceback(None))
+    return values

@@ -1,0 +1,45 @@
+"""Which solver serves a design. Users never name one."""
+
+from parsubset.data.design import Design
+from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.errors import InputError
+from parsubset.families.base import Family
+from parsubset.search.constraints import Constraints
+from parsubset.solvers.least_squares.problem import LeastSquaresProblem
+from parsubset.solvers.problem import Problem
+
+# The wide solver keeps a few hundred columns at hand, beside those of a model.
+LARGEST_WIDE_SIZE = 100
+# Beyond this many columns, one node of the dense solvers costs more than many of the wide one's.
+MANY_COLUMNS = 300
+
+
+def choose_problem(design: Design, family: Family, ridge: float, max_size: int | None) -> Problem:
+    """Each solver is imported, and later compiled, only if it is chosen."""
+    names = design.encoding.names
+    wide = _suits_the_wide_solver(design, ridge, max_size)
+    constraints = Constraints.of(design.rules, names)
+    if design.in_memory and (wide or not family.linear):
+        family.check(design)
+    if wide:
+        from parsubset.solvers.wide.problem import WideProblem
+
+        return WideProblem(design, family, constraints, ridge)
+    if family.linear:
+        return LeastSquaresProblem(design.reduction, constraints, ridge)
+    from parsubset.solvers.likelihood.problem import LikelihoodProblem
+
+    return LikelihoodProblem(design, family, constraints, ridge)
+
+
+def _suits_the_wide_solver(design: Design, ridge: float, max_size: int | None) -> bool:
+    k, small = len(design.encoding.names), max_size is not None and max_size <= LARGEST_WIDE_SIZE
+    if k > MAX_DENSE_COLUMNS and not small:
+        raise InputError(
+            f"there are {k:,} predictor columns, and past {MAX_DENSE_COLUMNS:,} a search needs a "
+            f"max_size of at most {LARGEST_WIDE_SIZE}; beyond size 2, only a ridge penalty makes a "
+            "proof likely"
+        )
+    return k > MAX_DENSE_COLUMNS or (
+        ridge > 0 and small and design.in_memory and k > min(MANY_COLUMNS, design.n)
+    )

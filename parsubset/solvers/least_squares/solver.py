@@ -1,0 +1,101 @@
+"""The least-squares solver: what it knows of a problem, and its memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from parsubset.arrays import Floats
+from parsubset.compiled.memory import Record, stride_for
+from parsubset.data.rank import Span
+from parsubset.search.goal import Goal
+from parsubset.search.solver import UNLIMITED, Budget, Outcome
+from parsubset.search.subtrees import Subtrees
+from parsubset.search.workspace import CompiledSolver, Workspace
+from parsubset.solvers.least_squares import kernel, seed
+from parsubset.solvers.least_squares.state import SquaresSearch, Step
+from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, Side
+
+# The stack stops growing at this many doubles (256 MB, of which it touches a part). Deeper
+# nodes wait their turn as subtrees.
+STACK_DOUBLES = 2**25
+# From so many columns on, a rebuild or a refit takes long enough to notice.
+MANY_COLUMNS = 300
+_ROWS = (*SCRATCH_ROWS, *BOUND_ROWS, "root_diagonal", "status", "variances", "pivot")
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresSolver(CompiledSolver):
+    """The objective is the RSS in R's units, where y has unit length."""
+
+    goal: Goal
+    span: Span
+
+    struct = SquaresSearch
+    run = staticmethod(kernel.run)
+
+    @property
+    def slow_nodes(self) -> bool:  # type: ignore[override]
+        return self.goal.k >= MANY_COLUMNS
+
+    def split(self, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int) -> Outcome:
+        workspace = Workspace(self, incumbents)
+        workspace.record.set(roots=1, depth=depth)
+        return workspace.sweep(subtrees, budget)
+
+    def first_models(self, budget: Budget) -> Floats:
+        if not self.slow_nodes:
+            return super().first_models(budget)
+        return seed.nested_models(self, self.span, budget)
+
+    def improve(self, incumbents: Floats, budget: Budget) -> tuple[Floats, int]:
+        return seed.search_neighbourhoods(self, self.span.r, incumbents, budget)
+
+    def lay_out(self, record: Record) -> None:
+        k, r = self.goal.k, self.span.r
+        stride, height = stride_for(k), k + 2
+        level_rows = 4 + 2 * height
+        levels = max(3, min(self.goal.largest + 1, STACK_DOUBLES // (level_rows * stride)))
+        matrices = dict.fromkeys(["triangle", "inverse"], height * stride)
+        if self.goal.space.overlapping:
+            record.set(vectors=self._columns.ctypes.data + 8 * stride * np.arange(k))
+            matrices["basis"] = height * stride
+        record.allocate(
+            dict.fromkeys(_ROWS, stride), matrices | {"nodes": levels * level_rows * stride}
+        )
+
+        row, nodes, sides = (
+            8 * stride,
+            np.zeros(levels, Node.dtype),
+            np.zeros((levels, 2), Side.dtype),
+        )
+        starts = record.fields["nodes"] + np.arange(levels) * (level_rows * row)
+        for place, name in enumerate(("bound", "columns", "dominant", "dual")):
+            nodes[name] = starts + place * row
+        sides["rhs"] = starts[:, None] + [4 * row, (4 + height) * row]
+        sides["diagonal"], sides["matrix"] = sides["rhs"] + row, sides["rhs"] + 2 * row
+        nodes["forward"] = sides.ctypes.data + np.arange(levels) * (2 * sides.itemsize)
+        nodes["backward"] = nodes["forward"] + sides.itemsize
+        record.arrays.update(stack=record.arrays["nodes"], sides=sides)
+        record.set(
+            r=r,
+            length=len(r),
+            tolerance=self.span.tolerance,
+            full_rank=self.goal.space.independent,
+            stride=stride,
+            basis_stride=stride,
+            nodes=nodes,
+            level=-1,
+            levels=levels,
+            headroom=levels,
+            trail=np.zeros(k + 1, Step.dtype),
+            roots=UNLIMITED,
+            depth=UNLIMITED,
+        )
+
+    @cached_property
+    def _columns(self) -> Floats:
+        """R's columns as padded rows."""
+        columns = np.zeros((self.goal.k + 1, stride_for(self.goal.k)))
+        columns[:, : len(self.span.r)] = self.span.r.T
+        return columns

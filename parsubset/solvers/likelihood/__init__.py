@@ -1,0 +1,1 @@
+"""Branch and bound for logistic, Poisson and Cox models."""

@@ -1,0 +1,116 @@
+"""Dropping columns from the local quadratic, which gives good candidates and starting points."""
+
+import math
+
+from parsubset.compiled.native import Bytes, compiled
+from parsubset.compiled.rows import add_multiple, copy
+from parsubset.search.candidates import list_columns
+from parsubset.search.rules import enforce
+from parsubset.search.subtrees import FREE, OUT
+from parsubset.solvers.likelihood.state import LikelihoodSearch
+from parsubset.solvers.newton.offer import decide
+from parsubset.solvers.perspective.state import Node
+
+EVERY_SIZE, NO_SIZE = -1, -2
+
+
+@compiled
+def offer(search: LikelihoodSearch, size: int) -> None:
+    decide(search.fit, search.x, list_columns(search, size, size), size, search.guess)
+
+
+@compiled
+def restore(search: LikelihoodSearch, node: Node) -> None:
+    """Start dropping columns from the local quadratic."""
+    size = search.fit.lead + node.fixed + node.free
+    copy(search.shrunk_coefficients, search.coefficients, size)
+    for slot in range(node.free):
+        copy(search.shrunk + slot * search.stride, search.local + slot * search.stride, size)
+
+
+@compiled
+def drop_marked(search: LikelihoodSearch, node: Node, status: Bytes) -> float:
+    """Drop the free columns that are no longer FREE or IN. Returns the loss that this predicts."""
+    first, stride, beta, loss = (
+        search.fit.lead + node.fixed,
+        search.stride,
+        search.shrunk_coefficients,
+        0.0,
+    )
+    for slot in range(node.free):
+        row = search.shrunk + slot * stride
+        variance = row[first + slot]
+        if status[search.members[node.fixed + slot]] < FREE and variance > 0:
+            loss += beta[first + slot] ** 2 / variance
+            add_multiple(beta, -beta[first + slot] / variance, row, first + node.free)
+            for other in range(node.free):
+                if other != slot and search.shrunk[other * stride + first + other] > 0:
+                    add_multiple(
+                        search.shrunk + other * stride,
+                        -row[first + other] / variance,
+                        row,
+                        first + node.free,
+                    )
+            row[first + slot] = 0.0
+    search.guess[search.k] = beta[0]
+    for place in range(node.fixed + node.free):
+        search.guess[search.members[place]] = beta[search.fit.lead + place]
+    return loss
+
+
+@compiled
+def shrink_to(search: LikelihoodSearch, node: Node, status: Bytes) -> None:
+    """Guess the coefficients of the columns that a status leaves."""
+    restore(search, node)
+    drop_marked(search, node, status)
+
+
+@compiled
+def cheapest_drop(search: LikelihoodSearch, node: Node) -> int:
+    """The column of `child` whose drop costs least, or −1."""
+    first, cheapest, least = search.fit.lead + node.fixed, -1, math.inf
+    for slot in range(node.free):
+        variance = max(search.shrunk[slot * search.stride + first + slot], 1e-300)
+        cost = search.shrunk_coefficients[first + slot] ** 2 / variance
+        if search.child[search.members[node.fixed + slot]] == FREE and not cost >= least:
+            cheapest, least = search.members[node.fixed + slot], cost
+    return cheapest
+
+
+@compiled
+def eliminate(search: LikelihoodSearch, node: Node, offered: int) -> int:
+    """Drop one term after another, and offer the model of a size if it looks good enough.
+
+    Returns the size that looks best.
+    """
+    for column in range(search.k):
+        search.child[column] = search.status[column]
+    restore(search, node)
+    objective, best, best_size = node.backward.objective, math.inf, NO_SIZE
+    for _ in range(node.free + 1):
+        size = 0
+        for place in range(node.fixed + node.free):
+            search.chosen[size] = search.members[place]
+            size += search.child[search.members[place]] >= FREE
+        if node.low <= size <= node.high and max(node.bound[size], objective) < search.cutoff[size]:
+            score = objective * search.factor[size] + search.offset[size]
+            if score < best:
+                best, best_size = score, size
+            if offered == EVERY_SIZE or offered == size:
+                offer(search, size)
+        cheapest = cheapest_drop(search, node)
+        if size <= max(node.low, offered) or cheapest < 0:
+            break
+        search.child[cheapest] = OUT
+        if search.constrained and not enforce(search, search.child):
+            break
+        objective += drop_marked(search, node, search.child)
+    return best_size
+
+
+@compiled
+def dive(search: LikelihoodSearch, node: Node) -> None:
+    """Where only one model is wanted, a trial without fits finds which to offer."""
+    offered = EVERY_SIZE if search.heap_count * search.top > 1 else eliminate(search, node, NO_SIZE)
+    if offered != NO_SIZE:
+        eliminate(search, node, offered)

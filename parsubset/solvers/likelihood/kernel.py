@@ -1,0 +1,181 @@
+"""Branch and bound on the rows. A node is a waiting subtree: it is popped, fitted and bounded."""
+
+import math
+
+from parsubset.compiled.jit import cached
+from parsubset.compiled.native import compiled, inlined
+from parsubset.compiled.rows import copy, dot, fill, row_at
+from parsubset.search.candidates import list_columns, read_query, settle
+from parsubset.search.heaps import close_heaps, open_heaps
+from parsubset.search.rules import close_impossible_sizes, enforce
+from parsubset.search.stack import has_budget, pop, push
+from parsubset.search.state import EVALUATE, HAND_BACK
+from parsubset.search.subtrees import FREE, IN, OUT
+from parsubset.solvers.likelihood.bounding import GUIDE, NOTHING, PRICES, bound
+from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
+from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
+from parsubset.solvers.newton.offer import answer, use_columns
+from parsubset.solvers.newton.steps import converge, start, to_raw
+from parsubset.solvers.perspective.bounds import narrow
+from parsubset.solvers.perspective.fixing import find_fixable
+from parsubset.solvers.perspective.state import Node
+
+# Offering a candidate costs about this many passes over a column, beside its Hessians.
+OFFER_PASSES = 30
+
+
+@cached
+def run(address: int, task: int) -> bool:
+    """Do a task of `search.state`. Returns whether nothing is left to sweep."""
+    search = open_search(address)
+    if task == EVALUATE:
+        for query in range(search.query_count):
+            answer(
+                search.fit,
+                search.x,
+                list_columns(search, read_query(search, query), search.largest),
+                query,
+                search.guess,
+            )
+        return True
+    open_heaps(search)
+    while task != HAND_BACK and has_budget(search):
+        visit(search, search.node)
+    if task == HAND_BACK or search.abandoned:
+        close_heaps(search)
+    return not search.waiting
+
+
+@inlined
+def visit(search: LikelihoodSearch, node: Node) -> None:
+    if not read_node(search, node):
+        return
+    search.visited += 1
+    fixed, m = node.fixed, node.free
+    if node.high == fixed or (
+        node.high == fixed + 1 and m * (fixed * fixed + OFFER_PASSES) < 2 * (fixed + m) ** 2
+    ):
+        return enumerate_adds(search, node)
+    found = bound(search, node) if fixed + m < search.rows or search.fit.ridge else NOTHING
+    if not narrow(search, node):
+        return
+    if found == NOTHING:
+        score_by_slopes(search, node)
+    else:
+        dive(search, node)
+        shrink_to(search, node, search.status)
+    for size in (fixed + m, fixed):
+        if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:
+            offer_members(search, size)
+            node.bound[size] = math.inf
+    if narrow(search, node):
+        branch(search, node, found)
+
+
+@compiled
+def read_node(search: LikelihoodSearch, node: Node) -> bool:
+    """Pop a subtree, with what its parent left. Returns whether it has an open size."""
+    level, status = search.waiting % search.levels, search.status
+    if search.places[level] == search.waiting:
+        copy(search.guess, search.guesses + level * search.stride, search.k + 1)
+        copy(search.damping, search.dampings + level * search.fit.length, search.fit.length)
+    else:
+        fill(search.damping, search.fit.length, 1.0)
+    search.places[level] = 0
+    pop(search, status, node.bound)
+    if not settle(search, status, True):
+        return False
+    node.fixed = node.free = 0
+    for column in range(search.k):
+        search.members[node.fixed] = column
+        node.fixed += status[column] == IN
+    for column in range(search.k):
+        search.members[node.fixed + node.free], node.columns[node.free] = column, column
+        node.free += status[column] == FREE
+    if search.grouped and search.full_rank:
+        close_impossible_sizes(search, status, node.bound)
+    node.low, node.high = node.fixed, min(node.fixed + node.free, search.largest)
+    return narrow(search, node)
+
+
+@compiled
+def offer_members(search: LikelihoodSearch, size: int) -> None:
+    for place in range(size):
+        search.chosen[place] = search.members[place]
+    offer(search, size)
+
+
+@compiled
+def fit_fixed(search: LikelihoodSearch, node: Node) -> None:
+    """Fit the fixed columns alone, and make that the guess."""
+    fit = search.fit
+    use_columns(fit, search.x, search.members, node.fixed, search.guess)
+    start(fit, False)
+    converge(fit, math.inf)
+    to_raw(fit, search.coefficients, fit.beta)
+    fill(search.guess, search.k, 0.0)
+    for place in range(-fit.lead, node.fixed):
+        search.guess[search.members[place] if place >= 0 else search.k] = search.coefficients[
+            fit.lead + place
+        ]
+
+
+@compiled
+def enumerate_adds(search: LikelihoodSearch, node: Node) -> None:
+    fixed = node.fixed
+    if node.high > fixed:
+        fit_fixed(search, node)
+    if node.low == fixed:
+        offer_members(search, fixed)
+    for slot in range(node.free if node.high > fixed else 0):
+        for place in range(fixed):
+            search.chosen[place] = search.members[place]
+        search.chosen[fixed] = search.members[fixed + slot]
+        offer(search, fixed + 1)
+
+
+@compiled
+def score_by_slopes(search: LikelihoodSearch, node: Node) -> None:
+    """Where the full model says nothing, branch on the column that the residuals follow most."""
+    fit_fixed(search, node)
+    for slot in range(node.free):
+        column = row_at(search.x[search.members[node.fixed + slot]])
+        search.score[slot] = abs(dot(column, search.fit.residual, search.fit.length))
+
+
+@compiled
+def push_child(search: LikelihoodSearch, node: Node, found: int) -> None:
+    """Push `child`, with a guess at its fit."""
+    if search.constrained and not enforce(search, search.child):
+        return
+    if found >= GUIDE:
+        shrink_to(search, node, search.child)
+    push(search, search.child, node.bound, node.low, node.high)
+    level = search.waiting % search.levels
+    search.places[level] = search.waiting
+    copy(search.guesses + level * search.stride, search.guess, search.k + 1)
+    copy(search.dampings + level * search.fit.length, search.damping, search.fit.length)
+
+
+@compiled
+def branch(search: LikelihoodSearch, node: Node, found: int) -> None:
+    """Fix what the prices settle, and branch on the best of the rest."""
+    status, best, dropped = search.status, -1, False
+    if found == PRICES and find_fixable(search, node):
+        for slot in range(node.free):
+            status[search.members[node.fixed + slot]] = int(search.verdict[slot])
+            dropped |= search.verdict[slot] == OUT
+        if not settle(search, status, True):
+            return
+    for slot in range(node.free):
+        if status[search.members[node.fixed + slot]] == FREE and (
+            best < 0 or search.score[slot] > search.score[best]
+        ):
+            best = slot
+    for verdict in (OUT, IN):
+        for column in range(search.k):
+            search.child[column] = status[column]
+        if best < 0 or dropped:
+            return push_child(search, node, found)
+        search.child[search.members[node.fixed + best]] = verdict
+        push_child(search, node, found)

@@ -1,0 +1,46 @@
+"""The likelihood kernel's state. solver.py lays it out in memory."""
+
+from parsubset.compiled.native import Bytes, Indices, Row, opener
+from parsubset.solvers.newton.state import Regression
+from parsubset.solvers.perspective.state import BoundedSearch, Node
+
+
+class LikelihoodSearch(BoundedSearch):
+    fit: Regression
+    x: Indices  # the address of each standardised column
+    rows: int  # that carry information
+    full_rank: bool
+
+    # The node in hand
+    node: Node
+    status: Bytes
+    members: Indices  # its fixed columns, and then its free ones
+    guess: Row  # coefficients by column, and last the intercept's
+    damping: Row  # by row: the share of its variance with which it answers a change of z
+
+    # What a node leaves for the subtree at each place of the stack, to start from
+    levels: int
+    places: Indices  # the place that each level serves, from 1
+    guesses: Row
+    dampings: Row
+
+    # The latest linearisation
+    coefficients: Row  # of the full model
+    directions: Row  # row j: how the fitted coefficients answer free variable j's z; then the step
+    local: Row  # the same in the raw columns' coefficients
+    moves: Indices  # the addresses of the same in η
+    falls: Row  # by row: how far the caps let η fall,
+    rises: Row  # and rise
+    score: Row  # for branching, by slot
+
+    # Scratch
+    estimate: Row  # by size: what the local quadratic would give, which is no bound
+    multipliers: Row  # by row
+    event_rises: Row
+    event_masses: Row
+    child: Bytes
+    shrunk: Row  # `local` and `coefficients`, as columns are dropped
+    shrunk_coefficients: Row
+
+
+open_search = opener(LikelihoodSearch)

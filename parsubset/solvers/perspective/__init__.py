@@ -1,0 +1,1 @@
+"""The perspective bound, which the least-squares and likelihood searches share."""

@@ -1,0 +1,52 @@
+"""A diagonal W ⪰ V for the perspective bound. The smaller W is, the tighter the bound."""
+
+import math
+
+from parsubset.compiled.native import compiled
+from parsubset.compiled.simd import LANES, load, pad, splat, store, total
+from parsubset.solvers.perspective.state import BoundedSearch, Node
+
+# A pivot that ignores its fill-in is too small, by about this much for the root of the number of
+# variables left. These constants were fitted to node counts; any positive values give a true W.
+LAST_FILL_IN, FILL_IN = 1.2, 0.18
+# Variables far from the margin keep this much weight, since descendants inherit W.
+LEAST_WEIGHT = 0.007
+
+
+@compiled
+def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
+    """Choose W while factoring W − V by Cholesky, so that every pivot is positive by choice.
+
+    Pivot p for a variable with column g costs it p, and each later variable g²/p. The p that makes
+    the weighted sum least is taken. With `by_margin`, weight goes to the variables whose prices
+    are near the margin between kept and dropped, where a smaller w raises the bound most.
+    """
+    m, stride, side, dominant = node.free, search.stride, node.backward, node.dominant
+    weights = search.spare
+    for c in range(0, m, LANES):
+        if by_margin:
+            ratio = load(search.margin + c)
+            nearness = ratio / (1.0 + ratio * ratio)
+            store(weights + c, (nearness * nearness + LEAST_WEIGHT) / load(dominant + c))
+        else:
+            store(weights + c, 1.0 / load(side.diagonal + c))
+    source, filled = side.matrix, search.inverse
+    for j in range(m - 1, -1, -1):
+        if search.abandoned:
+            return
+        column, spread = source + j * stride, splat(0.0)
+        for c in range(0, j, LANES):
+            entries = load(column + c)
+            spread += pad(entries * entries * load(weights + c), j - c, 0.0)
+        pivot = (LAST_FILL_IN + FILL_IN * math.sqrt(j)) * math.sqrt(total(spread) / weights[j])
+        pivot += search.shift * column[j]
+        dominant[j] = (column[j] + pivot) * (1 + search.shift)
+        scale = -1 / pivot
+        for c in range(0, j, LANES):
+            part, at = load(column + c) * scale, c * (stride + 1)
+            for i in range(c, j):  # the lower triangle is enough
+                store(filled + at, load(source + at) - column[i] * part)
+                at += stride
+        source = filled
+    node.certified = m
+    search.work += m * (m * m // 40 + 60)

@@ -1,0 +1,167 @@
+"""Stepwise selection: a model that gains or loses one term at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from parsubset.arrays import Floats, Ints
+from parsubset.search.constraints import NONE
+from parsubset.search.incumbents import ABSENT, as_models, sizes_of
+from parsubset.search.solver import Evaluation, Solver
+
+# Changes this close differ by rounding alone: the earlier columns then win.
+TIE = 1e-10
+
+
+class Visit(NamedTuple):
+    """A model on the way."""
+
+    columns: Ints
+    objective: float
+
+
+class Walk:
+    """The current model of a stepwise search. It starts as the forced terms.
+
+    Terms of different widths are compared by their change for each column, as a penalty on size
+    would compare them. The change is in the objective, or in its logarithm if that is `relative`.
+    """
+
+    def __init__(self, solver: Solver, relative: bool) -> None:
+        self._solver, self._relative = solver, relative
+        self.space, self._rules = solver.goal.space, solver.goal.space.constraints
+        self._heads = self._rules.heads[:-1]
+        self.terms: frozenset[int] = NONE
+        self.here = Visit(np.arange(0), np.inf)
+        self.go_to(self._rules.forced)
+
+    @property
+    def size(self) -> int:
+        return len(self.here.columns)
+
+    def go_to(self, terms: frozenset[int]) -> bool:
+        """Move to these terms, less any that add nothing. Returns False if they have no fit."""
+        while not (found := self._fit([terms])).listed[0]:
+            if found.objective[0] == np.inf:
+                return False
+            spare = self._removable(terms)
+            smaller = sizes_of(self._fit(terms - {term} for term in spare).models)
+            terms -= {spare[len(spare) - 1 - int(smaller[::-1].argmax())]}
+        model = found.models[0]
+        self.terms, self.here = terms, Visit(model[model != ABSENT], found.objective[0])
+        return True
+
+    def add_best(self, max_size: int) -> bool:
+        """Add the term that may enter and improves the fit most. Returns False if none may."""
+        terms, objectives, sizes = self.options()
+        changes = self._changes(objectives, sizes)
+        changes[sizes > max_size] = np.inf
+        while np.isfinite(changes).any():
+            place = np.flatnonzero(changes <= changes.min() + TIE)[0]
+            term = int(terms[place])
+            if self.go_to(self.terms | {term} | self._rules.needs.get(term, NONE)):
+                return True
+            changes[place] = np.inf
+        return False
+
+    def options(self) -> tuple[Ints, Floats, Ints]:
+        """The terms that may enter, and the objective and the size that each would give."""
+        rules, met, tried = self._rules, self.terms, np.zeros(len(self._heads), bool)
+        tried[[*met, *(a for a, b in rules.conflicts.items() if a in b or b & met)]] = True
+        objectives, sizes = np.full(len(tried), np.inf), np.zeros(len(tried), np.int64)
+        while True:
+            ready = ~tried
+            ready[[term for term, needed in rules.needs.items() if not needed <= met]] = False
+            if not len(terms := np.flatnonzero(ready)):
+                break
+            tried[terms] = True
+            objectives[terms], sizes[terms] = self._with_each(terms)
+            # A term that adds nothing can come along with one that needs it.
+            spanned = (sizes[terms] == self.size) & (objectives[terms] < np.inf)
+            met |= frozenset(terms[spanned].tolist())
+        terms = np.flatnonzero(sizes > self.size)
+        return terms, objectives[terms], sizes[terms]
+
+    def best_removal(self, min_size: int) -> tuple[int, int, float] | None:
+        """The term that may leave and harms the fit least, with the size and objective left."""
+        terms = self._removable(self.terms)
+        if not terms:
+            return None
+        objectives, sizes = self._without_each(terms)
+        changes = self._changes(objectives, sizes)
+        changes[sizes < min_size] = np.inf
+        if not np.isfinite(changes).any():
+            return None
+        place = np.flatnonzero(changes <= changes.min() + TIE)[-1]
+        return terms[place], int(sizes[place]), self.settled(objectives[place])
+
+    def settled(self, objective: float) -> float:
+        """The objective, with all exact fits alike."""
+        return max(objective, self._solver.goal.exact_level)
+
+    def _with_each(self, terms: Ints) -> tuple[Floats, Ints]:
+        held = np.tile(self._heads[list(self.terms)], (len(terms), 1))
+        found = self._solver.evaluate(np.column_stack([held, self._heads[terms]]))
+        return found.objective, sizes_of(found.models)
+
+    def _without_each(self, terms: list[int]) -> tuple[Floats, Ints]:
+        found = self._fit(self.terms - {term} for term in terms)
+        return found.objective, sizes_of(found.models)
+
+    def _removable(self, terms: frozenset[int]) -> list[int]:
+        needed_by = self._rules.needed_by
+        return [t for t in sorted(terms - self._rules.forced) if not needed_by.get(t, NONE) & terms]
+
+    def _fit(self, models: Iterable[frozenset[int]]) -> Evaluation:
+        return self._solver.evaluate(as_models([self._heads[list(terms)] for terms in models]))
+
+    def _changes(self, objectives: Floats, sizes: Ints) -> Floats:
+        new = np.maximum(objectives, self._solver.goal.exact_level)
+        old = self.settled(self.here.objective)
+        changes = np.log(new / old) if self._relative else (new - old) / (1 + old)
+        return changes / np.maximum(abs(sizes - self.size), 1)
+
+
+def visits(
+    start: Callable[[], Walk], direction: str, min_size: int, max_size: int
+) -> Iterator[Visit]:
+    """The models on the way. A size may come again, with a better model."""
+    walk = start()
+    if direction == "backward":
+        yield from _backward(walk, min_size)
+        return
+    yield walk.here
+    while walk.add_best(max_size):
+        yield walk.here
+    if direction == "both":
+        yield from _floating(start(), max_size)
+
+
+def _backward(walk: Walk, min_size: int) -> Iterator[Visit]:
+    """Drop terms from the full model, or if that is no model, from where forward steps end."""
+    space = walk.space
+    if space.constraints.conflicts or not space.independent:
+        while walk.add_best(space.k):
+            pass
+    else:
+        walk.go_to(space.constraints.terms_of(np.flatnonzero(space.live)))
+    yield walk.here
+    while removal := walk.best_removal(min_size):
+        walk.go_to(walk.terms - {removal[0]})
+        yield walk.here
+
+
+def _floating(walk: Walk, max_size: int) -> Iterator[Visit]:
+    """Each step back improves the record of some size, so the walk cannot cycle."""
+    records = {walk.size: walk.settled(walk.here.objective)}
+    while walk.add_best(max_size):
+        yield walk.here
+        records[walk.size] = min(walk.settled(walk.here.objective), records.get(walk.size, np.inf))
+        while removal := walk.best_removal(0):
+            term, size, objective = removal
+            if not objective < records.get(size, np.inf) * (1 - TIE):
+                break
+            walk.go_to(walk.terms - {term})
+            records[size] = min(objective, walk.settled(walk.here.objective))
+            yield walk.here

@@ -1,1 +1,0 @@
-"""Stepwise selection."""

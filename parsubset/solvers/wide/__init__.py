@@ -1,0 +1,1 @@
+"""Branch and bound among thousands of columns, in which nothing is quadratic in their number."""
