@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import gammaln
 
 from parsubset.arrays import Floats, Ints
 from parsubset.parallel.stop import ABANDONED
@@ -87,8 +88,7 @@ def difficulty(solver: Solver, incumbents: Floats, subtrees: Subtrees) -> Floats
     free = (subtrees.status == FREE).sum(axis=1)[:, None]
     adds = np.arange(subtrees.bounds.shape[1]) - (subtrees.status == IN).sum(axis=1)[:, None]
     adds = adds.clip(0, free)
-    log_factorial = np.log(np.arange(free.max(initial=0) + 1).clip(1)).cumsum()
-    log_subsets = log_factorial[free] - log_factorial[adds] - log_factorial[free - adds]
+    log_subsets = gammaln(free + 1) - gammaln(adds + 1) - gammaln(free - adds + 1)
     with np.errstate(all="ignore"):
         room = np.fmax(1 - subtrees.bounds / abs(heaps.limits(solver.goal, incumbents)), 0)
     return log_subsets * room**ROOM_POWER

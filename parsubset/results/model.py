@@ -183,7 +183,7 @@ class Model(Printed):
         table = self.coef.to_frame("ratio")
         table = table if self.ridge else table.join(self.conf_int(level))
         with np.errstate(over="ignore"):
-            return table.iloc[self.training.intercept :].apply(np.exp)
+            return table.iloc[int(self.training.intercept) :].apply(np.exp)
 
     @property
     def fitted(self) -> pd.Series:
@@ -306,7 +306,7 @@ class Model(Printed):
         table = self.coef.to_frame().assign(low=np.nan, high=np.nan)
         if not self.ridge:
             table[["low", "high"]] = self.conf_int()
-        table, label = table.iloc[self.training.intercept :], family.ratio or "coefficient"
+        table, label = table.iloc[int(self.training.intercept) :], family.ratio or "coefficient"
         # In their own units, one column's interval would dwarf the others.
         spreads = self.reduction and self.reduction.spreads(self.columns)
         if spreads is not None:

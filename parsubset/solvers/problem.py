@@ -1,12 +1,13 @@
 """A design, a family and a penalty, made ready for the solver that suits them."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.reduce import Reduction
+from parsubset.search.constraints import Constraints
 from parsubset.search.criteria import Criteria
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Solver
@@ -48,6 +49,12 @@ class Problem(ABC):
         return self.solver(
             Goal(self.space, np.ones(largest + 1, bool), exact_level=self.criteria.exact_level)
         )
+
+    def fitter(self, models: list[Ints]) -> Any:
+        """A solver for fitting these columns as they are, under no constraint."""
+        k, sizes = self.space.k, np.ones(max(map(len, models)) + 1, bool)
+        free = ModelSpace(Constraints.free(k), k, np.ones(k, bool))
+        return self.solver(Goal(free, sizes, exact_level=self.criteria.exact_level))
 
     def walk(self, largest: int | None) -> Walk:
         """The start of a stepwise search."""

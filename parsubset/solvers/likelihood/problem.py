@@ -79,12 +79,7 @@ class LikelihoodProblem(Problem):
         )
 
     def estimates(self, models: list[Ints]) -> list[Estimate]:
-        k = self.space.k
-        free = ModelSpace(Constraints.free(k), k, np.ones(k, bool))
-        solver = self.solver(
-            Goal(free, np.ones(max(map(len, models)) + 1, bool), exact_level=self._rows.exact_level)
-        )
-        return estimates(solver, self._rows, self._design, self._scaling, models)  # type: ignore[arg-type]
+        return estimates(self.fitter(models), self._rows, self._design, self._scaling, models)
 
     def full_fit(self, columns: Ints) -> Estimate:
         return self.estimates([columns])[0]

@@ -1,0 +1,187 @@
+"""Columns of the user's own matrix in compiled code: exactly, or roughly from a copy in bytes."""
+
+import math
+
+import numpy as np
+
+from parsubset.compiled.jit import cached
+from parsubset.compiled.native import (
+    Bytes,
+    HalfWords,
+    Indices,
+    Row,
+    Singles,
+    Struct,
+    compiled,
+    inlined,
+    opener,
+    vectorised,
+)
+from parsubset.compiled.rows import dot, fill, row_at
+from parsubset.compiled.simd import LANES, larger, largest, load, pad, splat, store, total
+from parsubset.compiled.vector_math import ROUNDER
+
+DOUBLES, SINGLES, BYTES, SPARSE = range(4)
+GREATEST_CODE = 127.0
+
+
+class Matrix(Struct):
+    """Column j stands for (x − centre[j]) / norm[j], which has weighted length 1."""
+
+    rows: int
+    kind: int
+    cells: int  # their address
+    row_step: int  # in cells
+    column_step: int
+    starts: Indices  # of a sparse column's cells,
+    places: HalfWords  # and their rows
+    weights: Row  # of mean 1, and 0 in the padding
+    centred: bool
+    centre: Row
+    norm: Row
+
+    # A dense column is within `error` of `step` times its codes.
+    codes: Bytes
+    code_stride: int
+    step: Row
+    error: Row
+
+    # Scratch, by row
+    values: Row
+    singles: Singles
+
+
+open_matrix, singles_at, bytes_at = opener(Matrix), opener(Singles), opener(Bytes)
+
+
+@compiled
+def read_raw(matrix: Matrix, column: int) -> None:
+    """Copy a column's cells into `values`."""
+    values, first, step = matrix.values, column * matrix.column_step, matrix.row_step
+    if matrix.kind == SPARSE:
+        fill(values, matrix.rows, 0.0)
+        for at in range(matrix.starts[column], matrix.starts[column + 1]):
+            values[matrix.places[at]] = row_at(matrix.cells)[at]
+    elif matrix.kind == DOUBLES:
+        doubles = row_at(matrix.cells) + first
+        for row in range(matrix.rows):
+            values[row] = doubles[row * step]
+    elif matrix.kind == SINGLES:
+        singles = singles_at(matrix.cells) + first
+        for row in range(matrix.rows):
+            values[row] = singles[row * step]
+    else:
+        wholes = bytes_at(matrix.cells) + first
+        for row in range(matrix.rows):
+            values[row] = wholes[row * step]
+
+
+@cached
+def measure(address: int, first: int, last: int) -> None:
+    """Find the centres and norms of these columns, and encode them."""
+    matrix = open_matrix(address)
+    for column in range(first, last):
+        if matrix.kind == SPARSE:
+            measure_sparse(matrix, column)
+        else:
+            read_raw(matrix, column)
+            encode(matrix, column, centre(matrix, column))
+
+
+@inlined
+def centre(matrix: Matrix, column: int) -> float:
+    """Centre `values`, and return the greatest size that is left."""
+    values, rows = matrix.values, matrix.rows
+    mean, sums, peaks = dot(values, matrix.weights, rows) / rows, splat(0.0), splat(0.0)
+    mean *= matrix.centred
+    for row in range(0, rows, LANES):
+        centred = pad(load(values + row) - mean, rows - row, 0.0)
+        store(values + row, centred)
+        sums += centred * load(matrix.weights + row)
+        peaks = larger(larger(centred, 0.0 - centred), peaks)
+    matrix.centre[column] = total(sums) / rows * matrix.centred  # the first pass's rounding
+    peak = largest(peaks) + abs(matrix.centre[column])
+    matrix.step[column] = mean
+    return peak
+
+
+@inlined
+def encode(matrix: Matrix, column: int, peak: float) -> None:
+    values, rows, rest = matrix.values, matrix.rows, matrix.centre[column]
+    scale, squares, errors = GREATEST_CODE / max(peak, 1e-300), splat(0.0), splat(0.0)
+    for row in range(0, rows, LANES):
+        exact = pad((load(values + row) - rest) * scale, rows - row, 0.0)
+        code = exact + ROUNDER - ROUNDER
+        store(values + row, code)
+        squares += exact * exact * load(matrix.weights + row)
+        errors += (exact - code) * (exact - code)
+    codes = matrix.codes + column * matrix.code_stride
+    for row in range(rows):
+        codes[row] = np.int32(values[row])  # type: ignore[assignment]
+    norm = math.sqrt(total(squares))
+    matrix.centre[column] = rest + matrix.step[column]
+    matrix.norm[column], matrix.step[column] = norm / scale, 1 / norm
+    # Sums in single precision lose up to a unit in the last place for each term.
+    rounding = (rows / LANES + 32) * 2.0**-23 * GREATEST_CODE * math.sqrt(rows)
+    matrix.error[column] = (math.sqrt(total(errors)) + rounding) / norm
+
+
+@inlined
+def measure_sparse(matrix: Matrix, column: int) -> None:
+    cells, start, stop = row_at(matrix.cells), matrix.starts[column], matrix.starts[column + 1]
+    mean = weight = square = 0.0
+    peak = 1e-300
+    for at in range(start, stop):
+        mean += matrix.weights[matrix.places[at]] * cells[at]
+        weight += matrix.weights[matrix.places[at]]
+        peak = max(peak, abs(cells[at]))
+    mean *= matrix.centred / (weight if stop - start == matrix.rows else matrix.rows)
+    for at in range(start, stop):
+        square += matrix.weights[matrix.places[at]] * ((cells[at] - mean) / peak) ** 2
+    if stop - start < matrix.rows:
+        square += max(matrix.rows - weight, 0.0) * (mean / peak) ** 2
+    matrix.centre[column], matrix.norm[column] = mean, math.sqrt(square) * peak
+    matrix.step[column] = 1 / matrix.norm[column]
+    matrix.error[column] = 1e-15 * matrix.rows**1.5 / math.sqrt(square)
+
+
+@vectorised
+def coded_products(target: Row, matrix: Matrix, columns: Indices) -> None:
+    """The products of four columns' codes with `singles`."""
+    stride, vector = matrix.code_stride, matrix.singles
+    a, b = matrix.codes + columns[0] * stride, matrix.codes + columns[1] * stride
+    c, d = matrix.codes + columns[2] * stride, matrix.codes + columns[3] * stride
+    sum_a = sum_b = sum_c = sum_d = np.float32(0)
+    for row in range(stride):
+        sum_a += np.float32(a[row]) * vector[row]
+        sum_b += np.float32(b[row]) * vector[row]
+        sum_c += np.float32(c[row]) * vector[row]
+        sum_d += np.float32(d[row]) * vector[row]
+    target[0], target[1], target[2], target[3] = sum_a, sum_b, sum_c, sum_d  # type: ignore[assignment]
+
+
+@compiled
+def bound_products(target: Row, matrix: Matrix, columns: Indices, count: int) -> None:
+    """For each of these columns, no less than the size of its product with `values`."""
+    values, rows = matrix.values, matrix.rows
+    length, whole = math.sqrt(dot(values, values, rows)), 0.0
+    scale = 1 / max(length, 1e-300)
+    for row in range(rows):
+        matrix.singles[row] = values[row] * scale
+    if matrix.kind == SPARSE:
+        for row in range(rows):
+            whole += values[row]
+        for place in range(count):
+            column = columns[place]
+            product = -matrix.centre[column] * whole
+            for at in range(matrix.starts[column], matrix.starts[column + 1]):
+                product += row_at(matrix.cells)[at] * values[matrix.places[at]]
+            target[place] = product * scale
+    else:
+        for place in range(count, count + 3):
+            columns[place] = 0
+        for place in range(0, count, 4):
+            coded_products(target + place, matrix, columns + place)
+    for place in range(count):
+        column = columns[place]
+        target[place] = (abs(target[place]) * matrix.step[column] + matrix.error[column]) * length

@@ -1,0 +1,109 @@
+"""The wide solver: what it knows of a problem, and its memory."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from parsubset.arrays import Floats, Ints
+from parsubset.compiled.memory import Record, stride_for
+from parsubset.search import incumbents as heaps
+from parsubset.search.goal import Goal
+from parsubset.search.solver import Budget
+from parsubset.search.subtrees import Subtrees
+from parsubset.search.workspace import CompiledSolver, Workspace
+from parsubset.solvers.newton.rows import FitRows
+from parsubset.solvers.wide import kernel
+from parsubset.solvers.wide.columns import Columns
+from parsubset.solvers.wide.prices import ENTRANTS
+from parsubset.solvers.wide.state import BY_SLOT, WideSearch
+
+# The working set has room for so many columns, and for so many more for each one of a model.
+SPARE_SLOTS, SLOTS_PER_COLUMN = 400, 6
+# From so many cells on, one node can take long enough to notice.
+SLOW_CELLS = 100_000_000
+LEVELS = 16  # of the stack that keep their parent's coefficients; deeper ones share
+
+
+@dataclass(frozen=True, eq=False)
+class WideSolver(CompiledSolver):
+    """The objective is that of the dense solver for the same family."""
+
+    goal: Goal
+    rows: FitRows
+    columns: Columns
+    tolerance: Floats
+    row_scale: Floats  # by row of the fit
+    stratum_starts: Ints
+
+    struct = WideSearch
+    run = staticmethod(kernel.run)
+
+    @property
+    def slow_nodes(self) -> bool:  # type: ignore[override]
+        fits_each = not self.rows.family.linear  # at the last add, unless a penalty prevents it
+        return self.goal.k * self.rows.length * (30 if fits_each else 1) > SLOW_CELLS
+
+    @property
+    def advice(self) -> str:  # type: ignore[override]
+        return "a larger ridge penalty, " if self.rows.ridge else "a ridge penalty, "
+
+    def first_models(self, budget: Budget) -> Floats:
+        """A dive to the largest size and its parts, and then one to each size while time lasts."""
+        goal, deadline = self.goal, time.perf_counter() + budget.seconds
+        sizes, whole = np.flatnonzero(goal.sizes), Subtrees.whole(goal)
+        workspace = Workspace(self, heaps.empty(goal))
+        for size in sizes[::-1] if len(sizes) > 1 else ():
+            only = np.where(np.arange(len(goal.sizes)) == size, whole.bounds, np.inf)
+            dive = Budget(nodes=1 if self.rows.ridge else int(size))
+            workspace.sweep(Subtrees(whole.status, only), dive)
+            if time.perf_counter() > deadline or not self.rows.ridge:
+                best = heaps.models_in(goal, workspace.incumbents[:, 0])[:1]
+                parts = np.where(
+                    np.tri(goal.largest + 1, goal.largest, -1, bool), best[:, None], -1
+                )
+                return heaps.merge(
+                    workspace.incumbents, self.incumbents_of(np.vstack([*parts, best]))
+                )
+        return workspace.incumbents
+
+    def lay_out(self, record: Record) -> None:
+        goal, length, ridge = self.goal, self.rows.length, self.rows.ridge
+        k, largest = goal.k, goal.largest
+        slots = min(k, SPARE_SLOTS + SLOTS_PER_COLUMN * largest if ridge else 2 * largest + 1)
+        stride, guests = stride_for(slots + largest), largest + 1
+        if not ridge and goal.space.constraints.linked.any():  # determined columns do not count
+            guests += int(
+                goal.space.widths[
+                    np.unique(goal.space.constraints.term_of[goal.space.constraints.linked])
+                ].sum()
+            )
+        dearest = stride_for(largest + ENTRANTS)
+        record.allocate(
+            dict.fromkeys(BY_SLOT, stride)
+            | {"slot_of": k, "guess": k + 1, "starts": LEVELS * stride, "metric": length},
+            dict.fromkeys(["members", "price", "spare", "squares", "vectors"], k + 8)
+            | {"status": k // 8 + 1, "bound": stride_for(largest), "residual": length}
+            | {"dearest": dearest, "dearest_places": dearest, "factor_rows": largest * stride}
+            | {"gram": slots * stride, "basis": (largest + 2) * length}
+            | {"store": slots * length, "guests": guests * length},
+        )
+        record.set(
+            fit=self.rows.record(record, largest + 1, not ridge),
+            ridge=ridge,
+            level=self.rows.null_level,
+            matrix=self.columns.record(),
+            rows=len(self.rows.order),
+            row_order=self.rows.order,
+            row_scale=self.row_scale,
+            strata=max(len(self.stratum_starts) - 1, 0),
+            stratum_starts=self.stratum_starts,
+            slot_limit=slots,
+            stride=stride,
+            levels=LEVELS,
+            overlapping=not ridge,
+            length=length,
+            tolerance=self.tolerance,
+            basis_stride=length,
+            headroom=3,
+        )

@@ -1,0 +1,80 @@
+"""The wide kernel's state. solver.py lays it out in memory."""
+
+from parsubset.compiled.native import Bytes, Indices, Row, opener
+from parsubset.search.state import Search
+from parsubset.solvers.newton.state import Regression
+from parsubset.solvers.wide.reading import Matrix
+
+BY_SLOT = (
+    *("held", "used", "role", "addresses", "beta", "slope", "means", "anchor", "full"),
+    *("pivots", "pulls", "trial", "support", "coefficients"),
+)
+
+
+class WideSearch(Search):
+    fit: Regression
+    ridge: float  # for columns of unit length
+    guess: Row  # coefficients by column, and last the intercept's
+
+    # From the matrix's rows to the fit's
+    matrix: Matrix
+    rows: int
+    row_order: Indices
+    row_scale: Row
+    strata: int  # for Cox; each is centred alone
+    stratum_starts: Indices
+    guests: Row  # room for the columns of one candidate that are not in the working set
+
+    # The working set, by slot. Its cross-products outlast a node.
+    slots: int
+    slot_limit: int
+    stride: int  # of `gram`, `factor_rows` and `starts`
+    slot_of: Indices  # by column, from 1
+    held: Indices  # the column
+    used: Indices  # the last node that had a use for it
+    role: Indices  # its status at this node
+    store: Row
+    addresses: Indices
+    metric: Row  # by row: the variances that the cross-products are weighted by
+    metric_total: float
+    means: Row  # weighted in the same way
+    gram: Row
+
+    # The relaxation's point, and its quadratic model since the last true evaluation
+    beta: Row
+    level: float  # the intercept
+    deviance: float
+    slope: Row  # X'r
+    anchor: Row  # β at that evaluation
+    residual: Row  # and r, by row
+    full: Indices  # whether the column counts whole, and not by a share
+    slack: float  # what rounding may have added to the tangent
+
+    # The node in hand
+    status: Bytes
+    bound: Row  # by size
+    size: int
+    fixed: int
+    free: int
+    members: Indices  # its fixed columns, and then its free ones
+    price: Row  # of the free ones
+    primal: float  # the relaxation's value at β
+    dearest: Row  # the greatest prices, in order
+    dearest_places: Indices
+
+    # What a node leaves for the subtree at each place of the stack, to start from
+    levels: int
+    starts: Row
+
+    # Scratch
+    factor_rows: Row
+    pivots: Row
+    pulls: Row
+    trial: Indices
+    support: Indices
+    coefficients: Row
+    spare: Row  # by free column
+    squares: Row
+
+
+open_search = opener(WideSearch)
