@@ -3,7 +3,8 @@
     python benchmarks/overhead.py [--tasks 100000]
 
 Both are in this process. Two real workers stand in for many slots, and each sweep visits a few
-nodes of a search that never ends. Merges are tasks too, but are not counted here.
+nodes of a search that never ends. Merges are tasks too, but are not counted here. Memory should
+level off once Dask's logs, which have fixed lengths, are full.
 """
 
 import argparse

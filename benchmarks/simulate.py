@@ -20,11 +20,11 @@ from scaling import plot_efficiency
 from parsubset.api.subsets import pose
 from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
-from parsubset.parallel.graph import SWEEP, Packing, batch_graph
+from parsubset.parallel.graph import SWEEP, batch_graph
 from parsubset.parallel.planner import Batch, Planner, TaskSizing
 from parsubset.parallel.run import await_kernel, begin, drive
 from parsubset.parallel.stop import Stop
-from parsubset.parallel.workers import Threads
+from parsubset.parallel.threads import Threads
 from parsubset.solvers.least_squares.sweep import Budget
 
 PROBLEMS = ["half_500x110_1", "factor_500x150_1"]
@@ -50,7 +50,7 @@ class VirtualCluster:
         self.charge_planning()
         nodes = max(1, round(batch.settings.budget.seconds / self.node_seconds))
         dilated = Batch(batch.settings._replace(budget=Budget(nodes=nodes)), batch.chunks)
-        graph, last = batch_graph(dilated, Packing())
+        graph, last = batch_graph(dilated)
         values = {}
         for key, task in graph.items():
             values[key] = task(values)

@@ -1,7 +1,7 @@
-# Worker processes on this machine, on loopback only:
+# Worker processes on this machine, on loopback only, with TLS:
 #   parsubset search data.csv --target y --cluster cluster_configs/local.yaml
 kind: local
 # workers: 4            # by default, one for each core
 threads: 1              # for each worker
 # memory_limit: 2GB     # for each worker
-# tls: true             # keeps out the machine's other users; needs the `cluster` extra
+# tls: false            # lets any user of this machine run code as you

@@ -1,17 +1,23 @@
 #!/usr/bin/env bash
-# One search inside any allocation that has MPI, through dask-mpi. The first rank is the scheduler
+# One command inside any allocation that has MPI, through dask-mpi. The first rank is the scheduler
 # and each other rank a worker. With parsubset's environment active, from a job script or as one:
 #   cluster_configs/mpi.sh data.csv --target y --checkpoint run.ckpt --time-limit 3300
-# The arguments are those of `parsubset search`, and so is the exit status: after 3, the same
-# command resumes. Variables:
+# The arguments are those of `parsubset search`, or the name of another subcommand and its own.
+# The exit status is the command's: after 3, the same search resumes its checkpoint. Variables:
 #   RANKS       how many to start (all that the allocation has)
 #   THREADS     for each worker (1); above 1, tell MPI not to bind a rank to one core
 #   SHARED      a folder that every node sees, for the throw-away keys (home)
 #   INTERFACE   the network to use, such as ib0
 set -euo pipefail
 
-search=''
-trap '[ -n "$search" ] && kill -TERM "$search" || exit 143' TERM INT
+if [[ ${1:--} == -* || -f $1 ]] || ! parsubset "$1" --help &>/dev/null; then set -- search "$@"; fi
+# A command that has no use for workers needs no cluster.
+if [[ $(parsubset "$1" --help) != *--scheduler-file* || ($1 == path && $* != *--cross-validate*) ]]; then
+  exec parsubset "$@"
+fi
+
+command=''
+trap '[ -n "$command" ] && kill -TERM "$command" || exit 143' TERM INT HUP
 
 DASK_CONFIG=$(python -m parsubset.parallel.keys "${SHARED:-$HOME}")
 export DASK_CONFIG
@@ -25,12 +31,15 @@ mpirun ${RANKS:+-np "$RANKS"} \
   --worker-class distributed.Worker --nthreads "${THREADS:-1}" --memory-limit 0 &
 mpi=$!
 until [ -s "$private/scheduler.json" ]; do
-  kill -0 "$mpi" 2>/dev/null
-  sleep 0.5
+  if ! kill -0 "$mpi" 2>/dev/null || [ "$SECONDS" -gt 600 ]; then
+    echo "Error: mpirun did not start the scheduler; its messages are above." >&2
+    exit 1
+  fi
+  sleep 0.2
 done
 
-parsubset search --scheduler-file "$private/scheduler.json" "$@" &
-search=$!
+parsubset "$1" --scheduler-file "$private/scheduler.json" "${@:2}" &
+command=$!
 # A trapped signal ends `wait` early.
-while kill -0 "$search" 2>/dev/null; do wait "$search" || true; done
-wait "$search"
+while kill -0 "$command" 2>/dev/null; do wait "$command" || true; done
+wait "$command"

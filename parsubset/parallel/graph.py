@@ -1,4 +1,4 @@
-"""Work as a Dask graph: a task for each sweep and a tree of merges, or a task for each item."""
+"""A batch as a Dask graph: a task for each chunk, and a tree of merges."""
 
 import uuid
 from collections.abc import Callable, Iterable
@@ -18,31 +18,29 @@ Key = tuple[str, str, int]
 Graph = dict[Key, Task]
 
 
-class Packing:
-    """How functions and their arguments travel. Between threads, as they are."""
-
-    def function(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return function
-
-    def value(self, value: Any) -> Any:
-        return value
+def _unchanged(value: Any) -> Any:
+    return value
 
 
-def map_graph(
-    name: str, function: Callable[[Any], Any], items: Iterable[Any], packing: Packing
-) -> Graph:
-    token, packed = uuid.uuid4().hex, packing.function(function)
+def map_graph(name: str, function: Callable[[Any], Any], items: Iterable[Any]) -> Graph:
+    """A task for each item."""
+    token = uuid.uuid4().hex
     keyed = {(name, token, number): item for number, item in enumerate(items)}
-    return {k: Task(k, packed, DataNode(None, packing.value(item))) for k, item in keyed.items()}
+    return {key: Task(key, function, DataNode(None, item)) for key, item in keyed.items()}
 
 
-def batch_graph(batch: Batch, packing: Packing) -> tuple[Graph, Key]:
-    """The graph, and the key of its merged outcome."""
-    graph = map_graph(SWEEP, partial(work, batch.settings), batch.chunks, packing)
-    layer, packed = list(graph), packing.function(merge)
+def batch_graph(
+    batch: Batch,
+    wrap_function: Callable[[Any], Any] = _unchanged,
+    wrap_chunk: Callable[[Any], Any] = _unchanged,
+) -> tuple[Graph, Key]:
+    """The graph, and the key of its merged outcome. The wrappers prepare it for a cluster."""
+    sweep = wrap_function(partial(work, batch.settings))
+    graph = map_graph(SWEEP, sweep, map(wrap_chunk, batch.chunks))
+    layer, wrapped_merge = list(graph), wrap_function(merge)
     while len(layer) > 1:
         groups = [layer[first : first + FAN_IN] for first in range(0, len(layer), FAN_IN)]
         layer = [(MERGE, layer[0][1], len(graph) + number) for number in range(len(groups))]
         for key, group in zip(layer, groups, strict=True):
-            graph[key] = Task(key, packed, *map(TaskRef, group))
+            graph[key] = Task(key, wrapped_merge, *map(TaskRef, group))
     return graph, layer[0]

@@ -1,18 +1,21 @@
 """Workers as jobs of Slurm, PBS, SGE or LSF, through dask-jobqueue."""
 
+import asyncio
 import re
 import shlex
 import signal
-import sys
+import uuid
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+import dask
 from distributed import Status
 
 from parsubset.errors import ClusterError, InputError
-from parsubset.parallel.keys import security_of
+from parsubset.parallel.dask_internals import submit_jobs, submitted_jobs
+from parsubset.parallel.keys import NO_HTTP, security_of
 
-SYSTEMS = ("slurm", "pbs", "sge", "lsf")
 # dask-jobqueue pastes values into the script as they are. These go into its shell command,
 SHELL_WORDS = ("python", "local_directory", "interface", "death_timeout")
 # and these into its directives, where each system has its own rules for quotes, or none.
@@ -22,10 +25,49 @@ DIRECTIVE_WORDS = (
 )
 PLAIN_WORD = re.compile(r"[\w@+=:,./-]+")
 LISTS = ("job_script_prologue", "job_extra_directives", "job_directives_skip", "worker_extra_args")
+# A busy batch system can take minutes to accept a job.
+SUBMIT_SECONDS = 300
+
+
+def site_setting(system: str, options: dict[str, Any], name: str) -> Any:
+    """A value from the site's or user's jobqueue.yaml, or dask-jobqueue's default."""
+    _import_jobqueue()
+    return dask.config.get(f"jobqueue.{options.get('config_name', system)}.{name}", None)
 
 
 def job_cluster(system: str, options: dict[str, Any], settings: Path) -> Any:
-    """A scheduler in this process, with no job yet. All use the keys that `settings` names."""
+    """A scheduler in this process, with no job yet. All use the keys that `settings` names.
+
+    The options come before the site's jobqueue.yaml, and that comes before our defaults.
+    """
+    _check(options)
+    cluster_class = getattr(_import_jobqueue(), f"{system.upper()}Cluster")
+
+    def chosen(name: str) -> Any:
+        return options.get(name, site_setting(system, options, name))
+
+    # The kernel holds no lock, so one process a job serves all its cores and compiles once.
+    ours: dict[str, Any] = {"processes": chosen("processes") or 1}
+    if "job_name" not in options and site_setting(system, options, "name") == "dask-worker":
+        ours["job_name"] = "parsubset"
+    ours["job_script_prologue"] = chosen("job_script_prologue") or chosen("env_extra") or []
+    security = security_of(settings)
+    scheduler = (site_setting(system, options, "scheduler_options") or {}) | NO_HTTP
+    scheduler |= options.get("scheduler_options", {}) | {"protocol": "tls://", "security": security}
+    ours |= {"scheduler_options": scheduler, "security": security}
+    return cluster_class(**options | ours, job_cls=_job_class(cluster_class.job_cls, settings))
+
+
+def start_jobs(cluster: Any, least: int, most: int) -> None:
+    """Submit the first jobs. Later, jobs that end are replaced, and more are added up to `most`."""
+    cluster.sync(submit_jobs, cluster, least)
+    for job in submitted_jobs(cluster).values():
+        if job.refusal:
+            raise ClusterError(job.refusal)
+    cluster.adapt(minimum_jobs=least, maximum_jobs=most)
+
+
+def _check(options: dict[str, Any]) -> None:
     for name in ("security", "protocol"):
         if name in options:
             raise InputError(f"{name} cannot be set, since jobs always use TLS with their own keys")
@@ -38,40 +80,59 @@ def job_cluster(system: str, options: dict[str, Any], settings: Path) -> Any:
     for name in LISTS:
         if not isinstance(options.get(name, []), list):
             raise InputError(f"{name} must be a list, as in {name}: [{options[name]!r}]")
-    cluster_class = getattr(_import_jobqueue(), f"{system.upper()}Cluster")
 
-    class Job(cluster_class.job_cls):  # type: ignore[name-defined]
+
+def _job_class(base: Any, settings: Path) -> type:
+    class Job(base):
+        """Quotes the user's text, uses the keys, and leaves word of its start and end.
+
+        What the job takes from jobqueue.yaml is not quoted, since sites write $TMPDIR there.
+        """
+
         def __init__(self, scheduler: str, **given: Any) -> None:
+            self.refusal = ""
+            # It is empty while the script runs, and then holds its exit status.
+            self.status_file = settings.with_name(f"job-{uuid.uuid4().hex}")
             given |= {n: shlex.quote(str(given[n])) for n in SHELL_WORDS if given.get(n)}
-            extra = given.get("worker_extra_args", [])
-            given["worker_extra_args"] = [shlex.quote(str(word)) for word in extra]
-            super().__init__(shlex.quote(scheduler), **given | {"security": None})
+            if "worker_extra_args" in given:
+                given["worker_extra_args"] = [
+                    shlex.quote(str(w)) for w in given["worker_extra_args"]
+                ]
+            prologue = _prologue(given["job_script_prologue"], self.status_file, settings)
+            given |= {"job_script_prologue": prologue, "security": None}
+            super().__init__(shlex.quote(scheduler), **given)
+            # Grid Engine may ignore the shebang for the queue's shell, which is often csh.
+            if base.config_name == "sge" and not re.search(r"(?m)^#\$ .*-S\s", self.job_script()):
+                self.job_header += "\n#$ -S /bin/bash"
+
+        async def start(self) -> None:
+            try:
+                await asyncio.wait_for(super().start(), SUBMIT_SECONDS)
+            except (OSError, RuntimeError, ValueError) as error:
+                # Dask would only log this, and submit the job again without end.
+                cause = str(error) or "it does not answer"
+                self.refusal = f"{self.submit_command} could not submit a job: {cause}"
+                self.status = Status.running
 
         async def close(self) -> None:
             await super().close()
             self.status = Status.closed  # Dask asserts this, which would hide why a job failed
 
-    # The kernel holds no lock, so one process a job serves all its cores and compiles once.
-    defaults = {"processes": 1, "python": sys.executable, "job_name": "parsubset"}
-    export = f"export DASK_CONFIG={shlex.quote(str(settings))}"
-    options = options | {"job_script_prologue": [*options.get("job_script_prologue", []), export]}
-    return cluster_class(**defaults | options, job_cls=Job, security=security_of(settings))
+    return Job
 
 
-def start_jobs(cluster: Any, least: int, most: int) -> None:
-    """Submit the first jobs. Later, jobs that end are replaced, and more are added up to `most`."""
-
-    async def submit() -> None:  # unlike `scale`, this lets a refusal reach the user
-        for _ in range(least):
-            cluster.worker_spec.update(cluster.new_worker_spec())
-        await cluster
-
-    try:
-        cluster.sync(submit)
-    except (OSError, RuntimeError, ValueError) as error:
-        command = cluster.job_cls.submit_command
-        raise ClusterError(f"{command} could not submit a job: {error}") from error
-    cluster.adapt(minimum_jobs=least, maximum_jobs=most)
+def _prologue(lines: list[str], status_file: Path, settings: Path) -> list[str]:
+    lines = [line for line in lines if line]
+    # Directives count only before the first command.
+    directives = list(takewhile(lambda line: str(line).startswith("#"), lines))
+    return [
+        *directives,
+        f"parsubset_status={shlex.quote(str(status_file))}",
+        ': >"$parsubset_status"',
+        """trap '{ echo $? >"$parsubset_status"; } 2>/dev/null' EXIT""",
+        *lines[len(directives) :],
+        f"export DASK_CONFIG={shlex.quote(str(settings))}",
+    ]
 
 
 def _import_jobqueue() -> Any:

@@ -12,20 +12,19 @@ from pathlib import Path
 
 from distributed import Security
 
-from parsubset.errors import ClusterError, InputError
+from parsubset.errors import InputError
 
 # Dask opens an HTTP port in every scheduler and worker, dashboard or not. This preload script is
 # given as text, so that it also runs where parsubset is missing.
 CLOSE_HTTP = "def dask_setup(server):\n    server.http_server.stop()\n"
+LOOPBACK = "127.0.0.1"
+NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0", "preload": [CLOSE_HTTP]}
 ROLES = ("scheduler", "worker", "client")
 
 
 def make_keys(parent: str | os.PathLike[str]) -> Path:
     """The settings file, beside `key.pem` and `cert.pem` in a folder that only its owner reads."""
-    try:
-        security = Security.temporary()
-    except ImportError as error:
-        raise ClusterError("TLS needs cryptography; install parsubset's `cluster` extra") from error
+    security = Security.temporary()
     try:
         folder = Path(tempfile.mkdtemp(prefix=".parsubset-", dir=Path(parent).expanduser()))
     except OSError as error:
@@ -61,5 +60,5 @@ def security_of(settings: Path) -> Security:
 if __name__ == "__main__":
     try:
         print(make_keys(sys.argv[1] if len(sys.argv) > 1 else "~"))
-    except (ClusterError, InputError) as fault:
+    except InputError as fault:
         sys.exit(f"Error: {fault}")

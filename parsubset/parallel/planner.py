@@ -7,14 +7,13 @@ enters its new place before it leaves the old, so not even an exception in betwe
 
 import math
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
+from parsubset.parallel.shared import Shared
 from parsubset.parallel.tasks import (
-    SolverHandle,
     SweepSettings,
     advance,
     difficulty,
@@ -80,7 +79,7 @@ class Planner:
         self, solver: Solver, depth: int | None = None, node_budget: int = UNLIMITED
     ) -> None:
         self.solver = solver
-        self.handle: SolverHandle = SimpleNamespace(value=solver)  # how tasks get the solver
+        self.handle = Shared(solver)  # how tasks get the solver
         self.depth = DEFAULT_DEPTH if depth is None else depth
         self.starts_alone = depth is None  # a given depth is meant to be used
         self.node_budget = node_budget

@@ -4,149 +4,211 @@ Every exchange with the scheduler runs on the client's event loop, and the calli
 waits for it briefly. So a stop is never held up by a cluster that does not answer.
 """
 
-import asyncio
-import logging
 import pickle
-import time
 import uuid
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Iterator
 from concurrent import futures
-from typing import Any, NamedTuple
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
 from parsubset.errors import ClusterError, InputError
+from parsubset.parallel import monitor
+from parsubset.parallel.channel import Channel
+from parsubset.parallel.dask_internals import (
+    adaptive_maximum,
+    is_inherited,
+    leave_task_slot,
+    run_on_loop,
+)
 from parsubset.parallel.graph import MERGE, SWEEP, Graph, Key, batch_graph, map_graph
-from parsubset.parallel.parcels import Parcels
+from parsubset.parallel.job_watch import raise_if_jobs_failed
+from parsubset.parallel.monitor import Monitor, require_connection
 from parsubset.parallel.planner import Batch, TaskSizing
-from parsubset.parallel.workers import POLL_SECONDS
-from parsubset.version import __version__
+from parsubset.parallel.pool import Completions
+from parsubset.parallel.serialize import on_bytes, serialize
+from parsubset.parallel.shared import Shared, Value
 
-CENSUS_SECONDS = 1.0
 # Work is given up after this many losses in a row. Each means that several workers died on it.
 MOST_LOSSES = 5
 # An adaptive cluster grows only while each thread has over five seconds of tasks before it.
 BACKLOG = 4
-TIDY_BATCHES = 50
-WAITING = "parsubset is waiting for workers: the cluster has none at present."
+# A smaller value adds little to the cost of a task, so it travels with each.
+LARGE_BYTES = 2**15
 
 
-class _Sent(NamedTuple):
-    work: Any  # a batch, or the place of an item
+@dataclass
+class _Pending:
+    """Work that the scheduler has been given."""
+
+    work: Any  # a batch, or the index of an item
     future: Future
     losses: int  # in a row, when it was sent
+    fetch_ticks: int = 0  # for how long its result has been ready, but has not arrived
 
 
 class Remote:
     head_start = 0.0
 
     def __init__(self, client: Client) -> None:
-        if not isinstance(client, Client):
-            raise InputError(
-                f"client is a {type(client).__name__}; give a distributed.Client, "
-                "such as Client(cluster) or Client(address)"
-            )
-        if client.asynchronous:
-            raise InputError("client is asynchronous; give one made without asynchronous=True")
-        if client.status != "running":
-            raise InputError(f"client is {client.status}; give one that is connected")
+        _check(client)
         self._client = client
-        self._sent: dict[futures.Future, _Sent] = {}
+        self._reset()
+
+    def _reset(self) -> None:
+        self._cleanup = ExitStack()
+        self._connection: tuple[Channel, Monitor] | None = None
         self._anchors: list[Future] = []
-        self._batches = self._losses = 0
-        self._threads: list[int] | None = None  # of each worker
-        self._census: futures.Future | None = None
-        self._next_census = 0.0
+        self._unsent: list[tuple[Graph, dict[Key, Any]]] = []
+        self._pending: dict[Key, _Pending] = {}
+        self._fetches = Completions()
+        self._losses = self._last_tick = 0
 
     def sizing(self) -> TaskSizing:
-        self._watch()
-        threads = self._threads or [1]  # a waiting task makes an adaptive cluster start a worker
-        adaptive = getattr(self._client.cluster, "_adaptive", None)
-        may_grow = adaptive is not None and len(threads) < adaptive.maximum
+        # A task that waits makes an adaptive cluster start a worker, so there is always one slot.
+        threads = self._watch().threads.values() or [1]
+        may_grow = len(threads) < adaptive_maximum(self._client)
         return TaskSizing.of_cluster(sum(threads) * (BACKLOG if may_grow else 1))
 
+    def share(self, value: Value) -> Shared[Value]:
+        pickled = serialize(value)
+        if len(pickled) < LARGE_BYTES:
+            return Shared(value)
+        return self._connect()[0].upload(value, pickled)
+
     def submit(self, batch: Batch) -> None:
-        graph, key = batch_graph(batch, Parcels())
         if not self._anchors:
             # The scheduler keeps a record of each group of tasks that it has seen run empty.
             keys = [(name, uuid.uuid4().hex, 0) for name in (SWEEP, MERGE)]
-            self._anchors = self._futures(dict.fromkeys(keys, (int,)), keys)
-        self._batches += 1
-        if self._batches % TIDY_BATCHES == 0:
-            self._start(_tidy(self._client))
-        self._send(graph, {key: batch})
+            self._anchors = self._compute(dict.fromkeys(keys, (int,)), keys)
+        graph, key = batch_graph(batch, on_bytes, serialize)
+        self._unsent.append((graph, {key: batch}))
+        self._send(0)
 
-    def collect(self, seconds: float) -> list[tuple[Any, Any]]:
-        done = futures.wait(self._sent, seconds, futures.FIRST_COMPLETED).done
-        ended = []
-        for fetch in done:
-            sent = self._sent.pop(fetch)
-            try:
-                parcel = fetch.result()
-            except ImportError as error:
-                raise ClusterError(
-                    f"{error}; install parsubset {__version__}, as the client has, on every worker"
-                ) from None
-            self._losses = 0 if parcel else max(self._losses, sent.losses + 1)
-            ended.append((sent.work, parcel and pickle.loads(parcel)))
-        if self._losses >= MOST_LOSSES:
-            self._require_scheduler()
-            raise ClusterError(
-                f"the same work was lost {MOST_LOSSES} times, since its workers died or it was "
-                "cancelled; see the workers' logs, and their limits on memory and time"
+    def collect(self, seconds: float) -> list[tuple[Batch, Any]]:
+        return [(batch, result and pickle.loads(result)) for batch, result in self._ended(seconds)]
+
+    def submit_items(self, name: str, function: Callable[[Any], Any], items: list[Any]) -> None:
+        if items:
+            task = on_bytes(partial(_call, self.share(function)))
+            self._item_graph = lambda some: map_graph(
+                name, task, (serialize(items[i]) for i in some)
             )
-        return ended
+            self._submit_items(list(range(len(items))))
 
-    def map(self, name: str, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-        # A value is boxed, to tell None from a loss.
-        boxed, values = lambda item: [function(item)], dict[int, Any]()
-        missing = list(range(len(items)))
-        while len(values) < len(items):
-            if missing:
-                graph = map_graph(name, boxed, [items[place] for place in missing], Parcels())
-                self._send(graph, dict(zip(graph, missing, strict=True)))
-            self._watch()
-            ended = self.collect(POLL_SECONDS)
-            values |= {place: box[0] for place, box in ended if box}
-            missing = [place for place, box in ended if not box]
-        return [values[place] for place in range(len(items))]
+    def collect_items(self, seconds: float) -> Iterator[tuple[int, Any]]:
+        lost = []
+        for index, result in self._ended(seconds):
+            if result is None:
+                lost.append(index)
+            else:
+                yield index, pickle.loads(result)
+        if lost:
+            self._submit_items(lost)
 
     def close(self) -> None:
-        for fetch, sent in self._sent.items():
-            fetch.cancel()
-            sent.future.release()
-        self._sent, self._anchors = {}, []
+        # Fetches end with their futures. To cancel one would break the client's other gathers.
+        for future in (*self._anchors, *(pending.future for pending in self._pending.values())):
+            future.release()
+        self._cleanup.close()
+        self._reset()
 
-    def _send(self, graph: Graph, wanted: dict[Key, Any]) -> None:
-        for work, future in zip(wanted.values(), self._futures(graph, list(wanted)), strict=True):
-            self._sent[self._start(_fetch(future))] = _Sent(work, future, self._losses)
+    def _connect(self) -> tuple[Channel, Monitor]:
+        """Nothing is put on the scheduler before it is needed."""
+        if self._connection is None:
+            require_connection(self._client)
+            # If the caller is a task on this cluster, its own tasks must not wait behind it.
+            self._cleanup.enter_context(leave_task_slot())
+            channel = Channel(self._client, monitor.PATIENCE_TICKS)
+            self._cleanup.callback(channel.close)
+            self._connection = channel, Monitor(self._client, channel.poll)
+        return self._connection
 
-    def _futures(self, graph: dict[Key, Any], keys: list[Key]) -> list[Future]:
-        self._require_scheduler()
-        return self._client.get(graph, keys, sync=False)
+    def _watch(self) -> Monitor:
+        _, health = self._connect()
+        health.update(lambda: list(self._pending))
+        return health
 
-    def _start(self, coroutine: Coroutine[Any, Any, Any]) -> futures.Future:
-        loop: Any = self._client.loop
-        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
+    def _submit_items(self, indexes: list[int]) -> None:
+        graph = self._item_graph(indexes)
+        self._unsent.append((graph, dict(zip(graph, indexes, strict=True))))
 
-    def _watch(self) -> None:
-        """Keep count of the workers, and say so when there is none."""
-        self._require_scheduler()
-        if self._census is None and time.monotonic() >= self._next_census:
-            self._next_census = time.monotonic() + CENSUS_SECONDS
-            self._census = self._start(_count_threads(self._client))
-            if self._threads is None:
-                futures.wait([self._census], POLL_SECONDS)
-        if self._census is not None and self._census.done():
-            census, self._census = self._census, None
-            if census.exception() is None:
-                if not census.result() and self._threads != []:
-                    logging.getLogger("parsubset").warning(WAITING)
-                self._threads = census.result()
+    def _send(self, seconds: float) -> bool:
+        """Give the scheduler the graphs, if it gets the values that they need within so long."""
+        channel, health = self._connect()
+        if self._unsent and not channel.await_uploads(seconds):
+            return False
+        for graph, wanted in self._unsent:
+            workers = list(health.threads) if health.stalled else None
+            for key, future in zip(wanted, self._compute(graph, [*wanted], workers), strict=True):
+                self._pending[key] = _Pending(wanted[key], future, self._losses)
+                self._fetches.add(key, run_on_loop(self._client, _fetch(future)))
+        self._unsent = []
+        return True
 
-    def _require_scheduler(self) -> None:
-        if self._client.status != "running":
-            raise ClusterError("the connection to the scheduler is lost; see the scheduler's log")
+    def _compute(
+        self, graph: dict[Key, Any], keys: list[Key], workers: list[str] | None = None
+    ) -> list[Future]:
+        require_connection(self._client)
+        return self._client.get(graph, keys, workers=workers, sync=False)
+
+    def _ended(self, seconds: float) -> Iterator[tuple[Any, bytes | None]]:
+        """Wait about so long for work to end. It comes with its pickled result, or None if lost."""
+        for key, fetch in self._fetches.wait(seconds if self._send(seconds) else 0):
+            if key in self._pending:
+                try:
+                    yield self._settle(key, fetch.result())
+                except ImportError as error:
+                    raise ClusterError(str(error)) from None
+        for key in self._overdue():
+            yield self._settle(key, None)
+        if self._losses >= MOST_LOSSES:
+            raise ClusterError(
+                f"the same work was lost {MOST_LOSSES} times, since its workers died or hung, or "
+                "it was cancelled; see the workers' logs, and their limits on memory and time"
+            )
+
+    def _overdue(self) -> list[Key]:
+        """The work that waits for a stalled worker, or whose result does not arrive."""
+        health = self._watch()
+        if health.ticks == self._last_tick:
+            return []
+        self._last_tick = health.ticks
+        for pending in self._pending.values():
+            pending.fetch_ticks += pending.future.done()
+        return [
+            key
+            for key, pending in self._pending.items()
+            if key in health.stuck or pending.fetch_ticks > monitor.PATIENCE_TICKS
+        ]
+
+    def _settle(self, key: Key, result: bytes | None) -> tuple[Any, bytes | None]:
+        pending = self._pending.pop(key)
+        pending.future.release()
+        self._losses = 0 if result else max(self._losses, pending.losses + 1)
+        return pending.work, result
+
+
+def _check(client: Client) -> None:
+    if not isinstance(client, Client):
+        raise InputError(
+            f"client is a {type(client).__name__}; give a distributed.Client, "
+            "such as Client(cluster) or Client(address)"
+        )
+    if is_inherited(client):
+        raise InputError("client was made before this process was forked; make a new one in it")
+    if client.asynchronous:
+        raise InputError("client is asynchronous; give one made without asynchronous=True")
+    raise_if_jobs_failed(client.cluster)
+    if client.status != "running":
+        raise InputError(f"client is {client.status}; give one that is connected")
+
+
+def _call(function: Shared[Callable[[Any], Any]], item: Any) -> Any:
+    return function.value(item)
 
 
 async def _fetch(future: Future) -> bytes | None:
@@ -159,23 +221,3 @@ async def _fetch(future: Future) -> bytes | None:
         if future.status == "error":
             raise
         return None  # the connection broke
-
-
-async def _count_threads(client: Client) -> list[int]:
-    return list((await client.nthreads()).values())
-
-
-async def _tidy(client: Client) -> None:
-    """Drop what Dask keeps for debugging: a note of every graph, and copies of recent messages."""
-    group = SWEEP
-
-    def trim(dask_scheduler):  # type: ignore[no-untyped-def]
-        for stream in dask_scheduler.stream_comms.values():
-            stream.recent_message_log.clear()
-        spans, tasks = dask_scheduler.extensions.get("spans"), dask_scheduler.task_groups.get(group)
-        if spans and tasks and (metadata := spans.spans[tasks.span_id].metadata):
-            notes = metadata["collections"]
-            notes[:] = [note for note in notes if note != {"type": "low-level-graph"}]
-
-    client.scheduler_comm.recent_message_log.clear()
-    await client.run_on_scheduler(trim)

@@ -9,8 +9,8 @@ from parsubset.parallel.checkpoint import Checkpoint
 from parsubset.parallel.forecast import Forecast
 from parsubset.parallel.planner import Planner
 from parsubset.parallel.progress import Progress
-from parsubset.parallel.stop import Stop
-from parsubset.parallel.workers import POLL_SECONDS, Workers
+from parsubset.parallel.stop import POLL_SECONDS, Stop
+from parsubset.parallel.workers import Workers
 from parsubset.search import incumbents as heaps
 from parsubset.search.ranked import Stats
 from parsubset.search.solver import UNLIMITED, Budget, Solver
@@ -105,7 +105,7 @@ def drive(
     """Hand out batches and absorb their outcomes. Each watcher is called between steps."""
     if planner.finished or not stop.seconds_left:
         return
-    hurry = _Hurry(planner, stop)
+    hurry, planner.handle = _Hurry(planner, stop), workers.share(planner.solver)
     try:
         while not planner.finished and stop.seconds_left:
             if not planner.improved and (

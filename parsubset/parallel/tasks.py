@@ -2,12 +2,13 @@
 
 import math
 import time
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from parsubset.arrays import Floats, Ints
+from parsubset.parallel.shared import Shared
 from parsubset.parallel.stop import ABANDONED
 from parsubset.search import incumbents as heaps
 from parsubset.search.solver import Budget, Outcome, Solver
@@ -21,15 +22,10 @@ SPLIT_NODES = 1_000
 ROOM_POWER = 0.25
 
 
-class SolverHandle(Protocol):
-    @property
-    def value(self) -> Solver: ...
-
-
 class SweepSettings(NamedTuple):
     """What the sweeps of one batch have in common."""
 
-    solver: SolverHandle
+    solver: Shared[Solver]
     incumbents: Floats
     budget: Budget
     depth: int

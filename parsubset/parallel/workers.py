@@ -1,142 +1,84 @@
-"""Where tasks run: Dask's threaded scheduler, or a distributed client."""
+"""Where tasks run: on local threads, or on the workers of a distributed client."""
 
 import sys
-import threading
-from collections.abc import Callable, Iterable
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
 
-from parsubset.errors import InputError, Interrupted
+from parsubset.errors import ClusterError, InputError, Interrupted
 from parsubset.parallel.planner import Batch, TaskSizing
-from parsubset.parallel.stop import ABANDONED
-from parsubset.search.solver import Outcome
+from parsubset.parallel.shared import Shared, Value
+from parsubset.parallel.stop import POLL_SECONDS, Stop
+from parsubset.parallel.threads import Threads, core_count
 
 if TYPE_CHECKING:
     from distributed import Client
 
-# No wait is longer, so that a signal or a time limit is noticed.
-POLL_SECONDS = 0.2
-
 
 class Workers(Protocol):
-    # How long the calling thread sweeps alone, in the hope that no task is needed.
+    """Threads or a cluster. They serve either the batches of a search or the items of a map."""
+
+    # How many seconds the calling thread should work alone, in the hope that no task is needed.
     head_start: float
 
-    def sizing(self) -> TaskSizing: ...
-
-    def submit(self, batch: Batch) -> None: ...
-
-    def collect(self, seconds: float) -> list[tuple[Batch, Outcome | None]]:
-        """Wait about so long for batches to end. A lost batch has no outcome."""
-
-    def map(self, name: str, function: Callable[[Any], Any], items: list[Any]) -> list[Any]: ...
-
-    def close(self) -> None:
-        """Abandon the batches that still run."""
-
-
-class Threads:
-    """Dask's local scheduler. It opens no port, and runs one batch at a time.
-
-    Dask is imported with the first task, which a small problem never reaches.
-    """
-
-    def __init__(self, count: int | None) -> None:
-        self._asked = count
-        self._submitted: list[Batch] = []
-        self.head_start = 0.75 if count == 1 else 0.05
-
-    @cached_property
-    def _count(self) -> int:
-        from dask.system import CPU_COUNT
-
-        return self._asked or CPU_COUNT
-
     def sizing(self) -> TaskSizing:
-        return TaskSizing.of_threads(self._count)
+        """Task length and batch size for the current workers."""
+
+    def share(self, value: Value) -> Shared[Value]:
+        """A small handle for a value that many tasks need, which each worker then gets once.
+
+        Its `.value` is the object, here and in tasks. Tasks can read it until `close`.
+        """
 
     def submit(self, batch: Batch) -> None:
-        self._submitted.append(batch)
+        """Have each chunk worked on, and the outcomes merged."""
 
-    def collect(self, seconds: float) -> list[tuple[Batch, Outcome | None]]:
-        import dask.threaded
+    def collect(self, seconds: float) -> list[tuple[Batch, Any]]:
+        """Wait about so long for batches to end. Each has its outcome, or None if it was lost."""
 
-        from parsubset.parallel.graph import Packing, batch_graph
+    def submit_items(self, name: str, function: Callable[[Any], Any], items: list[Any]) -> None:
+        """Have the function called on each item."""
 
-        if not self._submitted:
-            return []
-        batch = self._submitted.pop()
-        get = dask.get if self._count == 1 else partial(dask.threaded.get, num_workers=self._count)
-        return [(batch, get(*batch_graph(batch, Packing())))]
-
-    def map(self, name: str, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-        from multiprocessing.pool import ThreadPool
-
-        import dask.threaded
-
-        from parsubset.parallel.graph import Packing, map_graph
-
-        over, outer = threading.Event(), ABANDONED.get()
-        task = partial(as_task, lambda: over.is_set() or outer(), function)
-        graph = map_graph(name, task, items, Packing())
-        # Some builds of BLAS have one limit for the process, and others one for each thread.
-        with one_blas_thread():
-            if self._count == 1:
-                return list(dask.get(graph, list(graph)))
-            # Unlike Dask's own, these threads do not hold up the program's exit after Ctrl-C.
-            with ThreadPool(min(self._count, len(items)), one_blas_thread) as pool:
-                try:
-                    return list(dask.threaded.get(graph, list(graph), pool=pool))
-                finally:
-                    over.set()
+    def collect_items(self, seconds: float) -> Iterator[tuple[int, Any]]:
+        """Wait about so long for items to end, and give the index and value of each."""
 
     def close(self) -> None:
-        self._submitted.clear()
-
-
-def one_blas_thread() -> Any:
-    """Hold BLAS to one thread from now on, or for a `with` block."""
-    return _blas().limit(limits=1)
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-def as_task(abandoned: Callable[[], bool], function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function. Searches inside it stop once `abandoned` says so."""
-    token = ABANDONED.set(abandoned)
-    try:
-        return function(*arguments)
-    finally:
-        ABANDONED.reset(token)
+        """Abandon the tasks that still run, and remove shared values from the cluster."""
 
 
 def choose_workers(client: "Client | None", n_jobs: int | None) -> Workers:
-    """The given client; else `n_jobs` threads; else the active client; else every core."""
-    is_count = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
-    if n_jobs is not None and not (is_count and (n_jobs >= 1 or n_jobs == -1)):
-        raise InputError(f"n_jobs is {n_jobs!r}; give a number of threads, or None for every core")
+    """The given client; else `n_jobs` threads; else the active client; else every core.
+
+    As in scikit-learn, `n_jobs=-1` is every core, -2 all but one, and so on. Inside a Dask task
+    the default is one thread, since the worker's other cores have tasks of their own.
+    """
+    count = _thread_count(n_jobs)
     if client is None and n_jobs is None and "distributed" in sys.modules:
-        client = _active_client()
+        from parsubset.parallel.dask_internals import active_client, on_worker
+
+        if on_worker():
+            return Threads(1)
+        client = active_client()
     if client is None:
-        return Threads(None if n_jobs is None or n_jobs == -1 else int(n_jobs))
+        return Threads(count)
     from parsubset.parallel.remote import Remote
 
     return Remote(client)
 
 
-def _active_client() -> "Client | None":
-    from distributed import default_client
-
-    try:
-        return default_client()
-    except ValueError:
+def _thread_count(n_jobs: int | None) -> int | None:
+    """None stands for every core, which spares a small problem the import of Dask."""
+    if n_jobs is None:
         return None
+    if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
+        raise InputError(
+            f"n_jobs is {n_jobs!r}; give a number of threads, -1 for every core, "
+            "or -2 for all but one"
+        )
+    if n_jobs == -1:
+        return None
+    return int(n_jobs) if n_jobs > 0 else max(core_count() + 1 + int(n_jobs), 1)
 
 
 def map_tasks(
@@ -146,12 +88,56 @@ def map_tasks(
     name: str,
     client: "Client | None" = None,
     n_jobs: int | None = None,
+    on_wait: Callable[[int], object] | None = None,
 ) -> list[Any]:
-    """`function` of each item, each in a Dask task."""
-    workers, items = choose_workers(client, n_jobs), list(items)
+    """Call a function on each item, each in a task of its own.
+
+    Parameters
+    ----------
+    function
+        Each worker of a cluster gets it once, so it may hold the rows.
+    items
+        Its arguments.
+    name
+        The tasks' name on a scheduler.
+    client, n_jobs
+        As in `choose_workers`.
+    on_wait
+        Called with the number of finished items, about every `POLL_SECONDS` and at the end.
+
+    Returns
+    -------
+    list
+        The values, in the order of the items.
+
+    Raises
+    ------
+    Interrupted
+        On Ctrl-C, SIGTERM or SIGHUP. Its `result` is that list, with None for unfinished items.
+
+    Examples
+    --------
+    >>> map_tasks(abs, [-2, 3], name="abs", n_jobs=2)
+    [2, 3]
+    """
+    items, stop, values = list(items), Stop(), dict[int, Any]()
+    next_report = POLL_SECONDS
     try:
-        return workers.map(name, function, items) if items else []
-    except Interrupted:
-        raise KeyboardInterrupt from None  # one item's result is not the caller's
-    finally:
-        workers.close()
+        with stop.on_signals(), closing(choose_workers(client, n_jobs)) as workers:
+            workers.submit_items(name, function, items)
+            # Items are cut short only as the workers close, so no partial value is collected.
+            while len(values) < len(items) and not stop.interrupted:
+                values.update(workers.collect_items(POLL_SECONDS))
+                if on_wait and (stop.elapsed >= next_report or len(values) == len(items)):
+                    next_report = stop.elapsed + POLL_SECONDS
+                    on_wait(len(values))
+            if len(values) < len(items):
+                values.update(workers.collect_items(0))
+        if not stop.interrupted:
+            return [values[index] for index in range(len(items))]
+    except KeyboardInterrupt:
+        pass
+    except ClusterError:
+        if not stop.interrupted:  # a batch system signals the scheduler and the workers too
+            raise
+    raise Interrupted([values.get(index) for index in range(len(items))])

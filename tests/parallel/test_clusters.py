@@ -1,16 +1,21 @@
+import asyncio
 import json
+import logging
 import os
 import signal
 import socket
 import stat
 
+import dask
 import psutil
 import pytest
 import yaml
+from distributed import Client
 
 from parsubset import ClusterError, InputError, best_subsets, cluster
-from parsubset.parallel import clusters
-from parsubset.parallel.keys import make_keys
+from parsubset.parallel import batch_queue, clusters, job_watch, jobs, monitor
+from parsubset.parallel.keys import NO_HTTP, make_keys
+from parsubset.parallel.workers import map_tasks
 from tests.parallel.searches import PATIENCE, ROOT, assert_same, noise, undisturbed, wait_until
 
 CONFIGS = ROOT / "cluster_configs"
@@ -18,7 +23,7 @@ AWKWARD = "it's a $(touch oops) `folder`; é"
 DIRECTIVES = {
     "slurm": ["#SBATCH --cpus-per-task=8", "#SBATCH --mem=4G", "#SBATCH -t 01:00:00"],
     "pbs": ["#PBS -l select=1:ncpus=8:mem=3815MB", "#PBS -l walltime=01:00:00"],
-    "sge": ["#$ -pe smp 8", "#$ -l h_rt=01:00:00"],
+    "sge": ["#$ -S /bin/bash", "#$ -pe smp 8", "#$ -l h_rt=01:00:00"],
     "lsf": ["#BSUB -n 8", "#BSUB -W 01:00", '#BSUB -R "span[hosts=1]"'],
 }
 
@@ -31,6 +36,8 @@ def config(tmp_path, monkeypatch):
     (tmp_path / AWKWARD).mkdir()
     for name in ("sbatch", "qsub", "bsub", "scancel", "qdel", "bkill"):
         command(name, "echo 1")
+    for name in ("squeue", "qstat", "bjobs"):
+        command(name, "exit 1")
     command("lsid", "echo IBM Spectrum LSF Standard 10.1.0.0")
 
     def write(kind, **changes):
@@ -41,6 +48,28 @@ def config(tmp_path, monkeypatch):
         return tmp_path / "cluster.yaml"
 
     return write
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(job_watch, "CHECK_SECONDS", 0.02)
+    for module in (batch_queue, monitor):
+        monkeypatch.setattr(module, "QUEUE_SECONDS", 0.02)
+    monkeypatch.setattr(monitor, "TICK_SECONDS", 0.02)
+    monkeypatch.setattr("parsubset.parallel.workers.POLL_SECONDS", 0.02)
+
+
+@pytest.fixture
+def notices(monkeypatch):
+    """Not `caplog`, whose handler a cluster of jobs silences along with Dask's."""
+    said = []
+    logger = logging.getLogger("parsubset")
+    monkeypatch.setattr(logger, "filters", [lambda record: said.append(record.getMessage())])
+    return said
+
+
+def run_a_task(client, **options):
+    return map_tasks(abs, [-1], name="abs", client=client, **options)
 
 
 def command(name, body):
@@ -65,7 +94,7 @@ def assert_only_dask_listens(client, before, scheme):
 def test_local_processes_open_only_their_own_ports_on_loopback(config):
     before = listening(os.getpid())
     with cluster(config("local", workers=2)) as client:
-        assert_only_dask_listens(client, before, "tcp")
+        assert_only_dask_listens(client, before, "tls")
         assert len(client.nthreads()) == 2
         assert_same(best_subsets(*noise(44), top=3, client=client), undisturbed(44, 3))
     assert listening(os.getpid()) == before
@@ -111,6 +140,150 @@ def test_a_job_joins_by_tls_and_opens_no_other_port(config, start, tmp_path):
         assert guest.communicate(timeout=PATIENCE)[0] == "1\n"
 
 
+@pytest.mark.parametrize(("tls", "scheme"), [(True, "tls"), (False, "tcp")])
+def test_the_tls_setting_of_local_processes_is_obeyed(monkeypatch, tls, scheme):
+    monkeypatch.setattr(clusters, "LocalCluster", dict)
+    options = clusters._local({"tls": tls})
+    assert (options["protocol"], bool(options["security"])) == (f"{scheme}://", tls)
+
+
+def test_a_sites_settings_fill_in_what_the_file_leaves_out(config, tmp_path, monkeypatch):
+    command("sbatch", 'cp "$1" job.sh; echo 1')
+    monkeypatch.setenv("SCRATCH", str(tmp_path))
+    site = {
+        "name": "site",
+        "python": "/site/python",
+        "processes": 2,
+        "walltime": "00:05:00",
+        "local-directory": "$TMPDIR",
+        "shared-temp-directory": "$SCRATCH",
+        "job-script-prologue": ["#SBATCH --exclusive", "module load site"],
+        "worker-extra-args": ["--lifetime 55m"],
+        "scheduler-options": {"allowed_failures": 7, "dashboard_address": "127.0.0.1:8787"},
+    }
+    before = listening(os.getpid())
+    with (
+        dask.config.set({f"jobqueue.slurm.{name}": value for name, value in site.items()}),
+        cluster(config("slurm", shared_temp_directory=None)) as client,
+    ):
+        assert client.cluster.scheduler.allowed_failures == 7
+        assert listening(os.getpid()) - before == {client.scheduler.address.removeprefix("tls://")}
+        assert list(tmp_path.glob(".parsubset-*"))
+    *lines, worker = filter(None, (tmp_path / "job.sh").read_text().splitlines())
+    assert {"#SBATCH -J site", "#SBATCH -t 01:00:00", "module load site"} <= set(lines)
+    assert all(line.startswith("#") for line in lines[: lines.index("#SBATCH --exclusive")])
+    for words in ("/site/python ", "--nworkers 2", "--local-directory $TMPDIR", "--lifetime 55m"):
+        assert words in worker
+
+
+def test_grid_engine_keeps_a_shell_that_the_user_names(config):
+    with cluster(config("sge", job_extra_directives=["-S /bin/ksh"])) as client:
+        assert client.cluster.job_script().count("-S ") == 1
+
+
+def test_a_job_that_dies_at_start_is_reported_with_its_log(config, impatient):
+    command("sbatch", 'bash "$1" >slurm-7.out 2>&1; echo 7')
+    with cluster(config("slurm", python="/no/python", jobs=2)) as client:
+        for _ in range(2):
+            with pytest.raises(ClusterError, match=r"(?s)status 127.*slurm-7\.out.*/no/python"):
+                run_a_task(client)
+
+
+def test_jobs_that_die_end_any_wait_on_the_client(config, impatient):
+    command("sbatch", 'bash "$1" &>/dev/null; echo 7')
+    path = config("slurm", job_script_prologue=["exit 3"], log_directory="logs")
+    with pytest.raises(ClusterError, match=r"status 3.*log in '.*logs'"), cluster(path) as client:
+        client.submit(abs, -1).result(PATIENCE)
+    assert dask.delayed(abs)(-1).compute() == 1
+
+
+@pytest.mark.parametrize(
+    ("listing", "message"), [("echo 1 NODE_FAIL", "state NODE_FAIL"), ("true", "left the queue")]
+)
+def test_a_job_that_never_runs_its_script_is_reported(config, impatient, listing, message):
+    command("squeue", listing)
+    with (
+        pytest.raises(ClusterError, match=f"job 1 .*{message}"),
+        cluster(config("slurm")) as client,
+    ):
+        run_a_task(client)
+
+
+def test_a_job_that_runs_without_registering_is_cancelled(config, impatient, monkeypatch, tmp_path):
+    monkeypatch.setattr(job_watch, "START_CHECKS", 3)
+    command("sbatch", 'bash "$1"; echo 1')
+    command("scancel", "touch cancelled")
+    with cluster(config("slurm", job_script_prologue=["exec true"])) as client:
+        with pytest.raises(ClusterError, match="without reaching the scheduler"):
+            run_a_task(client)
+        assert (tmp_path / "cancelled").exists()
+
+
+def test_pending_jobs_are_waited_for_with_a_notice(config, impatient, monkeypatch, notices):
+    def leave_after_many_waits(finished):
+        waits.append(finished)
+        if monitor.QUEUED in notices and len(waits) > 30:
+            raise TimeoutError
+
+    waits = []
+    monkeypatch.setattr(job_watch, "START_CHECKS", 3)
+    command("squeue", "echo 1 PENDING")
+    with pytest.raises(TimeoutError), cluster(config("slurm")) as client:
+        run_a_task(client, on_wait=leave_after_many_waits)
+    assert notices == [monitor.WAITING, monitor.QUEUED]
+
+
+def test_dead_jobs_of_a_users_own_cluster_are_reported(config, impatient, monkeypatch):
+    monkeypatch.setattr(monitor, "PATIENCE_TICKS", 20)
+    command("squeue", "echo 1 FAILED")
+    options = {"n_workers": 1, "cores": 1, "memory": "1GB", "interface": "lo"}
+    with (
+        jobs._import_jobqueue().SLURMCluster(**options, scheduler_options=NO_HTTP) as own,
+        Client(own, set_as_default=False) as client,
+        pytest.raises(ClusterError, match="have all left the queue"),
+    ):
+        run_a_task(client)
+
+
+def test_a_job_that_ends_is_replaced_and_so_is_one_that_then_fails(config, impatient, notices):
+    command("sbatch", 'echo >>submitted; set -m; bash -c "$(cat "$1")" &>log & echo $!')
+    second_fails = ['[ "$(wc -l <submitted)" != 2 ] || exit 9']
+    command("scancel", 'kill -- "-$1"')
+    with cluster(config("slurm", cores=1, nanny=False, job_script_prologue=second_fails)) as client:
+        client.wait_for_workers(1, PATIENCE)
+        (first,) = client.run(os.getpid).values()
+        assert run_a_task(client) == [1]
+        os.kill(first, signal.SIGKILL)
+        assert run_a_task(client) == [1]
+    assert sum("did not start" in notice for notice in notices) == 1
+
+
+@pytest.mark.parametrize(
+    ("system", "program", "line", "pending", "ended"),
+    [
+        ("slurm", "squeue", "{} {}", "PENDING", "FAILED"),
+        ("pbs", "qstat", "{}.head me workq parsubset -- 1 8 4gb 01:00 {} --", "Q", "C"),
+        ("sge", "qstat", "  {} 0.55500 parsubset me {} 01/02/2026 10:00:00 8", "qw", "Eqw"),
+        ("lsf", "bjobs", "{} me {} normal head - parsubset Jan 2 10:00", "PEND", "EXIT"),
+    ],
+)
+def test_each_systems_queue_is_read(config, system, program, line, pending, ended):
+    assert asyncio.run(batch_queue.job_states(system)) is None
+    listing = ["JOBID USER", "-----", "", line.format(11, pending), line.format(12, ended)]
+    command(program, "echo '{}'".format("\n".join(listing)))
+    states = asyncio.run(batch_queue.job_states(system))
+    assert {number: state.ended for number, state in states.items()} == {"11": False, "12": True}
+
+
+def test_sigterm_outside_a_search_cancels_the_jobs_and_removes_the_keys(config, tmp_path):
+    command("scancel", "touch cancelled")
+    with pytest.raises(KeyboardInterrupt), cluster(config("slurm")):
+        os.kill(os.getpid(), signal.SIGTERM)
+        wait_until(lambda: False)
+    assert (tmp_path / "cancelled").exists()
+    assert not list((tmp_path / AWKWARD).iterdir())
+
+
 def test_keys_are_private(tmp_path):
     folder = make_keys(tmp_path).parent
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())]
@@ -140,6 +313,7 @@ def test_times_and_accounts_stay_as_they_were_typed(config, tmp_path):
     ("kind", "changes", "message"),
     [
         ("local", {"workers": 0}, "workers is 0"),
+        ("local", {"tls": "maybe"}, "tls is 'maybe'"),
         ("local", {"wokers": 2}, "wokers"),
         ("slurm", {"jobs": "many"}, "jobs is 'many'"),
         ("slurm", {"jobs": 3, "max_jobs": 2}, "max_jobs"),

@@ -6,7 +6,7 @@ from parsubset.api.subsets import pose
 from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel import run
-from parsubset.parallel.graph import FAN_IN, MERGE, Packing, batch_graph
+from parsubset.parallel.graph import FAN_IN, MERGE, batch_graph
 from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.tasks import work
 from parsubset.solvers.least_squares.sweep import merge
@@ -58,7 +58,7 @@ def test_heaps_merge_in_a_tree_of_tasks():
     planner = Planner(pose(prepare(*noise(60)), SearchOptions(top=5)), depth=8)
     planner.split()
     batch = planner.next_batch(TaskSizing.of_threads(20))
-    graph, last = batch_graph(batch, Packing())
+    graph, last = batch_graph(batch)
     merges = [task for key, task in graph.items() if key[0] == MERGE]
     assert len(batch.chunks) == 20
     assert [len(task.dependencies) for task in merges] == [FAN_IN, FAN_IN, 4, 3]
@@ -97,7 +97,7 @@ def test_a_time_limit_gives_a_model_of_every_size(time_limit, monkeypatch):
     assert not result.table["proven"].all()
 
 
-@pytest.mark.parametrize("n_jobs", [0, -2, 1.5, "2", True])
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2", True])
 def test_bad_n_jobs_is_refused(n_jobs):
     with pytest.raises(InputError, match="n_jobs"):
         best_subsets(*noise(3), n_jobs=n_jobs)

@@ -1,20 +1,26 @@
 """Searches on real worker processes. Node budgets make a small problem last many batches."""
 
+import logging
 import os
+import shutil
 import signal
 import threading
 from functools import partial
 
 import dask
+import pandas as pd
 import pytest
 from distributed import Client, Worker
 from threadpoolctl import threadpool_info
 
-from parsubset import ClusterError, InputError, Interrupted, __version__, best_subsets
-from parsubset.parallel import remote
+from parsubset import ClusterError, InputError, Interrupted, __version__, best_subsets, load
+from parsubset.parallel import monitor, remote
 from parsubset.parallel.planner import Planner
+from parsubset.parallel.serialize import PACKAGE, source_digest
 from parsubset.parallel.workers import map_tasks
+from tests.parallel.commands import SCHEDULER, WORKER
 from tests.parallel.searches import (
+    PATIENCE,
     ROOT,
     assert_brackets,
     assert_same,
@@ -25,7 +31,6 @@ from tests.parallel.searches import (
 )
 
 K, TOP, BUDGET = 44, 5, 12
-WORKER = ("-m", "distributed.cli.dask_worker", "--no-nanny", "--nthreads=1", "--host=127.0.0.1")
 
 
 @pytest.fixture(autouse=True)
@@ -123,7 +128,9 @@ def test_a_killed_client_resumes_on_other_workers(client, wanted, start, tmp_pat
         with cluster(address=sys.argv[1]) as client:
             best_subsets(*noise({K}), top={TOP}, client=client, checkpoint=sys.argv[2])
     """
-    assert start("-c", code, client.scheduler.address, path).wait() == -signal.SIGKILL
+    process = start("-c", code, client.scheduler.address, path)
+    messages = process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == -signal.SIGKILL, messages
     nodes = header(path)["nodes"]
     stopped = search(None, n_jobs=1, time_limit=0, checkpoint=path)
     assert stopped.stats.nodes > nodes > 0
@@ -141,7 +148,8 @@ def test_the_scheduler_keeps_nothing_for_each_batch(client, steer, monkeypatch):
         notes = len(spans[-1].metadata["collections"])
         records.append((len(spans), groups, len(scheduler.task_prefixes), notes))
 
-    monkeypatch.setattr(remote, "TIDY_BATCHES", 3)
+    monkeypatch.setattr(monitor, "TICK_SECONDS", 0.0)
+    monkeypatch.setattr(monitor, "PATIENCE_TICKS", 10**6)
     steer(BUDGET, count)
     search(client)
     assert len(records) > 15
@@ -193,8 +201,8 @@ def test_work_that_is_always_lost_is_given_up(no_workers, monkeypatch, tmp_path)
 
 
 def on_waiting(monkeypatch, action):
-    logger = remote.logging.getLogger("parsubset")
-    monkeypatch.setattr(logger, "filters", [lambda r: r.msg != remote.WAITING or action() or True])
+    logger = logging.getLogger("parsubset")
+    monkeypatch.setattr(logger, "filters", [lambda r: r.msg != monitor.WAITING or action() or True])
 
 
 def test_waiting_for_workers_is_said_and_can_be_stopped(no_workers, wanted, caplog, monkeypatch):
@@ -222,29 +230,55 @@ def test_an_adaptive_cluster_starts_from_nothing(make_cluster, wanted):
 
 
 @pytest.mark.parametrize(
-    ("package", "message"),
-    [("raise ImportError('none here')", "cannot import"), ("__version__ = '0.0'", "parsubset 0.0")],
+    ("line", "message"),
+    [("raise ImportError('none here')", "cannot import"), ("# a change", "with other source")],
 )
-def test_a_late_worker_without_this_version_is_named(
-    no_workers, start, monkeypatch, tmp_path, package, message
+def test_a_late_worker_without_this_source_is_named(
+    no_workers, start, monkeypatch, tmp_path, line, message
 ):
-    (tmp_path / "parsubset.py").write_text(package)
+    shutil.copytree(PACKAGE, tmp_path / "parsubset")
+    with (tmp_path / "parsubset" / "__init__.py").open("a") as file:
+        print(line, file=file)
     monkeypatch.chdir(tmp_path)
     on_waiting(monkeypatch, lambda: start(*WORKER, no_workers.scheduler.address))
     with pytest.raises(ClusterError, match=f"a worker on .*{message}.*install .*{__version__}"):
         search(no_workers)
 
 
+def test_the_digest_ignores_line_ends_and_hidden_files(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "parsubset")
+    (copy / ".backup.py").write_text("1")
+    (copy / "__init__.py").write_bytes(
+        (PACKAGE / "__init__.py").read_bytes().replace(b"\n", b"\r\n")
+    )
+    assert source_digest(copy) == source_digest()
+
+
+def test_the_command_joins_a_scheduler_by_its_address(client, start, wanted, tmp_path):
+    x, y = noise(K)
+    pd.DataFrame(x).add_prefix("x").assign(y=y).to_csv(tmp_path / "data.csv", index=False)
+    scheduler = client.cluster.scheduler
+    before = scheduler.n_tasks
+    command = ("-c", "from parsubset.cli import main; main()", "search", tmp_path / "data.csv")
+    options = ("--target=y", f"--top={TOP}", "--depth=2", "--output", tmp_path / "found.json")
+    process = start(*command, *options, "--address", scheduler.address.removeprefix("tcp://"))
+    assert "Traceback" not in process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 0
+    assert_same(load(tmp_path / "found.json"), wanted)
+    assert scheduler.n_tasks > before
+
+
 def test_the_scheduler_needs_no_parsubset(start, wanted, monkeypatch, tmp_path):
     (tmp_path / "parsubset.py").write_text("raise ImportError('none here')")
     file = tmp_path / "scheduler.json"
     monkeypatch.chdir(tmp_path)
-    where = ("--host=127.0.0.1", "--port=0", "--dashboard-address=127.0.0.1:0", "--no-dashboard")
-    start("-m", "distributed.cli.dask_scheduler", *where, "--scheduler-file", file)
+    start(*SCHEDULER, "--scheduler-file", file)
     monkeypatch.chdir(ROOT)
     start(*WORKER, "--scheduler-file", file)
     with Client(scheduler_file=str(file), set_as_default=False) as client:
         assert_same(search(client), wanted)
+        large = bytes(remote.LARGE_BYTES)
+        assert map_tasks(large.count, [0], name="count", client=client) == [len(large)]
 
 
 def test_a_bad_client_is_refused(no_workers):

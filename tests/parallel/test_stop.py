@@ -11,8 +11,9 @@ from parsubset.data.design import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel import progress
 from parsubset.parallel.planner import Planner
+from parsubset.parallel.stop import as_task
 from parsubset.parallel.tasks import SweepSettings, work
-from parsubset.parallel.workers import as_task, map_tasks
+from parsubset.parallel.workers import map_tasks
 from parsubset.solvers.least_squares.sweep import Budget
 from tests.parallel.searches import (
     PATIENCE,
@@ -56,7 +57,7 @@ def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
     steer(100, interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         map_tasks(endless, range(5), name="endless", n_jobs=n_jobs)
-    assert not isinstance(caught.value, Interrupted)
+    assert caught.value.result == [None] * 5
     assert all(ended.acquire(timeout=PATIENCE) for _ in range(n_jobs))
 
 
