@@ -15,7 +15,7 @@ from problems import load
 from scaling import processes
 
 from parsubset.api.subsets import pose
-from parsubset.data.design import prepare
+from parsubset.data.preparing import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.remote import Remote

@@ -14,18 +14,18 @@ import heapq
 import itertools
 import time
 
+from parsubset.solvers.least_squares.sweep import Budget
 from problems import load
 from scaling import plot_efficiency
 
 from parsubset.api.subsets import pose
-from parsubset.data.design import prepare
+from parsubset.data.preparing import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel.graph import SWEEP, batch_graph
 from parsubset.parallel.planner import Batch, Planner, TaskSizing
 from parsubset.parallel.run import await_kernel, begin, drive
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.threads import Threads
-from parsubset.solvers.least_squares.sweep import Budget
 
 PROBLEMS = ["half_500x110_1", "factor_500x150_1"]
 

@@ -66,10 +66,21 @@ class Problem:
 
     @cached_property
     def models(self):
-        """The RSS of every allowed subset of full rank, in natural order."""
+        """The RSS of every model, by the earliest columns that span it.
+
+        A set of terms is no model if an allowed part of it spans as much.
+        """
         subsets = [] if self.is_contradictory() else self.allowed()
-        fits = {subset: self.fit(subset) for subset in subsets}
-        return {subset: rss for subset, (rss, rank, p) in fits.items() if rank == p}
+        fits, models = {subset: self.fit(subset) for subset in subsets}, {}
+        for subset, (rss, rank, p) in fits.items():
+            parts = (part for part in subsets if set(part) < set(subset))
+            if rank == p or all(fits[part][1] < rank for part in parts):
+                models[subset if rank == p else self.basis(subset)] = rss
+        return models
+
+    def basis(self, subset):
+        ranks = [self.fit(subset[:count])[1] for count in range(len(subset) + 1)]
+        return tuple(term for term, rise in zip(subset, np.diff(ranks), strict=True) if rise)
 
     @cached_property
     def _variance(self):

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numba
 
-from parsubset.version import __version__
 from parsubset.compiled import numba_cache
+from parsubset.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

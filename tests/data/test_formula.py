@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from parsubset.data.design import prepare
 from parsubset.data.encoding import Encoding
+from parsubset.data.preparing import prepare
 from parsubset.errors import InputError
 
 FORMULAS = [

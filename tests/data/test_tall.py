@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 from parsubset.data.arguments import parse_arguments
-from parsubset.data.design import prepare
+from parsubset.data.preparing import prepare
 from parsubset.errors import InputError
 from parsubset.io import delimited, files, parquet
 

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from parsubset.solvers.least_squares.sweep import merge
 
 from parsubset import InputError, best_subsets
 from parsubset.api.subsets import pose
-from parsubset.data.design import prepare
+from parsubset.data.preparing import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel import run
 from parsubset.parallel.graph import FAN_IN, MERGE, batch_graph
 from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.tasks import work
-from parsubset.solvers.least_squares.sweep import merge
 from tests import naive
 from tests.parallel.searches import assert_brackets, assert_same, noise, undisturbed
 

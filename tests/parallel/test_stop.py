@@ -3,18 +3,18 @@ import signal
 import threading
 
 import pytest
+from parsubset.solvers.least_squares.sweep import Budget
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsubset import Interrupted, best_subsets
 from parsubset.api.subsets import pose
-from parsubset.data.design import prepare
+from parsubset.data.preparing import prepare
 from parsubset.options import SearchOptions
 from parsubset.parallel import progress
 from parsubset.parallel.planner import Planner
 from parsubset.parallel.stop import as_task
 from parsubset.parallel.tasks import SweepSettings, work
 from parsubset.parallel.workers import map_tasks
-from parsubset.solvers.least_squares.sweep import Budget
 from tests.parallel.searches import (
     PATIENCE,
     assert_brackets,

@@ -12,8 +12,9 @@ from distributed import Client, get_client, worker_client
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsubset import InputError, Interrupted, best_subsets
+from parsubset.parallel.blas import one_blas_thread
 from parsubset.parallel.stop import Stop
-from parsubset.parallel.workers import choose_workers, map_tasks, one_blas_thread
+from parsubset.parallel.workers import choose_workers, map_tasks
 from tests.parallel.searches import PATIENCE, assert_same, noise, undisturbed, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

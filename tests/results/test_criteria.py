@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from parsubset import InputError, best_subsets
-from parsubset.data.design import prepare
+from parsubset.data.preparing import prepare
 from parsubset.results import criteria
 
 # Cement data of Woods, Steinour and Starke (1932), as given by Hald; the heat evolved is last.

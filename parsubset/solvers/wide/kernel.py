@@ -147,7 +147,7 @@ def are_copies(search: WideSearch, slot: int, other: int) -> bool:
 
 @inlined
 def branch(search: WideSearch) -> None:
-    """On the relaxation's largest coefficient; without one, on the dearest column."""
+    """On the relaxation's largest coefficient; without one, on the steepest column."""
     status, best, most = search.status, -1, -1.0
     for slot in range(search.slots if search.ridge else 0):
         search.role[slot] = status[search.held[slot]]

@@ -7,7 +7,7 @@ With residuals r at any β, each column has the price (x'r)²/λ, and a subset h
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.search.subtrees import FREE, IN, OUT
-from parsubset.solvers.wide.relaxation import clear_dearest, keep_dearest, relax, tangent
+from parsubset.solvers.wide.relaxation import clear_highest, keep_highest, relax, tangent
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import admit, bound_slopes
 
@@ -34,21 +34,21 @@ def average_groups(search: WideSearch) -> None:
 
 
 @compiled
-def find_dearest(search: WideSearch, count: int, outsiders: bool, least: float) -> None:
-    clear_dearest(search, count)
+def find_highest(search: WideSearch, count: int, outsiders: bool, least: float) -> None:
+    clear_highest(search, count)
     for place in range(search.free):
         if search.price[place] > least and not (
             outsiders and search.slot_of[search.members[search.fixed + place]]
         ):
-            keep_dearest(search, count, search.price[place], place)
-            least = max(least, search.dearest[count - 1])
+            keep_highest(search, count, search.price[place], place)
+            least = max(least, search.highest[count - 1])
 
 
 @compiled
 def price_columns(search: WideSearch) -> float:
     """Price the free columns at the latest evaluation, and return the node's bound.
 
-    Leaves the prices that it counts in `dearest`, and the next.
+    Leaves the prices that it counts in `highest`, and the next.
     """
     adds, price = search.size - search.fixed, search.price
     bound_slopes(search, price, search.residual)
@@ -57,16 +57,16 @@ def price_columns(search: WideSearch) -> float:
         price[place] = (search.slope[slot - 1] if slot else price[place]) ** 2 / search.ridge
     if search.grouped:
         average_groups(search)
-    find_dearest(search, adds + 1, False, -1.0)
+    find_highest(search, adds + 1, False, -1.0)
     bound = tangent(search)
     for at in range(adds):
-        bound -= search.dearest[at]
+        bound -= search.highest[at]
     return bound - search.slack - ROUNDING * search.rows * (search.deviance + abs(bound))
 
 
 @compiled
 def bound(search: WideSearch) -> float:
-    """Relax, price, and admit the dearest outsiders, until more of that cannot close the node."""
+    """Relax, price, and admit the outsiders of highest price, until more of that cannot close the node."""
     adds, found = search.size - search.fixed, 0.0
     for done in range(ROUNDS):
         relax(search)
@@ -76,18 +76,18 @@ def bound(search: WideSearch) -> float:
         hopeless = search.primal - found < HOPELESS * distance and search.slots >= search.size
         if found >= cutoff or hopeless or done == ROUNDS - 1 or search.abandoned:
             break
-        clear_dearest(search, adds)
+        clear_highest(search, adds)
         for slot in range(search.slots):
-            if search.role[slot] == FREE and abs(search.slope[slot]) > search.dearest[adds - 1]:
-                keep_dearest(search, adds, abs(search.slope[slot]), slot)
-        margin = search.dearest[adds - 1] * abs(search.dearest[adds - 1]) / search.ridge
-        find_dearest(search, ENTRANTS + adds, True, margin)
+            if search.role[slot] == FREE and abs(search.slope[slot]) > search.highest[adds - 1]:
+                keep_highest(search, adds, abs(search.slope[slot]), slot)
+        margin = search.highest[adds - 1] * abs(search.highest[adds - 1]) / search.ridge
+        find_highest(search, ENTRANTS + adds, True, margin)
         entered = False
         for at in range(ENTRANTS + adds):
-            if search.dearest_places[at] >= 0:
-                entered |= admit(search, search.members[search.fixed + search.dearest_places[at]])
+            if search.highest_places[at] >= 0:
+                entered |= admit(search, search.members[search.fixed + search.highest_places[at]])
         if not entered:
-            find_dearest(search, adds + 1, False, -1.0)
+            find_highest(search, adds + 1, False, -1.0)
             break
     return found
 
@@ -97,7 +97,7 @@ def fix(search: WideSearch, found: float) -> bool:
     """Decide each column whose entry, or absence, would close the node. Returns whether any enters."""
     adds, entered = search.size - search.fixed, False
     gap = search.cutoff[search.size] - found
-    drop_below, keep_above = search.dearest[adds - 1] - gap, search.dearest[adds] + gap
+    drop_below, keep_above = search.highest[adds - 1] - gap, search.highest[adds] + gap
     for place in range(search.free):
         if search.price[place] < drop_below:
             search.status[search.members[search.fixed + place]] = OUT

@@ -26,20 +26,20 @@ FARTHEST_LEVEL = 1e4
 
 
 @compiled
-def keep_dearest(search: WideSearch, count: int, price: float, place: int) -> None:
+def keep_highest(search: WideSearch, count: int, price: float, place: int) -> None:
     """Insert a price among the `count` greatest. It must be above the last of them."""
     at = count - 1
-    while at and search.dearest[at - 1] < price:
-        search.dearest[at] = search.dearest[at - 1]
-        search.dearest_places[at] = search.dearest_places[at - 1]
+    while at and search.highest[at - 1] < price:
+        search.highest[at] = search.highest[at - 1]
+        search.highest_places[at] = search.highest_places[at - 1]
         at -= 1
-    search.dearest[at], search.dearest_places[at] = price, place
+    search.highest[at], search.highest_places[at] = price, place
 
 
 @inlined
-def clear_dearest(search: WideSearch, count: int) -> None:
+def clear_highest(search: WideSearch, count: int) -> None:
     for at in range(count):
-        search.dearest[at], search.dearest_places[at] = -1.0, -1
+        search.highest[at], search.highest_places[at] = -1.0, -1
 
 
 @compiled
@@ -92,12 +92,12 @@ def descend(search: WideSearch) -> None:
 def is_settled(search: WideSearch) -> bool:
     """Whether the working set's own bound closes the node, or is near enough to its best."""
     adds, cutoff, dual = search.size - search.fixed, search.cutoff[search.size], tangent(search)
-    clear_dearest(search, adds)
+    clear_highest(search, adds)
     for slot in range(search.slots):
-        if search.role[slot] == FREE and abs(search.slope[slot]) > search.dearest[adds - 1]:
-            keep_dearest(search, adds, abs(search.slope[slot]), slot)
+        if search.role[slot] == FREE and abs(search.slope[slot]) > search.highest[adds - 1]:
+            keep_highest(search, adds, abs(search.slope[slot]), slot)
     for at in range(adds):
-        dual -= max(search.dearest[at], 0.0) ** 2 / search.ridge
+        dual -= max(search.highest[at], 0.0) ** 2 / search.ridge
     distance = min(abs(cutoff - search.primal), 0.1 * search.primal)
     return search.primal - dual < ROUGH * distance + 1e-9 * search.primal
 

@@ -9,7 +9,7 @@ from parsubset.search.candidates import list_columns
 from parsubset.search.subtrees import FREE, OUT
 from parsubset.solvers.newton.offer import decide
 from parsubset.solvers.newton.state import GAUSSIAN
-from parsubset.solvers.wide.relaxation import clear_dearest, keep_dearest
+from parsubset.solvers.wide.relaxation import clear_highest, keep_highest
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import load_guests
 
@@ -85,16 +85,16 @@ def round_relaxation(search: WideSearch) -> None:
     adds, known = search.size - search.fixed, search.fixed
     for place in range(known):
         search.trial[place] = search.slot_of[search.members[place]] - 1
-    clear_dearest(search, adds)
+    clear_highest(search, adds)
     copy(search.coefficients, search.slope, search.slots)  # to become the model's slopes at β = 0
     for slot in range(search.slots):
         if search.beta[slot]:
             row = search.gram + slot * search.stride
             add_multiple(search.coefficients, search.beta[slot], row, search.slots)
-            if search.role[slot] == FREE and abs(search.beta[slot]) > search.dearest[adds - 1]:
-                keep_dearest(search, adds, abs(search.beta[slot]), slot)
-    while known < search.size - 1 and search.dearest_places[known - search.fixed] >= 0:
-        search.trial[known] = search.dearest_places[known - search.fixed]
+            if search.role[slot] == FREE and abs(search.beta[slot]) > search.highest[adds - 1]:
+                keep_highest(search, adds, abs(search.beta[slot]), slot)
+    while known < search.size - 1 and search.highest_places[known - search.fixed] >= 0:
+        search.trial[known] = search.highest_places[known - search.fixed]
         known += 1
     null = search.deviance + dot(search.slope, search.beta, search.slots)
     null += dot(search.coefficients, search.beta, search.slots)

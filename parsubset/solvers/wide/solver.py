@@ -78,13 +78,13 @@ class WideSolver(CompiledSolver):
                     np.unique(goal.space.constraints.term_of[goal.space.constraints.linked])
                 ].sum()
             )
-        dearest = stride_for(largest + ENTRANTS)
+        highest = stride_for(largest + ENTRANTS)
         record.allocate(
             dict.fromkeys(BY_SLOT, stride)
             | {"slot_of": k, "guess": k + 1, "starts": LEVELS * stride, "metric": length},
             dict.fromkeys(["members", "price", "spare", "squares", "vectors"], k + 8)
             | {"status": k // 8 + 1, "bound": stride_for(largest), "residual": length}
-            | {"dearest": dearest, "dearest_places": dearest, "factor_rows": largest * stride}
+            | {"highest": highest, "highest_places": highest, "factor_rows": largest * stride}
             | {"gram": slots * stride, "basis": (largest + 2) * length}
             | {"store": slots * length, "guests": guests * length},
         )

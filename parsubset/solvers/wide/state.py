@@ -59,8 +59,8 @@ class WideSearch(Search):
     members: Indices  # its fixed columns, and then its free ones
     price: Row  # of the free ones
     primal: float  # the relaxation's value at β
-    dearest: Row  # the greatest prices, in order
-    dearest_places: Indices
+    highest: Row  # the greatest prices, in order
+    highest_places: Indices
 
     # What a node leaves for the subtree at each place of the stack, to start from
     levels: int
