@@ -1,38 +1,48 @@
-"""Drive the tree's own functions, below the planner."""
+"""Drive a solver by its contract, below the planner."""
 
 import numpy as np
 
-from parsubset.data.rank import largest_size
-from parsubset.data.reduce import reduce
+from parsubset.api.methods import family_of, read
+from parsubset.api.subsets import goal_for, problem_for
+from parsubset.options.subsets import BestSubsets
 from parsubset.search import incumbents as heaps
 from parsubset.search.constraints import Constraints
-from parsubset.search.subtrees import Subtrees
-from parsubset.solvers.least_squares.problem import Problem
-from parsubset.solvers.least_squares.sweep import Budget, sweep
+from parsubset.search.ranked import ranked
+from parsubset.search.solver import Budget
+from parsubset.solvers.wide.problem import WideProblem
 
 
-def pose(x, y, top=1, max_size=None, gap=0.0, **constraints):
-    reduction, k = reduce(x, y, None, True), x.shape[1]
-    rank = largest_size(reduction.r, reduction.tolerance)
-    constraints = Constraints.build(k, **constraints)
-    sizes = constraints.possible_sizes() & (np.arange(k + 1) <= min(rank, max_size or k))
-    return Problem(reduction.r, reduction.tolerance, rank, constraints, sizes, top, gap=gap)
+def solver_for(x, y, wide=False, **options):
+    """The solver that `best_subsets` would choose; or the wide one, however few the columns."""
+    options = BestSubsets(x, y, **options)
+    design = read(options)
+    if wide:
+        constraints = Constraints.of(design.rules, design.encoding.names)
+        problem = WideProblem(design, family_of(options), constraints, options.ridge)
+    else:
+        problem = problem_for(design, options)
+    return problem.solver(goal_for(problem, options))
 
 
-def outcomes(problem, nodes):
+def outcomes(solver, nodes, incumbents=None, subtrees=None):
     """The outcome after each sweep of so many nodes, until the search is finished."""
-    found, left = heaps.empty(problem), Subtrees.whole(problem)
+    found = heaps.empty(solver.goal) if incumbents is None else incumbents
+    left = solver.root() if subtrees is None else subtrees
     while left.number:
-        outcome = sweep(problem, found, left, Budget(nodes=nodes))
-        found, left = outcome.heaps, outcome.unfinished
+        outcome = solver.sweep(found, left, Budget(nodes=nodes))
+        found, left = outcome.incumbents, outcome.unfinished
         yield outcome
 
 
-def standings(problem, outcome):
+def rows_of(solver, outcome):
     unexplored = outcome.unfinished.bounds.min(axis=0, initial=np.inf)
-    return heaps.standings(problem, outcome.heaps, unexplored)
+    return ranked(solver.goal, outcome.incumbents, unexplored)
 
 
-def solve(problem, nodes=10**9):
-    *_, last = outcomes(problem, nodes)
-    return standings(problem, last)
+def solve(solver, nodes=10**9):
+    *_, last = outcomes(solver, nodes)
+    return rows_of(solver, last)
+
+
+def subsets_of(rows):
+    return [tuple(model[model >= 0].tolist()) for model in rows.models]

@@ -10,6 +10,7 @@ import numpy as np
 from parsubset.arrays import Floats
 from parsubset.data.design import Design
 from parsubset.data.reduce import Reduction
+from parsubset.data.terms import MAX_DENSE_COLUMNS
 from parsubset.options.subsets import SearchOptions
 from parsubset.parallel.checkpoint import Arrays, State
 from parsubset.search.goal import Goal
@@ -44,9 +45,8 @@ class SearchIdentity:
             "ridge": float(options.ridge),
             "within": options.within and float(options.within),
         }
-        if self.design.in_memory and (
-            options.family != "gaussian" or len(rules.term_of) > self.design.n
-        ):
+        wide = len(rules.term_of) > min(self.design.n, MAX_DENSE_COLUMNS)
+        if self.design.in_memory and (wide or options.ridge or options.family != "gaussian"):
             return described, {"sums": self.design.fingerprint(every_column=True)}
         reduction = self.design.reduction
         probes = np.random.default_rng(0).uniform(-1, 1, (len(reduction.means), PROBES))

@@ -24,9 +24,10 @@ class Forecast:
         done = self._planner.nodes - self._first_nodes
         if not done or self._planner.finished:
             return 0.0
-        return (time.perf_counter() - self._started) / done * self._nodes(budget)
+        return (time.perf_counter() - self._started) / done * self.nodes(budget)
 
-    def _nodes(self, seconds: float) -> float:
+    def nodes(self, seconds: float) -> float:
+        """The nodes left, by the walks that fit in so many seconds."""
         planner, rng = self._planner, np.random.default_rng(0)
         deadline, subtrees = time.perf_counter() + seconds, planner.open_subtrees()
         budget = Budget(seconds, STEP_NODES, lambda: time.perf_counter() > deadline + seconds)

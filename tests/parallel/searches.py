@@ -34,15 +34,16 @@ def assert_same(result, wanted):
     assert result.stats.finished
     assert result.table["proven"].all()
     assert result.table["predictors"].tolist() == wanted["predictors"].tolist()
-    np.testing.assert_allclose(result.table["rss"], wanted["rss"], rtol=1e-10)
+    np.testing.assert_allclose(result.table["lower_bound"], wanted["lower_bound"], rtol=1e-10)
 
 
 def assert_brackets(table, wanted):
     """Each row's bounds hold the truth, and a proven row is the true one."""
     both = table.merge(wanted, on=["size", "rank"], suffixes=("", "_true"))
     assert len(both) == len(table) > 0
-    assert (both["lower_bound"] <= both["rss_true"] * (1 + 1e-10)).all()
-    assert (both["rss_true"] <= both["rss"] * (1 + 1e-10)).all()
+    loss = next(name for name in ("objective", "deviance", "rss") if name in table)
+    assert (both["lower_bound"] <= both[f"{loss}_true"] * (1 + 1e-10)).all()
+    assert (both[f"{loss}_true"] <= both[loss] * (1 + 1e-10)).all()
     assert (both["predictors"] == both["predictors_true"])[both["proven"]].all()
 
 

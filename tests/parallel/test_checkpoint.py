@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from parsubset import InputError, best_subsets
@@ -53,6 +54,24 @@ def test_format_1_is_resumed(tmp_path):
     result = best_subsets(x, y, checkpoint=path, **options)
     assert_same(result, best_subsets(x, y, **options).table)
     assert result.stats.nodes > nodes
+
+
+def test_format_1_with_a_term_that_it_banned_keeps_its_models_and_searches_again(tmp_path):
+    frame = pd.read_csv(HERE / "checkpoint_version_1_banned.csv")
+    path = shutil.copy(HERE / "checkpoint_version_1_banned.ckpt", tmp_path)
+    assert header(path)["version"] == 1 and not len(np.load(path)["status"])  # it had finished
+    result = best_subsets("y ~ f * g + a", data=frame, top=2, checkpoint=path)
+    assert_same(result, best_subsets("y ~ f * g + a", data=frame, top=2).table)
+    assert "f:g" in result.best().terms
+
+
+def test_format_2_is_resumed(tmp_path):
+    table = np.loadtxt(HERE / "checkpoint_version_1.csv", delimiter=",")
+    path = shutil.copy(HERE / "checkpoint_version_2.ckpt", tmp_path)
+    assert header(path)["version"] == 2 and len(np.load(path)["status"]) > 1
+    x, y = table[:, :14], table[:, -1] > np.median(table[:, -1])
+    options = {"family": "binomial", "top": 3, "include": [2], "groups": [[4, 5]]}
+    assert_same(best_subsets(x, y, checkpoint=path, **options), best_subsets(x, y, **options).table)
 
 
 def test_a_chain_of_runs_with_no_time_at_all_still_ends(tmp_path, steer):
@@ -112,6 +131,8 @@ def test_other_rounding_of_the_same_data_resumes(stopped):
         ({"exclude": [0]}, "predictors"),
         ({"groups": [[0, 1]]}, "groups"),
         ({"exclusive": [[0, 1]]}, "exclusive"),
+        ({"requires": {0: [1]}}, "requires"),
+        ({"ridge": 1}, "ridge 0.0, not 1.0"),
         ({"weights": np.arange(1, 89)}, "weights"),
     ],
 )
@@ -155,7 +176,8 @@ def test_damage_anywhere_is_refused_or_harmless(stopped):
         ("status.npy", lambda status: status + 3),
         ("status.npy", lambda status: status[:, 1:]),
         ("bounds.npy", lambda bounds: bounds * np.nan),
-        ("members.npy", lambda members: members.astype(object)),
+        ("models.npy", lambda models: models.astype(object)),
+        ("models.npy", lambda models: models + 50),
     ],
 )
 def test_arrays_that_no_search_wrote_are_refused(stopped, name, change):
@@ -165,8 +187,8 @@ def test_arrays_that_no_search_wrote_are_refused(stopped, name, change):
 
 
 def test_a_later_format_is_refused(stopped):
-    rewrite(stopped, "header.json", lambda fields: fields | {"version": 2})
-    refused(stopped, "format 2 of a later parsubset")
+    rewrite(stopped, "header.json", lambda fields: fields | {"version": 3})
+    refused(stopped, "format 3 of a later parsubset")
 
 
 def test_a_path_that_cannot_be_written_is_refused_before_the_search(tmp_path):

@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
-from parsubset.solvers.least_squares.sweep import merge
 
 from parsubset import InputError, best_subsets
-from parsubset.api.subsets import pose
-from parsubset.data.preparing import prepare
-from parsubset.options import SearchOptions
 from parsubset.parallel import run
+from parsubset.parallel.forecast import Forecast
 from parsubset.parallel.graph import FAN_IN, MERGE, batch_graph
 from parsubset.parallel.planner import Planner, TaskSizing
-from parsubset.parallel.tasks import work
-from tests import naive
+from parsubset.parallel.tasks import merge, work
+from parsubset.search.incumbents import sizes_of
+from parsubset.search.solver import Budget
+from tests import kernel, naive
 from tests.parallel.searches import assert_brackets, assert_same, noise, undisturbed
 
 
@@ -35,11 +34,11 @@ def test_many_small_tasks_find_what_the_oracle_finds(steer):
 @pytest.mark.parametrize("seed", range(4))
 def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
     rng = np.random.default_rng(seed)
-    problem = pose(prepare(*noise(36)), SearchOptions(top=4))
+    problem = kernel.solver_for(*noise(36), top=4)
     alone, planner = Planner(problem), Planner(problem, depth=2, node_budget=10)
-    alone.sweep_here(np.inf)
-    truth = alone.standings()
-    best = truth.rss[truth.rank == 1]
+    alone.sweep_here(Budget())
+    truth = alone.ranked()
+    best = truth.objective[truth.rank == 1]
     while not planner.finished:
         while planner.next_batch(TaskSizing.of_cluster(int(rng.integers(1, 100)))):
             pass
@@ -48,15 +47,15 @@ def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
             planner.put_back(batch)
         else:
             planner.absorb(batch, merge(*(work(batch.settings, chunk) for chunk in batch.chunks)))
-        now = planner.standings()
+        now = planner.ranked()
         first = now.rank == 1
-        assert (now.lower_bound[first] <= best[now.members[first].sum(axis=1)] * (1 + 1e-12)).all()
-    assert (planner.standings().members == truth.members).all()
+        assert (now.lower_bound[first] <= best[sizes_of(now.models[first])] * (1 + 1e-12)).all()
+    assert (planner.ranked().models == truth.models).all()
 
 
 def test_heaps_merge_in_a_tree_of_tasks():
-    planner = Planner(pose(prepare(*noise(60)), SearchOptions(top=5)), depth=8)
-    planner.split()
+    planner = Planner(kernel.solver_for(*noise(60), top=5), depth=8)
+    planner.split(Budget())
     batch = planner.next_batch(TaskSizing.of_threads(20))
     graph, last = batch_graph(batch)
     merges = [task for key, task in graph.items() if key[0] == MERGE]
@@ -111,14 +110,20 @@ def test_the_easy_sizes_of_a_hopeless_search_are_proven():
     assert table["predictors"][:4].tolist() == small["predictors"].tolist()
 
 
-def test_sizes_proven_apart_stay_closed_and_change_nothing():
-    planner = Planner(pose(prepare(*noise(40)), SearchOptions(top=2)), node_budget=20)
-    planner.split()
-    batch = planner.next_batch(TaskSizing.of_threads(1))
-    late = work(batch.settings, batch.chunks[0])
-    planner.prove_ends(seconds=600)
-    planner.absorb(batch, late)
-    found = planner.standings()
-    assert late.unfinished.number and found.proven.all()
-    wanted = undisturbed(40, 2)["predictors"].tolist()
-    assert [tuple(f"x{j}" for j in np.flatnonzero(row)) for row in found.members] == wanted
+def test_taking_the_easiest_sizes_first_proves_them_first_and_changes_nothing():
+    solver = kernel.solver_for(*noise(50), top=2)
+    planner, order = Planner(solver, node_budget=20), []
+    planner.easiest_first = True
+    while not planner.finished:
+        batch = planner.next_batch(TaskSizing.of_threads(1))
+        planner.absorb(batch, work(batch.settings, batch.chunks[0]))
+        order += [size for size in np.flatnonzero(planner.unexplored() == np.inf) if size not in order]
+    assert max(order.index(3), order.index(47)) < order.index(25)
+    assert np.array_equal(planner.ranked().models, kernel.solve(solver).models)
+
+
+def test_the_forecast_has_the_right_order_of_magnitude():
+    planner = Planner(kernel.solver_for(*noise(60)))
+    (outcome,) = kernel.outcomes(planner.solver, 10**9)
+    planner.incumbents = outcome.incumbents
+    assert outcome.nodes / 30 < Forecast(planner).nodes(0.5) < outcome.nodes * 30

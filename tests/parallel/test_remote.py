@@ -33,12 +33,6 @@ from tests.parallel.searches import (
 K, TOP, BUDGET = 44, 5, 12
 
 
-@pytest.fixture(autouse=True)
-def leave_the_work_to_the_workers(monkeypatch):
-    """On a slow machine, proving the easy sizes would finish these small problems."""
-    monkeypatch.setattr(Planner, "prove_ends", lambda self, seconds: None)
-
-
 @pytest.fixture
 def wanted():
     return undisturbed(K, TOP)

@@ -2,19 +2,18 @@ import os
 import signal
 import threading
 
+import numpy as np
 import pytest
-from parsubset.solvers.least_squares.sweep import Budget
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from parsubset import Interrupted, best_subsets
-from parsubset.api.subsets import pose
-from parsubset.data.preparing import prepare
-from parsubset.options import SearchOptions
 from parsubset.parallel import progress
 from parsubset.parallel.planner import Planner
 from parsubset.parallel.stop import as_task
 from parsubset.parallel.tasks import SweepSettings, work
 from parsubset.parallel.workers import map_tasks
+from parsubset.search.solver import Budget
+from tests import kernel
 from tests.parallel.searches import (
     PATIENCE,
     assert_brackets,
@@ -62,8 +61,8 @@ def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
 
 
 def test_a_sweep_that_nobody_waits_for_ends_early():
-    planner = Planner(pose(prepare(*noise(200)), SearchOptions()))
-    endless = SweepSettings(planner.problem, planner.heaps, Budget(), depth=1, cuts=0)
+    planner = Planner(kernel.solver_for(*noise(200)))
+    endless = SweepSettings(planner.handle, planner.incumbents, Budget(), depth=1, splits=0)
     assert as_task(lambda: True, work, endless, planner.waiting).unfinished.number
 
 
@@ -103,9 +102,20 @@ def test_the_bar_shows_sizes_proven_and_the_gap(capsys):
 
 
 def test_a_hopeless_search_gets_advice_once(capsys, steer, monkeypatch):
-    monkeypatch.setattr(progress, "FIRST_FORECAST_SECONDS", 0.0)
+    monkeypatch.setattr(progress, "LONG_SECONDS", 0.0)
     monkeypatch.setattr(progress, "REFRESH_SECONDS", 0.0)
     steer(100, lambda batch, _: batch == 5 and os.kill(os.getpid(), signal.SIGINT))
     with pytest.raises(Interrupted):
         best_subsets(*noise(200), progress=True)
-    assert capsys.readouterr().err.count("These would help") == 1
+    assert capsys.readouterr().err.count("These would shorten it") == 1
+
+
+@pytest.mark.parametrize(("k", "hint"), [(200, "a smaller max_size"), (6000, "a ridge penalty")])
+def test_a_long_search_says_in_the_log_how_far_it_is(caplog, steer, monkeypatch, k, hint):
+    monkeypatch.setattr(progress, "LONG_SECONDS", 0.0)
+    steer(3, lambda batch, _: batch == 5 and os.kill(os.getpid(), signal.SIGINT))
+    table = np.random.default_rng(0).normal(size=(300, k + 1))
+    with pytest.raises(Interrupted):
+        best_subsets(table[:, 1:], table[:, 0], max_size=20)
+    assert "sizes proven, gap" in caplog.text and "inf" not in caplog.text
+    assert f"These would shorten it: {hint}" in caplog.text

@@ -1,4 +1,3 @@
-import math
 from itertools import combinations
 
 import numpy as np
@@ -8,9 +7,10 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 import parsubset
-from parsubset.solvers.least_squares import workspace
-from parsubset.solvers.least_squares.sweep import Budget, sweep
-from tests import awkward, kernel, naive
+from parsubset.search.incumbents import sizes_of
+from parsubset.search.solver import Budget
+from parsubset.solvers.least_squares import solver as module
+from tests import awkward, exhaustive, kernel, naive
 
 seeded = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 
@@ -42,26 +42,34 @@ def test_table_is_the_oracles_where_the_bounds_prune(fault):
     assert_matches_oracle(*awkward.make(1, 40, 13, [fault]), top=2)
 
 
-def places(standings):
-    return zip(standings.members.sum(axis=1), standings.rank, strict=True)
+@pytest.mark.parametrize(("seed", "k"), [(0, 18), (1, 20), (2, 22), (3, 24), (4, 24)])
+@pytest.mark.parametrize("nodes", [3, 10**9])
+def test_table_is_the_compiled_oracles(seed, k, nodes):
+    x, y = awkward.make(seed, 50, k)
+    found = kernel.solve(kernel.solver_for(x, y, top=3, min_size=1), nodes)
+    assert kernel.subsets_of(found) == exhaustive.best_subsets(x, y, 3)
+
+
+def places(rows):
+    return zip(sizes_of(rows.models), rows.rank, strict=True)
 
 
 @seeded
 @given(awkward.problems(12, 22), st.integers(1, 3), st.sampled_from([1, 7, 60]))
 def test_node_budget_changes_nothing_and_every_stop_has_true_bounds(problem, top, nodes):
     x, y = problem
-    problem = kernel.pose(x, y, top, max_size=5 if len(y) < 25 else None)
+    problem = kernel.solver_for(x, y, top=top, max_size=5 if len(y) < 25 else None)
     final = kernel.solve(problem)
-    optimum = dict(zip(places(final), final.rss, strict=True))
+    optimum = dict(zip(places(final), final.objective, strict=True))
     for outcome in kernel.outcomes(problem, nodes):
-        found = kernel.standings(problem, outcome)
+        found = kernel.rows_of(problem, outcome)
         best = np.array([optimum[place] for place in places(found)])
-        assert (found.lower_bound <= best * (1 + 1e-9) + problem.exact_level).all()
-        assert (best <= found.rss * (1 + 1e-9) + problem.exact_level).all()
-    inexact = final.rss > problem.exact_level
+        assert (found.lower_bound <= best * (1 + 1e-9) + problem.goal.exact_level).all()
+        assert (best <= found.objective * (1 + 1e-9) + problem.goal.exact_level).all()
+    inexact = final.objective > problem.goal.exact_level
     assert found.proven.all()
-    assert np.array_equal(found.members[inexact], final.members[inexact])
-    assert np.array_equal(found.rss[inexact], final.rss[inexact])
+    assert np.array_equal(found.models[inexact], final.models[inexact])
+    assert np.array_equal(found.objective[inexact], final.objective[inexact])
 
 
 def test_more_than_64_predictors_in_any_position():
@@ -77,10 +85,9 @@ def test_more_than_64_predictors_in_any_position():
 def test_ties_go_to_the_earlier_columns():
     design = hadamard(16).astype(float)
     x, y = design[:, 1:11], design[:, 1:12].sum(axis=1)
-    found = kernel.solve(kernel.pose(x, y, top=4))
-    for size in range(11):
-        rows = found.members[found.members.sum(axis=1) == size]
-        assert [tuple(np.flatnonzero(row)) for row in rows] == [*combinations(range(10), size)][:4]
+    found = kernel.solve(kernel.solver_for(x, y, top=4))
+    earliest = [[*combinations(range(10), size)][:4] for size in range(11)]
+    assert kernel.subsets_of(found) == [subset for size in earliest for subset in size]
 
 
 def test_inert_factors_of_an_orthogonal_design_are_not_enumerated():
@@ -114,25 +121,26 @@ def test_an_exact_fit_does_not_enumerate_its_supersets():
 @pytest.mark.parametrize("gap", [0.01, 0.2])
 def test_a_gap_saves_nodes_and_bounds_the_optimum(gap):
     x, y = awkward.make(5, 60, 36)
-    (exact,), (near,) = (kernel.outcomes(kernel.pose(x, y, 3, gap=g), 10**9) for g in (0, gap))
-    optimum = kernel.standings(kernel.pose(x, y, 3), exact)
-    found = kernel.standings(kernel.pose(x, y, 3, gap=gap), near)
+    solvers = [kernel.solver_for(x, y, top=3, gap=allowed) for allowed in (0, gap)]
+    (exact,), (near,) = (kernel.outcomes(solver, 10**9) for solver in solvers)
+    optimum = kernel.rows_of(kernel.solver_for(x, y, top=3), exact)
+    found = kernel.rows_of(kernel.solver_for(x, y, top=3, gap=gap), near)
     assert near.nodes < exact.nodes
-    assert (found.lower_bound <= optimum.rss).all() and (optimum.rss <= found.rss).all()
-    assert (found.rss <= found.lower_bound * (1 + gap) * (1 + 1e-8)).all()
-    assert np.array_equal(found.members[found.proven], optimum.members[found.proven])
+    assert (found.lower_bound <= optimum.objective).all() and (optimum.objective <= found.objective).all()
+    assert (found.objective <= found.lower_bound * (1 + gap) * (1 + 1e-8)).all()
+    assert np.array_equal(found.models[found.proven], optimum.models[found.proven])
 
 
 def test_a_full_stack_hands_nodes_back_and_loses_nothing(monkeypatch):
-    problem = kernel.pose(*awkward.make(2, 60, 24), top=2)
+    problem = kernel.solver_for(*awkward.make(2, 60, 24), top=2)
     roomy = kernel.solve(problem)
-    monkeypatch.setattr(workspace, "STACK_DOUBLES", 0)
-    assert np.array_equal(kernel.solve(problem).members, roomy.members)
+    monkeypatch.setattr(module, "STACK_DOUBLES", 0)
+    assert np.array_equal(kernel.solve(problem).models, roomy.models)
 
 
 def test_sweeping_a_subtree_again_changes_nothing():
-    problem = kernel.pose(*awkward.make(2, 60, 24), top=5)
+    problem = kernel.solver_for(*awkward.make(2, 60, 24), top=5)
     first = next(kernel.outcomes(problem, 20))
-    once = sweep(problem, first.heaps, first.unfinished, Budget(math.inf))
-    twice = sweep(problem, once.heaps, first.unfinished, Budget(math.inf))
-    assert np.array_equal(once.heaps, twice.heaps)
+    once = problem.sweep(first.incumbents, first.unfinished, Budget())
+    twice = problem.sweep(once.incumbents, first.unfinished, Budget())
+    assert np.array_equal(once.incumbents, twice.incumbents)

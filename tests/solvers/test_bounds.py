@@ -1,0 +1,97 @@
+"""Every solver's bounds and fixing rules, held against enumeration on random nodes.
+
+The limits are planted just above each size's optimum in the node. A bound or a rule that is too
+strong then loses that optimum, and no good incumbent can hide it.
+"""
+
+import numpy as np
+import pytest
+
+from parsubset.search import incumbents as heaps
+from parsubset.search.subtrees import FREE, IN, OUT, Subtrees
+from tests import awkward, kernel, naive, naive_likelihood
+
+ABOVE = 1e-6
+NODES = 12  # of each problem
+
+
+def assert_nodes_are_sound(solver, objectives, seed, noise):
+    rng, goal = np.random.default_rng(seed), solver.goal
+    members = np.array([np.isin(np.arange(goal.k), subset) for subset in objectives])
+    values, sizes = np.array(list(objectives.values())), members.sum(axis=1)
+
+    def least(status):
+        inside = members[:, status == IN].all(axis=1) & ~members[:, status < FREE].any(axis=1)
+        return np.array([values[inside & (sizes == s)].min(initial=np.inf) for s in every_size])
+
+    every_size = np.arange(goal.largest + 1)
+    for _ in range(NODES):
+        status = rng.choice([OUT, FREE, IN], goal.k, p=[0.08, 0.84, 0.08]).astype(np.int8)
+        optimum, low = least(status), rng.integers(len(every_size))
+        wanted = (every_size >= low) & (every_size <= low + rng.choice([0, 0, 2, 99]))
+        wanted &= (optimum > 1e3 * noise) & (optimum < np.inf) & (every_size % goal.k > 0)
+        # A stand-in for each size: its worst model, which no search here will meet as a winner.
+        worst = [np.flatnonzero(members[np.where(sizes == s, values, -1).argmax()]) for s in every_size]
+        limits = np.where(wanted, optimum * (1 + ABOVE) + 3 * noise, np.inf)
+        found = heaps.of(goal, heaps.as_models(worst), limits)
+        wanted &= [values[sizes == s].max(initial=0) > limits[s] for s in every_size]
+        node = Subtrees(status[None], np.where(wanted, 0.0, np.inf)[None])
+        for outcome in kernel.outcomes(solver, rng.choice([1, 3]), found, node):
+            found = outcome.incumbents
+            for part, bounds in zip(*outcome.unfinished, strict=True):
+                assert ((bounds <= least(part) * (1 + 1e-8) + noise) | (bounds == np.inf)).all()
+        reached = found[wanted, 0, heaps.OBJECTIVE]
+        assert (reached <= optimum[wanted] * (1 + ABOVE / 10) + noise).all()
+
+
+def in_solver_units(solver, objectives):
+    """Objectives differ by a scale and a shift, which the first and last models give."""
+    subsets = list(objectives)
+    ends = solver.evaluate(heaps.as_models([subsets[0], subsets[-1]])).objective
+    scale = (ends[0] - ends[1]) / (objectives[subsets[0]] - objectives[subsets[-1]])
+    return {s: ends[0] + scale * (value - objectives[()]) for s, value in objectives.items()}
+
+
+def nearly_orthogonal(rng, x, y, i, j, k):
+    """Where the bounds are almost exact, the least excess shows."""
+    basis = np.linalg.qr(x - x.mean(axis=0))[0]
+    x[:] = basis + 0.002 * rng.standard_normal(x.shape)
+    y[:] = basis @ rng.uniform(1, 2, x.shape[1]) + 0.1 * rng.standard_normal(len(y))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "fault", [nearly_orthogonal, awkward.twin, awkward.powers, awkward.rescale]
+)
+def test_least_squares(fault, seed):
+    x, y = awkward.make(seed, 30, 10, [fault])
+    rows = [row for size in naive.best_subsets(x, y, 2**10).values() for row in size]
+    objectives = {subset: rss / rows[0][0] for rss, subset in rows}
+    assert_nodes_are_sound(kernel.solver_for(x, y), objectives, seed, noise=1e-9)
+
+
+@pytest.mark.parametrize("family", naive_likelihood.FAMILIES)
+@pytest.mark.parametrize("fault", [naive_likelihood.rare, naive_likelihood.twin, None])
+@pytest.mark.parametrize("ridge", [0.0, 3.0])
+def test_likelihoods(family, fault, ridge):
+    data = naive_likelihood.make(1, family, 60, 7, [fault] if fault else [], ridge)
+    solver = kernel.solver_for(data.x, data.y, **data.options)
+    assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model()), 1, noise=1e-6)
+
+
+@pytest.mark.parametrize("family", naive_likelihood.FAMILIES)
+def test_likelihoods_with_weak_effects_where_the_bound_is_nearly_exact(family):
+    data = naive_likelihood.make(2, family, 400, 6, plain=True)
+    noise = np.random.default_rng(0).standard_normal(data.x.shape)
+    data.x, data.ridge = noise + 0.2 * data.x, 4000.0
+    solver = kernel.solver_for(data.x, data.y, **data.options)
+    assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model()), 2, noise=1e-7)
+
+
+@pytest.mark.parametrize("family", ["gaussian", *naive_likelihood.FAMILIES])
+@pytest.mark.parametrize("ridge", [0.0, 1.0, 30.0, 1000.0])
+@pytest.mark.parametrize("fault", [naive_likelihood.twin, None])
+def test_wide(family, ridge, fault):
+    data = naive_likelihood.make(3, family, 30, 9, [fault] if fault else [], ridge)
+    solver = kernel.solver_for(data.x, data.y, wide=True, max_size=3, **data.options)
+    assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model(3)), 3, noise=1e-7)
