@@ -17,8 +17,8 @@ from scaling import processes
 from parsubset.api.subsets import pose
 from parsubset.data.preparing import prepare
 from parsubset.options import SearchOptions
+from parsubset.parallel.cluster.remote import Remote
 from parsubset.parallel.planner import Planner, TaskSizing
-from parsubset.parallel.remote import Remote
 from parsubset.parallel.run import await_kernel, begin, drive
 from parsubset.parallel.stop import Stop
 

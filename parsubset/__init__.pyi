@@ -14,7 +14,7 @@ from .errors import ClusterError as ClusterError
 from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted
 from .io.files import read_table as read_table
-from .parallel.clusters import cluster as cluster
+from .parallel.cluster.clusters import cluster as cluster
 from .results.comparison import Comparison as Comparison
 from .results.inference import Inference as Inference
 from .results.loading import load as load

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from parsubset.compiled import numba_cache
+from parsubset.compiled import numba_internals
 from parsubset.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,7 +25,7 @@ def cached(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL, and is kept on disk."""
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     if folder := _cache_folder(Path(function.__code__.co_filename).parent):
-        numba_cache.cache_in(folder, compiled)
+        numba_internals.cache_in(folder, compiled)
     return compiled
 
 
@@ -35,12 +35,12 @@ def _cache_folder(sources: Path) -> Path | None:
 
     Its name covers the sources of callees too, since their code is compiled into the caller's.
     """
-    cpu, details = numba_cache.target()
+    cpu, details = numba_internals.target()
     digest = hashlib.sha256(details.encode())
     shared = (path for folder in SHARED_FOLDERS for path in sorted(folder.glob("[!.]*.py")))
     for path in (*sorted(sources.glob("[!.]*.py")), *shared):
         digest.update(path.read_bytes())
-    for home in (*numba_cache.cache_homes(), str(sources / "__pycache__")):
+    for home in (*numba_internals.cache_homes(), str(sources / "__pycache__")):
         folder = Path(home, f"{__version__}-{cpu}-{digest.hexdigest()[:12]}").absolute()
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -53,8 +53,10 @@ def _cache_folder(sources: Path) -> Path | None:
 
 def _explain_compiling(function: Callable[..., Any]) -> None:
     if (function.__module__ or "").startswith("parsubset."):
-        numba_cache.say_once("parsubset is compiling for this machine; later runs start at once.")
+        numba_internals.say_once(
+            "parsubset is compiling for this machine; later runs start at once."
+        )
 
 
-numba_cache.on_compile(_explain_compiling)
-numba_cache.finish_compiling_before_forks()
+numba_internals.on_compile(_explain_compiling)
+numba_internals.finish_compiling_before_forks()

@@ -7,27 +7,21 @@ that block, which compile and run much faster than tuples of arrays and still re
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numba import types
-from numba.core import compiler
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typeconv import Conversion
-from numba.core.typing.templates import (
-    AttributeTemplate,
-    infer_getattr,
-    infer_global,
-    make_concrete_template,
-)
 from numba.extending import (
     intrinsic,
     lower_builtin,
     lower_cast,
+    lower_getattr_generic,
+    lower_setattr_generic,
     models,
     register_model,
     type_callable,
 )
+
+from parsubset.compiled import numba_internals
 
 Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -59,7 +53,7 @@ class _PointerType(types.CPointer):
 
 class _StructType(types.Type):
     def can_convert_to(self, context: Any, other: types.Type) -> Any:
-        return Conversion.safe if other in _BASES[self] else None
+        return numba_internals.SAFE_CONVERSION if other in _BASES[self] else None
 
 
 @lower_cast(_StructType, _StructType)
@@ -135,12 +129,7 @@ def address_of(_: Any, pointer: Any) -> Any:
     return types.int64(pointer), emit
 
 
-@infer_getattr
-class _Attributes(AttributeTemplate):
-    key = _StructType
-
-    def generic_resolve(self, struct: _StructType, name: str) -> types.Type | None:
-        return _FIELDS[struct].get(name)
+numba_internals.type_attributes(_StructType, lambda struct, name: _FIELDS[struct].get(name))
 
 
 def _field(context: Any, builder: Any, struct: _StructType, record: Any, name: str) -> Any:
@@ -190,24 +179,7 @@ def compiled(
     """
     kinds = kinds or get_type_hints(function, include_extras=True).values()
     *parameters, result = (NUMBA_TYPES[kind] for kind in kinds)
-    descriptors: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-
-    template = make_concrete_template(function.__name__, function, [result(*parameters)])
-    infer_global(function, types.Function(template))
-
-    @lower_builtin(function, *parameters)
-    def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        library = context.active_code_library
-        if library not in descriptors:
-            flags = compiler.Flags()
-            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.error_model, flags.forceinline = "numpy", inline
-            flags.fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
-            descriptors[library] = compiler.compile_extra(
-                context.typing_context, context, function, parameters, result, flags, {}, library
-            ).fndesc
-        return context.call_internal(builder, descriptors[library], signature, args)
-
+    numba_internals.compile_into_callers(function, parameters, result, inline, reorder)
     return function
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
-from parsubset.compiled import jit, numba_cache
+from parsubset.compiled import jit, numba_internals
 
 PATIENCE = 60
 DAMAGE = {
@@ -91,7 +91,7 @@ def test_a_full_disk_costs_only_a_notice(cache_home, caplog):
 
 def test_only_a_compile_is_announced():
     compiled = []
-    numba_cache.on_compile(lambda function: function is double and compiled.append(function))
+    numba_internals.on_compile(lambda function: function is double and compiled.append(function))
     is_cached(), is_cached()
     assert compiled == [double]
 

@@ -15,8 +15,8 @@ import pytest
 from distributed import Client, Status, Worker
 
 from parsubset import ClusterError, InputError, cluster
-from parsubset.parallel import clusters, monitor, remote
-from parsubset.parallel.plugin import SearchPlugin
+from parsubset.parallel.cluster import clusters, monitor, remote
+from parsubset.parallel.cluster.plugin import SearchPlugin
 from parsubset.parallel.workers import map_tasks
 from tests.parallel.commands import WORKER
 from tests.parallel.searches import PATIENCE

@@ -117,7 +117,9 @@ def test_taking_the_easiest_sizes_first_proves_them_first_and_changes_nothing():
     while not planner.finished:
         batch = planner.next_batch(TaskSizing.of_threads(1))
         planner.absorb(batch, work(batch.settings, batch.chunks[0]))
-        order += [size for size in np.flatnonzero(planner.unexplored() == np.inf) if size not in order]
+        order += [
+            size for size in np.flatnonzero(planner.unexplored() == np.inf) if size not in order
+        ]
     assert max(order.index(3), order.index(47)) < order.index(25)
     assert np.array_equal(planner.ranked().models, kernel.solve(solver).models)
 

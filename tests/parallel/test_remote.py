@@ -14,9 +14,8 @@ from distributed import Client, Worker
 from threadpoolctl import threadpool_info
 
 from parsubset import ClusterError, InputError, Interrupted, __version__, best_subsets, load
-from parsubset.parallel import monitor, remote
-from parsubset.parallel.planner import Planner
-from parsubset.parallel.serialize import PACKAGE, source_digest
+from parsubset.parallel.cluster import monitor, remote
+from parsubset.parallel.cluster.serialize import PACKAGE, source_digest
 from parsubset.parallel.workers import map_tasks
 from tests.parallel.commands import SCHEDULER, WORKER
 from tests.parallel.searches import (
@@ -64,7 +63,7 @@ def test_tasks_return_values_in_order_and_raise_their_own_errors(client):
     items = [None, 0, ("sweep", 1), [len, "ab"]]
     assert map_tasks(lambda item: item, items, name="same", client=client) == items
     assert map_tasks(threads, [0], name="blas", client=client) == [{1}]
-    with pytest.raises(InputError, match="top is 0"):
+    with pytest.raises(InputError, match="top must be"):
         map_tasks(lambda top: best_subsets(0, top=top), [0], name="bad", client=client)
 
 
@@ -114,9 +113,9 @@ def test_a_killed_client_resumes_on_other_workers(client, wanted, start, tmp_pat
                     os.kill(os.getpid(), 9)
                 super().absorb(batch, outcome)
 
-            def split(self):
+            def split(self, budget):
                 self.first = self.tasks
-                super().split()
+                super().split(budget)
 
         search.Planner = Doomed
         with cluster(address=sys.argv[1]) as client:

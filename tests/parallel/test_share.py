@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from parsubset.parallel import transfer
+from parsubset.parallel.cluster import transfer
 from parsubset.parallel.workers import choose_workers, map_tasks
 from tests.parallel.searches import PATIENCE, wait_until
 

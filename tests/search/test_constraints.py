@@ -33,7 +33,9 @@ def test_constrained_search_is_the_oracles(seed, faults, groups, requires, exclu
 
     x, y = awkward.make(seed, 25, K, faults)
     try:
-        solver = kernel.solver_for(x, y, top=2, groups=groups, requires=requires, exclusive=exclusive)
+        solver = kernel.solver_for(
+            x, y, top=2, groups=groups, requires=requires, exclusive=exclusive
+        )
     except InputError as error:
         assert "must enter together" in str(error)
         return

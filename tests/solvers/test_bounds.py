@@ -31,7 +31,9 @@ def assert_nodes_are_sound(solver, objectives, seed, noise):
         wanted = (every_size >= low) & (every_size <= low + rng.choice([0, 0, 2, 99]))
         wanted &= (optimum > 1e3 * noise) & (optimum < np.inf) & (every_size % goal.k > 0)
         # A stand-in for each size: its worst model, which no search here will meet as a winner.
-        worst = [np.flatnonzero(members[np.where(sizes == s, values, -1).argmax()]) for s in every_size]
+        worst = [
+            np.flatnonzero(members[np.where(sizes == s, values, -1).argmax()]) for s in every_size
+        ]
         limits = np.where(wanted, optimum * (1 + ABOVE) + 3 * noise, np.inf)
         found = heaps.of(goal, heaps.as_models(worst), limits)
         wanted &= [values[sizes == s].max(initial=0) > limits[s] for s in every_size]

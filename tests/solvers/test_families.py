@@ -43,7 +43,11 @@ def assert_is_the_enumeration(data, top, rule="none", largest=None, form=np.asar
 
 def rule_for(rule, faults, ridge):
     """Under a constraint a dependent column may stay as a term, which this oracle does not know."""
-    return rule if ridge or not {naive_likelihood.repeated, naive_likelihood.rare} & {*faults} else "none"
+    return (
+        rule
+        if ridge or not {naive_likelihood.repeated, naive_likelihood.rare} & {*faults}
+        else "none"
+    )
 
 
 @pytest.fixture
@@ -74,7 +78,13 @@ def test_a_criterion_finds_the_best_of_any_size(family, criterion):
 
 @pytest.mark.parametrize("family", ["gaussian", *FAMILIES])
 @seeded
-@given(seeds, st.sampled_from([5, 30]), faults, st.sampled_from([0.01, 10]), st.sampled_from(list(RULES)))
+@given(
+    seeds,
+    st.sampled_from([5, 30]),
+    faults,
+    st.sampled_from([0.01, 10]),
+    st.sampled_from(list(RULES)),
+)
 def test_a_penalty_on_few_columns_is_the_enumerations(family, seed, n, faults, ridge, rule):
     assert_is_the_enumeration(make(seed, family, n, 6, faults, ridge), 2, rule)
 

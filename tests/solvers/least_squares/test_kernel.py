@@ -126,7 +126,9 @@ def test_a_gap_saves_nodes_and_bounds_the_optimum(gap):
     optimum = kernel.rows_of(kernel.solver_for(x, y, top=3), exact)
     found = kernel.rows_of(kernel.solver_for(x, y, top=3, gap=gap), near)
     assert near.nodes < exact.nodes
-    assert (found.lower_bound <= optimum.objective).all() and (optimum.objective <= found.objective).all()
+    assert (found.lower_bound <= optimum.objective).all() and (
+        optimum.objective <= found.objective
+    ).all()
     assert (found.objective <= found.lower_bound * (1 + gap) * (1 + 1e-8)).all()
     assert np.array_equal(found.models[found.proven], optimum.models[found.proven])
 

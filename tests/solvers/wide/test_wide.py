@@ -22,12 +22,16 @@ def genotypes(n, k):
 
 @pytest.mark.parametrize("family", ["gaussian", *naive_likelihood.FAMILIES])
 @pytest.mark.parametrize("slots", [2, 400])
-def test_the_dense_and_the_wide_solver_agree_however_small_the_working_set(family, slots, monkeypatch):
+def test_the_dense_and_the_wide_solver_agree_however_small_the_working_set(
+    family, slots, monkeypatch
+):
     monkeypatch.setattr(module, "SPARE_SLOTS", slots)
     monkeypatch.setattr(module, "SLOTS_PER_COLUMN", 2)
     data = naive_likelihood.make(5, family, 50, 45, [naive_likelihood.repeated], ridge=15.0)
     options = data.options | {"top": 3, "max_size": 4, "groups": [[1, 2]] if slots > 2 else None}
-    dense, wide = (kernel.solve(kernel.solver_for(data.x, data.y, w, **options), 50) for w in (0, 1))
+    dense, wide = (
+        kernel.solve(kernel.solver_for(data.x, data.y, w, **options), 50) for w in (0, 1)
+    )
     assert np.array_equal(dense.models, wide.models)
     np.testing.assert_allclose(dense.objective, wide.objective, rtol=1e-9)
 

@@ -13,8 +13,8 @@ import dask
 from distributed import Status
 
 from parsubset.errors import ClusterError, InputError
-from parsubset.parallel.dask_internals import submit_jobs, submitted_jobs
-from parsubset.parallel.keys import NO_HTTP, security_of
+from parsubset.parallel.cluster.dask_internals import submit_jobs, submitted_jobs
+from parsubset.parallel.cluster.keys import NO_HTTP, security_of
 
 # dask-jobqueue pastes values into the script as they are. These go into its shell command,
 SHELL_WORDS = ("python", "local_directory", "interface", "death_timeout")

@@ -16,20 +16,20 @@ from typing import Any
 from distributed import Client, Future, KilledWorker
 
 from parsubset.errors import ClusterError, InputError
-from parsubset.parallel import monitor
-from parsubset.parallel.channel import Channel
-from parsubset.parallel.dask_internals import (
+from parsubset.parallel.cluster import monitor
+from parsubset.parallel.cluster.channel import Channel
+from parsubset.parallel.cluster.dask_internals import (
     adaptive_maximum,
     is_inherited,
     leave_task_slot,
     run_on_loop,
 )
+from parsubset.parallel.cluster.job_watch import raise_if_jobs_failed
+from parsubset.parallel.cluster.monitor import Monitor, require_connection
+from parsubset.parallel.cluster.serialize import on_bytes, serialize
 from parsubset.parallel.graph import MERGE, SWEEP, Graph, Key, batch_graph, map_graph
-from parsubset.parallel.job_watch import raise_if_jobs_failed
-from parsubset.parallel.monitor import Monitor, require_connection
 from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.pool import Completions
-from parsubset.parallel.serialize import on_bytes, serialize
 from parsubset.parallel.shared import Shared, Value
 
 # Work is given up after this many losses in a row. Each means that several workers died on it.

@@ -14,8 +14,8 @@ from weakref import WeakKeyDictionary
 
 from distributed import Worker, get_worker
 
-from parsubset.parallel.dask_internals import ask_scheduler, on_message, run_on_loop
-from parsubset.parallel.plugin import FORGET
+from parsubset.parallel.cluster.dask_internals import ask_scheduler, on_message, run_on_loop
+from parsubset.parallel.cluster.plugin import FORGET
 from parsubset.parallel.shared import Shared, Value
 
 # A value travels in pieces, so that no message holds up the scheduler or doubles a worker's memory.

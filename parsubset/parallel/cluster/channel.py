@@ -9,12 +9,12 @@ from typing import Any
 from distributed import Client
 
 from parsubset.errors import ClusterError
-from parsubset.parallel.dask_internals import ask_scheduler, run_on_loop, trim_client_log
+from parsubset.parallel.cluster.dask_internals import ask_scheduler, run_on_loop, trim_client_log
+from parsubset.parallel.cluster.plugin import SearchPlugin
+from parsubset.parallel.cluster.transfer import PIECE_BYTES, Uploaded
 from parsubset.parallel.graph import SWEEP, Key
-from parsubset.parallel.plugin import SearchPlugin
 from parsubset.parallel.shared import Value
 from parsubset.parallel.stop import POLL_SECONDS
-from parsubset.parallel.transfer import PIECE_BYTES, Uploaded
 
 
 class Channel:

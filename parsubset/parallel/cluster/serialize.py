@@ -18,11 +18,11 @@ from typing import Any
 import cloudpickle
 
 from parsubset.parallel.blas import one_blas_thread
-from parsubset.parallel.dask_internals import cancellation_check
+from parsubset.parallel.cluster.dask_internals import cancellation_check
 from parsubset.parallel.stop import as_task
 from parsubset.version import __version__
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""All that the compile cache needs of Numba's internals. Its tests show what an upgrade breaks."""
+"""All use of Numba's internals. tests/compiled shows what an upgrade breaks."""
 
 import hashlib
 import logging
@@ -9,16 +9,55 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numba
 from llvmlite import binding
 from numba.core import caching, compiler, compiler_lock, event, serialize, sigutils
+from numba.core.typeconv import Conversion
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 from numba.misc.appdirs import user_cache_dir
 
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
 
 CHECKSUM_BYTES = hashlib.sha256().digest_size
+SAFE_CONVERSION = Conversion.safe
+
+
+def type_attributes(kind: type, type_of: Callable[[Any, str], Any]) -> None:
+    """Let a function give the type of each attribute of these Numba types."""
+
+    @templates.infer_getattr
+    class Attributes(templates.AttributeTemplate):
+        key = kind
+
+        def generic_resolve(self, owner: Any, name: str) -> Any:
+            return type_of(owner, name)
+
+
+def compile_into_callers(
+    function: Callable[..., Any], parameters: list[Any], result: Any, inline: bool, reorder: bool
+) -> None:
+    """Compile a function into the library of each that calls it, with no wrapper of its own."""
+    descriptors: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+    template = templates.make_concrete_template(function.__name__, function, [result(*parameters)])
+    templates.infer_global(function, numba.types.Function(template))
+
+    @lower_builtin(function, *parameters)
+    def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        library = context.active_code_library
+        if library not in descriptors:
+            flags = compiler.Flags()
+            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            flags.error_model, flags.forceinline = "numpy", inline
+            flags.fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
+            descriptors[library] = compiler.compile_extra(
+                context.typing_context, context, function, parameters, result, flags, {}, library
+            ).fndesc
+        return context.call_internal(builder, descriptors[library], signature, args)
 
 
 class CheckedCache(caching.NullCache):

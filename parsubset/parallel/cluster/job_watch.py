@@ -17,9 +17,9 @@ from weakref import WeakKeyDictionary
 from distributed import Client
 
 from parsubset.errors import ClusterError
-from parsubset.parallel import batch_queue
-from parsubset.parallel.batch_queue import State
-from parsubset.parallel.dask_internals import (
+from parsubset.parallel.cluster import batch_queue
+from parsubset.parallel.cluster.batch_queue import State
+from parsubset.parallel.cluster.dask_internals import (
     registered_names,
     run_on_loop,
     submit_jobs,

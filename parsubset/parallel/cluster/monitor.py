@@ -11,10 +11,10 @@ from dask.utils import parse_timedelta
 from distributed import Client
 
 from parsubset.errors import ClusterError
-from parsubset.parallel.batch_queue import QUEUE_SECONDS, has_jobs_queued
-from parsubset.parallel.dask_internals import run_on_loop, trim_client_log
+from parsubset.parallel.cluster.batch_queue import QUEUE_SECONDS, has_jobs_queued
+from parsubset.parallel.cluster.dask_internals import run_on_loop, trim_client_log
+from parsubset.parallel.cluster.job_watch import raise_if_jobs_failed
 from parsubset.parallel.graph import Key
-from parsubset.parallel.job_watch import raise_if_jobs_failed
 from parsubset.parallel.stop import POLL_SECONDS
 
 # Waits are counted in ticks of this length, so that time spent suspended does not count.
