@@ -11,15 +11,12 @@ import argparse
 import time
 
 import psutil
-from problems import load
+from measure import solver_for
 from scaling import processes
 
-from parsubset.api.subsets import pose
-from parsubset.data.preparing import prepare
-from parsubset.options import SearchOptions
 from parsubset.parallel.cluster.remote import Remote
 from parsubset.parallel.planner import Planner, TaskSizing
-from parsubset.parallel.run import await_kernel, begin, drive
+from parsubset.parallel.run import begin, drive
 from parsubset.parallel.stop import Stop
 
 SLOTS, NODES, REPORTS = 128, 2, 10
@@ -35,10 +32,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tasks", type=int, default=100_000)
     step = parser.parse_args().tasks // REPORTS
-    table = load("noise_30x40_1")
-    problem = pose(prepare(table[:, :-1], table[:, -1]), SearchOptions(max_size=20))
-    planner = Planner(problem, depth=1, node_budget=NODES)
-    await_kernel()
+    planner = Planner(solver_for("noise_30x40_1", max_size=20), depth=1, node_budget=NODES)
     begin(planner, 0.0, Stop())
     marks = [(planner.tasks, time.process_time())]
 

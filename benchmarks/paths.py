@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measure import RUNNERS
 from threadpoolctl import threadpool_limits
 
 import parsubset
@@ -26,7 +27,6 @@ SHAPES = ["100x100", "10000x200", "500x5000"]
 GROUP_SIZE = 10
 OUR_TOLERANCES = [10.0**-power for power in range(3, 11)]
 PEER_TOLERANCES = [10.0**-power for power in range(7, 21)]  # both peers' default is 1e-7
-PEERS = Path(__file__).parent / "path_peers"
 
 
 def simulate(n, p, correlation, seed):
@@ -50,7 +50,7 @@ def fit(x, y, size, lambdas=None, tol=None):
     if size == 1:
         return parsubset.lasso(x, y, lambdas=lambdas, standardize=False)
     groups = np.arange(x.shape[1]) // size
-    return parsubset.group_lasso(x, y, groups=groups, lambdas=lambdas, tol=tol)
+    return parsubset.group_lasso(x, y, groups=groups, lambdas=lambdas, tol=tol, standardize=False)
 
 
 def ours(x, y, lambdas, size, tol, repeats):
@@ -120,12 +120,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     contests = [
-        ("Lasso", "glmnet", 1, ["Rscript", PEERS / "glmnet.R"], ["-e", "library(glmnet)"]),
+        ("Lasso", "glmnet", 1, ["Rscript", RUNNERS / "glmnet.R"], ["-e", "library(glmnet)"]),
         (
             "Group lasso",
             "adelie",
             GROUP_SIZE,
-            [options.adelie, PEERS / "run_adelie.py"],
+            [options.adelie, RUNNERS / "run_adelie.py"],
             ["-c", "import adelie"],
         ),
     ]

@@ -20,9 +20,7 @@ def noise(rng, n, k):
 
 def ar80(rng, n, k):
     """Neighbours correlate at 0.8; ten are true."""
-    x, coef = rng.standard_normal((n, k)), np.zeros(k)
-    for j in range(1, k):
-        x[:, j] = 0.8 * x[:, j - 1] + 0.6 * x[:, j]
+    x, coef = chained(rng, n, k, 0.8), np.zeros(k)
     coef[np.linspace(0, k - 1, 10).astype(int)] = 1
     return x, noisy(rng, x @ coef)
 
@@ -78,6 +76,54 @@ def exact(rng, n, k):
     return half(rng, n, k, sigma=0.0)
 
 
+def sparse50(rng, n, k, rho=0.5):
+    """Ten true predictors among many, at a signal-to-noise ratio of 5."""
+    x = chained(rng, n, k, rho)
+    signal = x[:, np.linspace(0, k - 1, 10).astype(int)].sum(axis=1)
+    return x, signal + signal.std() / np.sqrt(5) * rng.standard_normal(n)
+
+
+def sparse90(rng, n, k):
+    return sparse50(rng, n, k, rho=0.9)
+
+
+def events50(rng, n, k):
+    x, y = sparse50(rng, n, k)
+    return x, y > 0
+
+
+def logit(rng, n, k, strength=1.0):
+    x, signal = decaying(rng, n, k)
+    return x, rng.binomial(1, 1 / (1 + np.exp(1 - 1.5 * strength * signal)))
+
+
+def poisson(rng, n, k, strength=1.0):
+    x, signal = decaying(rng, n, k)
+    return x, rng.poisson(np.exp(0.6 * strength * signal))
+
+
+def cox(rng, n, k, strength=1.0):
+    """The response has two columns, so this has no name for `load`. Times are in whole days."""
+    x, signal = decaying(rng, n, k)
+    death, censoring = rng.exponential(365, (2, n)) / [np.exp(strength * signal), np.full(n, 0.5)]
+    return x, np.column_stack([np.ceil(np.minimum(death, censoring)), death <= censoring])
+
+
+def chained(rng, n, k, rho):
+    """Columns whose neighbours correlate at rho."""
+    x = rng.standard_normal((n, k))
+    for j in range(1, k):
+        x[:, j] = rho * x[:, j - 1] + np.sqrt(1 - rho**2) * x[:, j]
+    return x
+
+
+def decaying(rng, n, k):
+    """Predictors, and a standardised signal whose coefficients decay."""
+    x = chained(rng, n, k, 0.5)
+    signal = x @ (rng.choice([-1, 1], k) * 0.85 ** rng.permutation(k))
+    return x, signal / signal.std()
+
+
 def noisy(rng, signal):
     """Add noise at a signal-to-noise ratio of 2."""
     return signal + signal.std() / np.sqrt(2) * rng.standard_normal(len(signal))
@@ -86,7 +132,7 @@ def noisy(rng, signal):
 FAMILIES = {
     family.__name__: family
     for family in (
-        *(half, noise, ar80, factor),
+        *(half, noise, ar80, factor, sparse50, sparse90, events50, logit, poisson),
         *(duplicates, dummies, shares, twins, surface, precise, exact),
     )
 }

@@ -7,17 +7,28 @@ Processes are started, and have loaded the kernel, before the clock starts.
 
 import argparse
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from dask.system import CPU_COUNT
+from measure import timed
 from problems import load
 
 import parsubset
-from parsubset.solvers.least_squares.sweep import load_kernel
 
-PROBLEMS = ["factor_500x151_1"]
+PROBLEMS = ["factor_500x165_1", "logit_1000x90_1"]
+
+
+def search(name, **options):
+    table = load(name)
+    if name.startswith("logit"):
+        options |= {"family": "binomial", "criterion": "aic"}
+    return timed(table[:, :-1], table[:, -1], **options)
+
+
+def load_kernels():
+    for name in ("half_100x10_0", "logit_100x10_0"):
+        search(name, depth=1, n_jobs=1)
 
 
 @contextmanager
@@ -28,14 +39,9 @@ def processes(count):
         config.write_text(f"kind: local\nworkers: {count}\n")
         with parsubset.cluster(config) as client:
             client.wait_for_workers(count)
-            client.run(load_kernel)
+            for name in ("half_500x90_0", "logit_1000x50_0"):
+                search(name, client=client)
             yield client
-
-
-def timed(table, **options):
-    start = time.perf_counter()
-    result = parsubset.best_subsets(table[:, :-1], table[:, -1], progress=False, **options)
-    return result, time.perf_counter() - start
 
 
 def plot_efficiency(curves, title, label, path):
@@ -62,18 +68,18 @@ def main():
     parser.add_argument("--workers", nargs="+", type=int, default=doubling)
     parser.add_argument("--plot", help="a picture file to write")
     arguments = parser.parse_args()
-    load_kernel()
+    load_kernels()
     print("problem             kind       workers  seconds  speed-up        nodes   tasks")
     curves, counts = {}, sorted({1, *arguments.workers})
     for name in arguments.problems:
-        table, models = load(name), set()
+        models = set()
         for kind in ("threads", "processes"):
             for count in counts:
                 if kind == "threads":
-                    result, seconds = timed(table, n_jobs=count)
+                    result, seconds = search(name, n_jobs=count)
                 else:
                     with processes(count) as client:
-                        result, seconds = timed(table, client=client)
+                        result, seconds = search(name, client=client)
                 models.add(tuple(result.table["predictors"]))
                 assert len(models) == 1
                 if count == 1:

@@ -14,20 +14,18 @@ import heapq
 import itertools
 import time
 
-from parsubset.solvers.least_squares.sweep import Budget
-from problems import load
+from measure import solver_for
 from scaling import plot_efficiency
 
-from parsubset.api.subsets import pose
-from parsubset.data.preparing import prepare
-from parsubset.options import SearchOptions
 from parsubset.parallel.graph import SWEEP, batch_graph
 from parsubset.parallel.planner import Batch, Planner, TaskSizing
-from parsubset.parallel.run import await_kernel, begin, drive
+from parsubset.parallel.run import begin, drive
+from parsubset.parallel.shared import Shared
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.threads import Threads
+from parsubset.search.solver import Budget
 
-PROBLEMS = ["half_500x110_1", "factor_500x150_1"]
+PROBLEMS = ["half_500x130_1", "factor_500x165_1"]
 
 
 class VirtualCluster:
@@ -45,6 +43,9 @@ class VirtualCluster:
 
     def sizing(self):
         return TaskSizing.of_cluster(self.count)
+
+    def share(self, value):
+        return Shared(value)
 
     def submit(self, batch):
         self.charge_planning()
@@ -85,8 +86,8 @@ class VirtualCluster:
         self.now += self.cpu - before
 
 
-def run(problem, workers):
-    planner = Planner(problem)
+def run(solver, workers):
+    planner = Planner(solver)
     begin(planner, 0.0, Stop())
     early_nodes = planner.nodes
     drive(planner, workers, Stop())
@@ -102,19 +103,17 @@ def main():
     parser.add_argument("--latency", type=float, default=0.005, help="of one message")
     parser.add_argument("--plot", help="a picture file to write")
     arguments = parser.parse_args()
-    await_kernel()
     print("SIMULATED\nproblem             workers  seconds  efficiency  extra nodes    tasks")
     curves = {}
     for name in arguments.problems:
-        table = load(name)
-        problem = pose(prepare(table[:, :-1], table[:, -1]), SearchOptions())
-        alone, nodes = run(problem, Threads(1))
+        solver = solver_for(name)
+        alone, nodes = run(solver, Threads(1))
         print(f"{name:19} {1:7} {nodes:,} nodes", flush=True)
         for count in arguments.workers:
             node_seconds = arguments.seconds * count / nodes
             cluster = VirtualCluster(count, node_seconds, arguments.task_cost, arguments.latency)
-            planner, visited = run(problem, cluster)
-            assert (planner.standings().members == alone.standings().members).all()
+            planner, visited = run(solver, cluster)
+            assert (planner.ranked().models == alone.ranked().models).all()
             efficiency = arguments.seconds / cluster.now
             curves.setdefault(name, {})[count] = efficiency
             print(

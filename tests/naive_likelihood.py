@@ -86,7 +86,9 @@ class Data:
         beta = np.zeros(x.shape[1])
         value, gradient, hessian = at(beta)
         for _ in range(300):
-            step = np.linalg.solve(hessian + np.diag(penalties + 1e-13 + 1e-15 * hessian.trace()), -gradient)
+            step = np.linalg.solve(
+                hessian + np.diag(penalties + 1e-13 + 1e-15 * hessian.trace()), -gradient
+            )
             while not (trial := at(beta + step))[0] <= value + 1e-13 * abs(value):
                 step /= 2
             gain, beta = value - trial[0], beta + step

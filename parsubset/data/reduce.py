@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data import rank
@@ -21,6 +21,9 @@ from parsubset.errors import InputError
 BLOCK_CELLS = 2**18  # two megabytes: a block stays in cache while it is centred and factored
 LEAST_BLOCK_SHAPE = 8  # rows for each column, so that merging costs little beside factoring
 PANEL = 32  # columns that the recursive QR takes at once; below it plain Householder serves
+# Cross-products lose as many digits as their inverse's norm has. Up to this, eleven are left.
+GREATEST_INVERSE = 1e5
+SQUARES_RANGE = (1e-280, 1e280)  # in which sums of squares neither underflow nor overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +153,24 @@ def _factor(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Tr
 
 def _upper(table: Floats) -> Floats:
     """R of a table, which is overwritten."""
+    if len(table) > table.shape[1] >= PANEL and (triangle := _by_cholesky(table)) is not None:
+        return triangle
     if min(table.shape) < PANEL:
         factored = lapack.dgeqrf(table, overwrite_a=True)[0]
     else:
         factored = lapack.dgeqrt(PANEL, table, overwrite_a=True)[0]
     return np.triu(factored[: table.shape[1]])
+
+
+@np.errstate(all="ignore")
+def _by_cholesky(table: Floats) -> Floats | None:
+    """R in a third of the time of a QR, if the table is well enough conditioned."""
+    products = blas.dsyrk(1.0, np.asfortranarray(table), trans=1, lower=1)
+    squares = products.diagonal()
+    if not (squares.min() > SQUARES_RANGE[0] and squares.max() < SQUARES_RANGE[1]):
+        return None
+    lengths = np.sqrt(squares)
+    lower, failed = lapack.dpotrf(products, lower=1, overwrite_a=1)
+    if failed or lapack.dpocon(lower / lengths[:, None], 1.0, "L")[0] * GREATEST_INVERSE < 1:
+        return None
+    return lower.T

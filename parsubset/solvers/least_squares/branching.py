@@ -16,6 +16,8 @@ from parsubset.compiled.simd import (
 from parsubset.solvers.least_squares.state import SquaresSearch
 from parsubset.solvers.perspective.state import Node
 
+KEPT = 1.01  # fitted to node counts, as the powers in the score were
+
 
 @compiled
 def choose(search: SquaresSearch, node: Node) -> int:
@@ -29,8 +31,11 @@ def choose(search: SquaresSearch, node: Node) -> int:
         elif search.ill_conditioned:  # the most collinear
             score = remainder * load(backward.diagonal + c)
         else:  # costly to drop, likely to be kept, and with much of its gain hidden by its w
-            score = load(search.price + c) * (1.05 - load(search.share + c))
-            score = score * root(load(node.dominant + c) * remainder)
+            price, margin = load(search.price + c), load(search.margin + c)
+            score = price * price * (KEPT - load(search.share + c)) * load(node.dominant + c)
+            score = score * root(
+                remainder / (load(backward.diagonal + c) * (1.0 + margin * margin))
+            )
         score = pad(larger(score, 0.0), m - c, -1.0)
         store(scores + c, score)
         best = larger(score, best)

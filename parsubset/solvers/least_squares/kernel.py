@@ -14,20 +14,21 @@ from parsubset.solvers.least_squares.rebuild import hand_back, rebuild
 from parsubset.solvers.least_squares.scan import SCANNED_MOVES, scan
 from parsubset.solvers.least_squares.sides import apply_verdicts, backtrack, catch_up, decide
 from parsubset.solvers.least_squares.state import BRANCH, SquaresSearch, open_search
+from parsubset.solvers.least_squares.triples import scan_triples
 from parsubset.solvers.perspective.bounds import improve_dual, narrow, perspective_bound
 from parsubset.solvers.perspective.dominant import find_dominant
 from parsubset.solvers.perspective.fixing import find_fixable
 from parsubset.solvers.perspective.state import Node
 
 # An inherited W stays valid but grows loose. It is found afresh once this share is left free.
-REFRESH = 0.88
+REFRESH = 0.96
 ROUNDS = 3
 # A node whose sibling took more nodes than this is large too, and does better by starting its u
 # afresh, as a root does, with twice the rounds.
-LARGE_SIBLING = 20
-# With three adds left, a wide node whose bound gets less than this share of the way from its floor
+LARGE_SIBLING = 50
+# With so few adds left, a wide node whose bound gets less than this share of the way from its floor
 # to its cutoff is quicker to enumerate than to bound. Spectra are like that.
-WIDE, HOPELESS = 32, 0.5
+ENUMERATED, WIDE, HOPELESS = 4, 32, 0.5
 # A rebuild costs as much as some hundred forward nodes, which a node with fewer adds or free
 # variables than these cannot repay.
 ADDS_TO_REBUILD, FREE_TO_REBUILD = 4, 9
@@ -119,7 +120,7 @@ def bound(search: SquaresSearch, node: Node, is_root: bool) -> None:
             return
         improve_dual(search, node)
     if (
-        node.high == node.fixed + 3
+        node.high <= node.fixed + ENUMERATED
         and node.free >= WIDE
         and search.independent
         and not search.ill_conditioned
@@ -141,7 +142,9 @@ def scan_ends(search: SquaresSearch, node: Node) -> bool:
                 return False
             scan(search, node, size, size < first_drop)
             node.bound[size] = math.inf
-        elif (
+        elif size == node.fixed + 3 and not catch_up(search, node):
+            return False
+        elif (size == node.fixed + 3 and scan_triples(search, node)) or (
             node.bound[size] >= search.tie_cutoff[size]
             and not search.overlapping
             and loses_every_tie(search, node, size)

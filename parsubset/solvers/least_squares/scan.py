@@ -42,7 +42,7 @@ def scan(search: SquaresSearch, node: Node, size: int, adding: bool) -> None:
         return
 
     # After the first move, `ratio` is r/d and `excess` the RSS above the cutoff.
-    reciprocal, ratio, excess = search.margin, search.shifted, search.spare
+    reciprocal, ratio, excess = search.scales, search.gains, search.spare
     scanned_at = -1.0
     for c in range(0, m, LANES):
         if search.abandoned:

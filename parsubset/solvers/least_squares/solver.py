@@ -21,7 +21,19 @@ from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, 
 STACK_DOUBLES = 2**25
 # From so many columns on, a rebuild or a refit takes long enough to notice.
 MANY_COLUMNS = 300
-_ROWS = (*SCRATCH_ROWS, *BOUND_ROWS, "root_diagonal", "status", "variances", "pivot")
+# A node's W, u and branch suit only a few neighbouring sizes, so each band of sizes has a tree of
+# its own. Each root costs a factorisation, which a small problem would not repay.
+BAND, MOST_BANDS, FEW_COLUMNS = 8, 24, 32
+_ROWS = (
+    *SCRATCH_ROWS,
+    *BOUND_ROWS,
+    "root_diagonal",
+    "status",
+    "variances",
+    "pivot",
+    "scales",
+    "gains",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +50,26 @@ class LeastSquaresSolver(CompiledSolver):
     def slow_nodes(self) -> bool:  # type: ignore[override]
         return self.goal.k >= MANY_COLUMNS
 
+    def root(self) -> Subtrees:
+        whole, k = super().root(), self.goal.k
+        if self.goal.ranking or k <= FEW_COLUMNS:
+            return whole
+        band = max(BAND, k // MOST_BANDS) if k > 2 * FEW_COLUMNS else 2 * BAND
+        return whole.in_bands(np.arange(band, self.goal.largest + 1, band))
+
     def split(self, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int) -> Outcome:
         workspace = Workspace(self, incumbents)
         workspace.record.set(roots=1, depth=depth)
         return workspace.sweep(subtrees, budget)
 
     def first_models(self, budget: Budget) -> Floats:
-        if not self.slow_nodes:
-            return super().first_models(budget)
-        return seed.nested_models(self, self.span, budget)
+        if self.slow_nodes:
+            return seed.nested_models(self, self.span, budget)
+        nothing = super().first_models(budget)
+        if self.goal.ranking or self.goal.k <= 2 * FEW_COLUMNS:
+            return nothing
+        dive = budget._replace(nodes=2 * self.goal.k)  # of one tree, which serves every band
+        return self.sweep(nothing, Subtrees.whole(self.goal), dive).incumbents
 
     def improve(self, incumbents: Floats, budget: Budget) -> tuple[Floats, int]:
         return seed.search_neighbourhoods(self, self.span.r, incumbents, budget)
@@ -56,7 +79,7 @@ class LeastSquaresSolver(CompiledSolver):
         stride, height = stride_for(k), k + 2
         level_rows = 4 + 2 * height
         levels = max(3, min(self.goal.largest + 1, STACK_DOUBLES // (level_rows * stride)))
-        matrices = dict.fromkeys(["triangle", "inverse"], height * stride)
+        matrices = dict.fromkeys(["triangle", "inverse", "correlations"], height * stride)
         if self.goal.space.overlapping:
             record.set(vectors=self._columns.ctypes.data + 8 * stride * np.arange(k))
             matrices["basis"] = height * stride

@@ -42,6 +42,9 @@ class SquaresSearch(BoundedSearch):
     triangle: Row
     variances: Row  # the diagonal of the inverse cross-products, from `invert`
     pivot: Row
+    scales: Row  # these three serve the scans
+    gains: Row
+    correlations: Row
 
 
 open_search = opener(SquaresSearch)

@@ -27,7 +27,8 @@ def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
         if by_margin:
             ratio = load(search.margin + c)
             nearness = ratio / (1.0 + ratio * ratio)
-            store(weights + c, (nearness * nearness + LEAST_WEIGHT) / load(dominant + c))
+            nearness = nearness * nearness * (0.6 + 1.6 * nearness * nearness)
+            store(weights + c, (nearness + LEAST_WEIGHT) / load(dominant + c))
         else:
             store(weights + c, 1.0 / load(side.diagonal + c))
     source, filled = side.matrix, search.inverse

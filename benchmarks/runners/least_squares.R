@@ -1,12 +1,13 @@
-# Rscript peer.R lmSubsets|leaps FILE MAX_SIZE TOP
+# Rscript least_squares.R FILE lmSubsets|leaps
 # Searches a CSV file whose last column is the response. Prints JSON: the seconds that the search
-# took, after a small one to warm up, and each size's RSS values.
+# took, after a small one to warm up, and each size's RSS.
 args <- commandArgs(TRUE)
-library(args[1], character.only = TRUE)
+peer <- args[2]
+library(peer, character.only = TRUE)
 
 search <- function(x, y, largest, top) {
   start <- Sys.time()
-  if (args[1] == "lmSubsets") {
+  if (peer == "lmSubsets") {
     fit <- lmSubsets(x, y, nmax = largest + 1, nbest = top)
     seconds <- Sys.time() - start
     # Its sizes count the intercept, and it also lists sizes above nmax that it did not search.
@@ -18,10 +19,10 @@ search <- function(x, y, largest, top) {
     found <- summary(fit)
     rss <- split(unname(found$rss), rowSums(found$which) - 1)[seq_len(largest)]
   }
-  list(seconds = as.numeric(seconds, units = "secs"), rss = rss)
+  list(seconds = as.numeric(seconds, units = "secs"), values = unname(unlist(rss)))
 }
 
 invisible(search(as.matrix(mtcars[, 2:6]), mtcars$mpg, 5, 1))
-table <- as.matrix(read.csv(args[2]))
-found <- search(table[, -ncol(table)], table[, ncol(table)], as.integer(args[3]), as.integer(args[4]))
+table <- as.matrix(read.csv(args[1]))
+found <- search(table[, -ncol(table)], table[, ncol(table)], ncol(table) - 1, 1)
 cat(jsonlite::toJSON(found, digits = NA))
