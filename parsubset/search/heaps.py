@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.compiled.native import Row, compiled, inlined
+from parsubset.compiled.native import Indices, Row, compiled, inlined
 from parsubset.search.incumbents import COLUMNS, SCORE, SPLITTER, TIE, rounded
 from parsubset.search.state import Search
 
@@ -134,6 +134,18 @@ def is_new(search: Search, size: int) -> bool:
             if compare(search, held, entry, COLUMNS) == 0:
                 return False
     return True
+
+
+@compiled
+def read_model(search: Search, entry: Row, columns: Indices) -> int:
+    """Unpack an entry's columns, and return their number."""
+    size = 0
+    for place in range(search.words * search.digits):
+        shift = search.bits * (search.digits - 1 - place % search.digits)
+        digit = int(entry[COLUMNS + place // search.digits]) >> shift & ((1 << search.bits) - 1)
+        if digit:
+            columns[size], size = digit - 1, size + 1
+    return size
 
 
 @compiled

@@ -10,6 +10,7 @@ class Search(Struct):
     # The goal
     k: int
     largest: int
+    wanted: Bytes  # by size
     exact_level: float
     factor: Row
     offset: Row
@@ -21,6 +22,7 @@ class Search(Struct):
     constrained: bool  # whether deciding one column can decide another
     grouped: bool  # whether a term has several columns
     overlapping: bool  # whether a candidate's columns must be checked for dependence
+    term_total: int
     term_of: Indices
     column_starts: Indices
     term_columns: Indices  # the live ones

@@ -147,6 +147,7 @@ def _describe_goal(goal: Goal) -> dict[str, Any]:
     return {
         "k": goal.k,
         "largest": goal.largest,
+        "wanted": goal.sizes,
         "exact_level": goal.exact_level,
         "factor": goal.scores.factor,
         "offset": goal.scores.offset,
@@ -181,6 +182,7 @@ def _describe_terms(goal: Goal) -> dict[str, Any]:
         "constrained": constraints.links_columns,
         "grouped": bool((space.widths > 1).any()),
         "overlapping": space.overlapping,
+        "term_total": len(space.widths),
         "term_of": term_of,
         "column_starts": np.append(0, space.widths.cumsum()),
         "term_columns": np.append(live[np.argsort(term_of[live], kind="stable")], -1),

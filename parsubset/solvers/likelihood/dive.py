@@ -96,7 +96,7 @@ def eliminate(search: LikelihoodSearch, node: Node, offered: int) -> int:
             score = objective * search.factor[size] + search.offset[size]
             if score < best:
                 best, best_size = score, size
-            if offered == EVERY_SIZE or offered == size:
+            if offered == EVERY_SIZE or offered == size:  # noqa: SIM109
                 offer(search, size)
         cheapest = cheapest_drop(search, node)
         if size <= max(node.low, offered) or cheapest < 0:

@@ -6,16 +6,16 @@ from parsubset.compiled.jit import cached
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import copy, dot, fill, row_at
 from parsubset.search.candidates import list_columns, read_query, settle
-from parsubset.search.heaps import close_heaps, open_heaps
+from parsubset.search.heaps import close_heaps, heap_number, open_heaps
 from parsubset.search.rules import close_impossible_sizes, enforce
 from parsubset.search.stack import has_budget, pop, push
 from parsubset.search.state import EVALUATE, HAND_BACK
 from parsubset.search.subtrees import FREE, IN, OUT
 from parsubset.solvers.likelihood.bounding import GUIDE, NOTHING, PRICES, bound
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
+from parsubset.solvers.likelihood.polish import fit_members, polish
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
-from parsubset.solvers.newton.offer import answer, use_columns
-from parsubset.solvers.newton.steps import converge, start, to_raw
+from parsubset.solvers.newton.offer import answer
 from parsubset.solvers.perspective.bounds import narrow
 from parsubset.solvers.perspective.fixing import find_fixable
 from parsubset.solvers.perspective.state import Node
@@ -41,9 +41,20 @@ def run(address: int, task: int) -> bool:
     open_heaps(search)
     while task != HAND_BACK and has_budget(search):
         visit(search, search.node)
+        if search.visited >= search.next_polish:
+            search.next_polish = 2 * search.visited
+            polish_open_sizes(search)
     if task == HAND_BACK or search.abandoned:
         close_heaps(search)
     return not search.waiting
+
+
+@inlined
+def polish_open_sizes(search: LikelihoodSearch) -> None:
+    bounds = search.bounds + (search.waiting - 1) * (search.largest + 1)
+    for size in range(search.largest + 1 if search.waiting and search.k < search.rows else 0):
+        if bounds[size] < math.inf:
+            polish(search, heap_number(search, size))
 
 
 @inlined
@@ -106,25 +117,10 @@ def offer_members(search: LikelihoodSearch, size: int) -> None:
 
 
 @compiled
-def fit_fixed(search: LikelihoodSearch, node: Node) -> None:
-    """Fit the fixed columns alone, and make that the guess."""
-    fit = search.fit
-    use_columns(fit, search.x, search.members, node.fixed, search.guess)
-    start(fit, False)
-    converge(fit, math.inf)
-    to_raw(fit, search.coefficients, fit.beta)
-    fill(search.guess, search.k, 0.0)
-    for place in range(-fit.lead, node.fixed):
-        search.guess[search.members[place] if place >= 0 else search.k] = search.coefficients[
-            fit.lead + place
-        ]
-
-
-@compiled
 def enumerate_adds(search: LikelihoodSearch, node: Node) -> None:
     fixed = node.fixed
     if node.high > fixed:
-        fit_fixed(search, node)
+        fit_members(search, node.fixed)
     if node.low == fixed:
         offer_members(search, fixed)
     for slot in range(node.free if node.high > fixed else 0):
@@ -137,7 +133,7 @@ def enumerate_adds(search: LikelihoodSearch, node: Node) -> None:
 @compiled
 def score_by_slopes(search: LikelihoodSearch, node: Node) -> None:
     """Where the full model says nothing, branch on the column that the residuals follow most."""
-    fit_fixed(search, node)
+    fit_members(search, node.fixed)
     for slot in range(node.free):
         column = row_at(search.x[search.members[node.fixed + slot]])
         search.score[slot] = abs(dot(column, search.fit.residual, search.fit.length))

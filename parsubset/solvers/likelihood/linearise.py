@@ -13,7 +13,7 @@ import math
 
 from parsubset.compiled.columns import add_cross_products, multiply_many
 from parsubset.compiled.native import Row, compiled, inlined
-from parsubset.compiled.rows import combine, copy, dot, row_at
+from parsubset.compiled.rows import combine, copy, dot, fill, row_at
 from parsubset.compiled.simd import (
     LANES,
     Vector,
@@ -31,6 +31,7 @@ from parsubset.solvers.newton.loss import curvature
 from parsubset.solvers.newton.state import COX
 from parsubset.solvers.newton.steps import (
     ITERATIONS,
+    converge,
     extent,
     find_step,
     floor_of,
@@ -48,6 +49,8 @@ CLOSE_ENOUGH = 0.03
 # The step to the dual point may use this share of any mean's room.
 REPAIR_SHARE = 0.3
 STEPS_PER_HESSIAN, GREATEST_DRIFT = 4, 1.5
+# After so many steps the fit is finished undamped, and after as many again the damping is given up.
+PATIENCE = 6
 # The damping aims to keep each mean's fall to this share of it, which leaves room for its children.
 AIMED_FALL = 0.85
 # Rounding leaves the score equations slightly off, which costs a model that much times its
@@ -76,7 +79,13 @@ def chord(fall: Vector, rise: Vector, chance: Vector) -> Vector:
 def fit_roughly(search: LikelihoodSearch, node: Node) -> bool:
     """Step until a dual point is near. Returns False if there is none, or its floor closes the node."""
     fit, steps = search.fit, 0
-    for _ in range(ITERATIONS):
+    for done in range(ITERATIONS):
+        if done == PATIENCE:  # heavily damped rows make these steps crawl
+            fit.drift = math.inf
+            converge(fit, math.inf)
+            fit.drift = math.inf
+        if done == 2 * PATIENCE:
+            fill(search.damping, fit.length, 1.0)
         if (
             fit.drift > GREATEST_DRIFT
             or steps == STEPS_PER_HESSIAN

@@ -19,6 +19,7 @@ from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, 
 SLOW_HESSIAN = 5e8
 # The caps suit one marginal price, so a tree serves only so many neighbouring sizes.
 BAND = 3
+FIRST_POLISH = 40  # nodes; a smaller search would not repay it
 MOST_LEVELS = 64  # of the stack that keep their parent's guess; deeper ones share
 _ROWS = (
     *SCRATCH_ROWS,
@@ -32,6 +33,7 @@ _ROWS = (
         "coefficients",
         "shrunk_coefficients",
         "score",
+        "polished",
         "estimate",
     ),
 )
@@ -100,6 +102,7 @@ class LikelihoodSolver(CompiledSolver):
             stride=stride,
             levels=levels,
             headroom=2,
+            next_polish=FIRST_POLISH,
             shift=(length + k * k) * np.finfo(float).eps,
         )
 

@@ -24,6 +24,9 @@ class LikelihoodSearch(BoundedSearch):
     guesses: Row
     dampings: Row
 
+    next_polish: int  # the count of nodes at which incumbents are next polished
+    polished: Row  # by heap: the best score that has been
+
     # The latest linearisation
     coefficients: Row  # of the full model
     directions: Row  # row j: how the fitted coefficients answer free variable j's z; then the step

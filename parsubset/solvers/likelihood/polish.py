@@ -1,0 +1,92 @@
+"""Adds, drops and exchanges round an incumbent, judged at its own fit.
+
+A dive goes by the full model's curvature, which misjudges a rare or outlying column.
+"""
+
+import math
+
+from parsubset.compiled.native import compiled, inlined
+from parsubset.compiled.rows import fill
+from parsubset.search.candidates import list_columns
+from parsubset.search.heaps import read_model, sorted_entry
+from parsubset.search.incumbents import SCORE
+from parsubset.solvers.likelihood.state import LikelihoodSearch
+from parsubset.solvers.newton.offer import decide, use_columns
+from parsubset.solvers.newton.steps import converge, find_step, form_hessian, start, to_raw
+
+ADDS, DROPS = 3, 2  # the most promising of each are tried
+
+
+@compiled
+def fit_members(search: LikelihoodSearch, count: int) -> None:
+    """Fit the first members alone, and make that the guess."""
+    fit = search.fit
+    use_columns(fit, search.x, search.members, count, search.guess)
+    start(fit, False)
+    converge(fit, math.inf)
+    to_raw(fit, search.coefficients, fit.beta)
+    fill(search.guess, search.k, 0.0)
+    search.guess[search.k] = search.coefficients[0]
+    for place in range(count):
+        search.guess[search.members[place]] = search.coefficients[fit.lead + place]
+
+
+@compiled
+def offer_without(search: LikelihoodSearch, count: int, term: int) -> None:
+    """Offer the model of the first members' other terms, whatever its size."""
+    size = 0
+    for place in range(count):
+        search.chosen[size] = search.members[place]
+        size += search.term_of[search.members[place]] != term
+    size = list_columns(search, size, search.largest)
+    wanted = 0 <= size <= search.largest and search.wanted[size] > 0
+    decide(search.fit, search.x, size if wanted else -1, size, search.guess)
+
+
+@inlined
+def best_place(search: LikelihoodSearch, first: int, stop: int) -> int:
+    """That of the greatest score, which is then used up."""
+    best = first
+    for place in range(first, stop):
+        best = place if search.score[place] > search.score[best] else best
+    search.score[best] = -math.inf
+    return best
+
+
+@compiled
+def try_drops(search: LikelihoodSearch, count: int, old: int) -> None:
+    """Offer the first members, and those less each of the `old` ones that matters least."""
+    fit = search.fit
+    fit_members(search, count)
+    for place in range(old):
+        at = fit.lead + place
+        search.score[place] = -(fit.beta[at] ** 2) / fit.inverse[at * (fit.stride + 1)]
+    offer_without(search, count, -1)
+    for _ in range(min(DROPS, old)):
+        offer_without(search, count, search.term_of[search.members[best_place(search, 0, old)]])
+
+
+@compiled
+def polish(search: LikelihoodSearch, heap: int) -> None:
+    fit, members, best = search.fit, search.members, sorted_entry(search, heap, 0)
+    while search.polished[heap] != best[SCORE] < math.inf and not search.abandoned:
+        search.polished[heap] = best[SCORE]
+        size = count = read_model(search, best, members)
+        try_drops(search, size, size)
+        fit_members(search, size)
+        for place in range(search.column_starts[search.term_total]):
+            members[count] = search.term_columns[place]
+            count += search.guess[members[count]] == 0 and count < search.k
+        use_columns(fit, search.x, members, count, search.guess)
+        fit.given = fit.lead + size
+        start(fit, False)
+        form_hessian(fit, fit.ones)
+        find_step(fit)
+        for place in range(size, count):
+            at = fit.lead + place
+            search.score[place] = fit.gradient[at] ** 2 / (abs(fit.remainder[at]) + 1e-9)
+        first = members[size]
+        for _ in range(min(ADDS, count - size)):
+            place = best_place(search, size, count)
+            members[size] = members[place] if place > size else first
+            try_drops(search, size + 1, size)
