@@ -20,13 +20,14 @@ from parsubset.solvers.perspective.state import Node
 # What a node has after its bound.
 NOTHING, GUIDE, PRICES = 0, 1, 2
 # No z is larger than a price of this many marginal prices needs.
-PRICE_CAP = 1.3
+PRICE_CAP = 1.45
 ROUNDS = 6
 # If less than this share of the caps keeps the means in range, the damping was poor.
-POOR_SHARE = 0.7
+POOR_SHARE = 0.5
 ATTEMPTS = 2
 # A variance this many times what a column would have alone marks it as dependent or separating.
 INFLATED = 1e4
+PROHIBITIVE = 1e20  # its square, as a price, is above any deviance
 
 
 @compiled
@@ -42,9 +43,23 @@ def price_variables(search: LikelihoodSearch, node: Node, afresh: bool) -> None:
 
 
 @inlined
+def score_variable(search: LikelihoodSearch, node: Node, slot: int, wanted: float) -> float:
+    """For branching: costly to drop, likely to be kept, and with much of its gain hidden by its w."""
+    fit, alone = search.fit, 1 / node.backward.diagonal[slot]
+    place = fit.size - node.free + slot
+    remainder = alone if fit.preconditioned else max(fit.remainder[place], 0.0)
+    hidden = math.sqrt(node.dominant[slot] * remainder)
+    score = search.price[slot] * (1.05 - search.share[slot]) * hidden
+    # Wald's price misses a separating column, which would stay free down to the leaves.
+    if fit.hessian[place * (fit.stride + 1)] > INFLATED * alone and not fit.preconditioned:
+        score = max(score, 2 * wanted)
+    return max(score, search.losses[search.members[node.fixed + slot]])
+
+
+@inlined
 def choose_caps(search: LikelihoodSearch, node: Node) -> None:
-    """Also scores the variables for branching."""
-    fit, side, bound, room = search.fit, node.backward, node.bound, 0.0
+    """Also scores the variables."""
+    side, bound, room = node.backward, node.bound, 0.0
     node.bound, search.capped = search.estimate, False
     fill(search.estimate, node.high + 1, 0.0)
     price_variables(search, node, True)
@@ -53,17 +68,21 @@ def choose_caps(search: LikelihoodSearch, node: Node) -> None:
         room = max(room, search.cutoff[size] - side.objective)
     wanted = PRICE_CAP * min(marginal_price(search, node), room)
     for j in range(node.free):
-        s, w, place = search.shifted[j], node.dominant[j], fit.size - node.free + j
+        s, w = search.shifted[j], node.dominant[j]
         search.cap[j] = (s - math.copysign(math.sqrt(max(s * s - w * wanted, 0.0)), s)) / w
-        remainder = 1 / side.diagonal[j] if fit.preconditioned else max(fit.remainder[place], 0.0)
-        search.score[j] = search.price[j] * (1.05 - search.share[j]) * math.sqrt(w * remainder)
-        # Wald's price misses a separating column, which would stay free down to the leaves.
-        if (
-            side.diagonal[j] * fit.hessian[place * (fit.stride + 1)] > INFLATED
-            and not fit.preconditioned
-        ):
-            search.score[j] = max(search.score[j], 2 * wanted)
+        search.score[j] = score_variable(search, node, j, wanted)
     search.capped = True
+
+
+@compiled
+def keep_variable(search: LikelihoodSearch, node: Node, slot: int) -> None:
+    """Make a variable too costly to drop, so that the quadratic serves the child that has it."""
+    side = node.backward
+    for j in range(node.free):
+        side.matrix[j * search.stride + slot] = side.matrix[slot * search.stride + j] = 0.0
+    side.matrix[slot * (search.stride + 1)] = side.diagonal[slot] = node.dominant[slot] = 1.0
+    side.rhs[slot] = search.cap[slot] = PROHIBITIVE
+    node.dual[slot] = 0.0
 
 
 @compiled

@@ -11,7 +11,14 @@ from parsubset.search.rules import close_impossible_sizes, enforce
 from parsubset.search.stack import has_budget, pop, push
 from parsubset.search.state import EVALUATE, HAND_BACK
 from parsubset.search.subtrees import FREE, IN, OUT
-from parsubset.solvers.likelihood.bounding import GUIDE, NOTHING, PRICES, bound
+from parsubset.solvers.likelihood.bounding import (
+    GUIDE,
+    NOTHING,
+    PRICES,
+    bound,
+    keep_variable,
+    price_variables,
+)
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
@@ -22,6 +29,8 @@ from parsubset.solvers.perspective.state import Node
 
 # Offering a candidate costs about this many passes over a column, beside its Hessians.
 OFFER_PASSES = 30
+# So many including children in a row keep their parent's quadratic, which grows loose.
+REUSES = 4
 
 
 @cached
@@ -140,8 +149,10 @@ def score_by_slopes(search: LikelihoodSearch, node: Node) -> None:
 
 
 @compiled
-def push_child(search: LikelihoodSearch, node: Node, found: int) -> None:
-    """Push `child`, with a guess at its fit."""
+def push_child(search: LikelihoodSearch, node: Node, found: int, without: int) -> None:
+    """Push what is left of the node without a column, if any, and a guess at its fit."""
+    for column in range(search.k):
+        search.child[column] = OUT if column == without else search.status[column]
     if search.constrained and not enforce(search, search.child):
         return
     if found >= GUIDE:
@@ -153,25 +164,44 @@ def push_child(search: LikelihoodSearch, node: Node, found: int) -> None:
     copy(search.dampings + level * search.fit.length, search.damping, search.fit.length)
 
 
+@inlined
+def best_free(search: LikelihoodSearch, node: Node) -> int:
+    best = -1
+    for slot in range(node.free):
+        is_free = search.status[search.members[node.fixed + slot]] == FREE
+        if is_free and (best < 0 or search.score[slot] > search.score[best]):
+            best = slot
+    return best
+
+
 @compiled
 def branch(search: LikelihoodSearch, node: Node, found: int) -> None:
-    """Fix what the prices settle, and branch on the best of the rest."""
-    status, best, dropped = search.status, -1, False
-    if found == PRICES and find_fixable(search, node):
-        for slot in range(node.free):
-            status[search.members[node.fixed + slot]] = int(search.verdict[slot])
-            dropped |= search.verdict[slot] == OUT
-        if not settle(search, status, True):
-            return
-    for slot in range(node.free):
-        if status[search.members[node.fixed + slot]] == FREE and (
-            best < 0 or search.score[slot] > search.score[best]
-        ):
-            best = slot
-    for verdict in (OUT, IN):
-        for column in range(search.k):
-            search.child[column] = status[column]
+    """Fix what the prices settle, and branch on the best of the rest.
+
+    The child that includes it has the same full model, so it goes on with the same quadratic.
+    """
+    status, free = search.status, search.members + node.fixed
+    for reuses in range(REUSES if found == PRICES and search.full_rank else 0, -1, -1):
+        dropped = False
+        if found == PRICES and find_fixable(search, node):
+            for slot in range(node.free):
+                if status[free[slot]] == FREE:
+                    status[free[slot]] = int(search.verdict[slot])
+                    dropped |= search.verdict[slot] == OUT
+            if not settle(search, status, True):
+                return
+        best = best_free(search, node)
         if best < 0 or dropped:
-            return push_child(search, node, found)
-        search.child[search.members[node.fixed + best]] = verdict
-        push_child(search, node, found)
+            break
+        push_child(search, node, found, free[best])
+        status[free[best]] = IN
+        if search.constrained and not enforce(search, status):
+            return
+        if reuses:
+            for slot in range(node.free):
+                if status[free[slot]] == IN:
+                    keep_variable(search, node, slot)
+            price_variables(search, node, False)
+            if not narrow(search, node):
+                return
+    push_child(search, node, found, -1)

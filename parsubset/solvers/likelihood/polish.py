@@ -66,9 +66,23 @@ def try_drops(search: LikelihoodSearch, count: int, old: int) -> None:
         offer_without(search, count, search.term_of[search.members[best_place(search, 0, old)]])
 
 
+@inlined
+def measure_losses(search: LikelihoodSearch, size: int) -> None:
+    """What each of the first members adds to the others, which guides later branches."""
+    members, last = search.members, size - 1
+    fill(search.losses, search.k, 0.0)
+    fit_members(search, size)
+    whole = search.fit.objective
+    for place in range(size):
+        members[place], members[last] = members[last], members[place]
+        fit_members(search, last)
+        search.losses[members[last]] = search.fit.objective - whole
+
+
 @compiled
 def polish(search: LikelihoodSearch, heap: int) -> None:
     fit, members, best = search.fit, search.members, sorted_entry(search, heap, 0)
+    changed = search.polished[heap] != best[SCORE] < math.inf
     while search.polished[heap] != best[SCORE] < math.inf and not search.abandoned:
         search.polished[heap] = best[SCORE]
         size = count = read_model(search, best, members)
@@ -90,3 +104,5 @@ def polish(search: LikelihoodSearch, heap: int) -> None:
             place = best_place(search, size, count)
             members[size] = members[place] if place > size else first
             try_drops(search, size + 1, size)
+    if changed and search.heap_count == 1:
+        measure_losses(search, read_model(search, best, members))

@@ -22,20 +22,8 @@ BAND = 3
 FIRST_POLISH = 40  # nodes; a smaller search would not repay it
 MOST_LEVELS = 64  # of the stack that keep their parent's guess; deeper ones share
 _ROWS = (
-    *SCRATCH_ROWS,
-    *BOUND_ROWS,
-    *(
-        "cap",
-        "status",
-        "child",
-        "members",
-        "guess",
-        "coefficients",
-        "shrunk_coefficients",
-        "score",
-        "polished",
-        "estimate",
-    ),
+    *(*SCRATCH_ROWS, *BOUND_ROWS, "cap", "status", "child", "members", "guess", "coefficients"),
+    *("shrunk_coefficients", "score", "estimate", "polished", "losses"),
 )
 
 
@@ -101,7 +89,7 @@ class LikelihoodSolver(CompiledSolver):
             basis_stride=stride,
             stride=stride,
             levels=levels,
-            headroom=2,
+            headroom=kernel.REUSES + 2,
             next_polish=FIRST_POLISH,
             shift=(length + k * k) * np.finfo(float).eps,
         )

@@ -25,6 +25,7 @@ class LikelihoodSearch(BoundedSearch):
     dampings: Row
 
     next_polish: int  # the count of nodes at which incumbents are next polished
+    losses: Row  # by column: what its drop costs the incumbent that was polished last
     polished: Row  # by heap: the best score that has been
 
     # The latest linearisation
