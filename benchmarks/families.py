@@ -17,7 +17,7 @@ GROWING_ROWS = [10_000, 30_000, 100_000]
 
 
 def with_factors(x):
-    """Some columns become four-level factors, and others go, so that the dummies number as before."""
+    """Some columns become four-level factors, and others go to make room for the dummies."""
     frame = pd.DataFrame(x[:, : COLUMNS - 2 * FACTORS]).add_prefix("x")
     for name in frame.columns[:FACTORS]:
         frame[name] = pd.qcut(frame[name], 4, labels=list("abcd"))

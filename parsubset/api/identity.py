@@ -81,7 +81,7 @@ class SearchIdentity:
         return (
             ""
             if same.all()
-            else f"its data or weights differ, first in {names[min(same.argmin(), len(names) - 1)]}"
+            else f"its data or weights differ, first in {names[min(int(same.argmin()), len(names) - 1)]}"
         )
 
     def migrate(self, arrays: Arrays) -> State:
@@ -137,7 +137,8 @@ class SearchIdentity:
 
 
 def _reduction_difference(reduction: Reduction, arrays: Arrays, names: list[str]) -> str:
-    spread, slack = reduction.scales / np.sqrt(reduction.total_weight), reduction.tolerance
+    spread = reduction.scales / np.sqrt(reduction.total_weight)
+    slack = reduction.tolerance
     same = abs(arrays["means"] - reduction.means) <= slack * (abs(reduction.means) + spread)
     same &= abs(arrays["scales"] - reduction.scales) <= slack * reduction.scales
     if not same.all():

@@ -69,7 +69,8 @@ def best_subsets(design: Design, options: BestSubsets) -> Result:
 
 def search(design: Design, options: SearchOptions, problem: Problem | None = None) -> Result:
     """Reduce; then seed and split; then sweep and merge on the workers."""
-    workers, stop = choose_workers(options.client, options.n_jobs), Stop(options.time_limit)
+    workers = choose_workers(options.client, options.n_jobs)
+    stop = Stop(options.time_limit)
     problem = problem or problem_for(design, options)
     planner = Planner(problem.solver(goal_for(problem, options)), options.depth)
     if options.ridge and "models" in design.cache:  # the best under another penalty
@@ -115,13 +116,17 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
             f"max_size is {options.max_size}, but {criteria.forced} columns must be included"
         )
     room = design.n - rank - 1
-    if family.name == "poisson" and design.is_whole and room > 0:
-        if criteria.dispersion > max(OVERDISPERSED, 1 + STANDARD_ERRORS * (2 / room) ** 0.5):
-            warnings.warn(
-                f"the counts vary {criteria.dispersion:.3g} times as much as Poisson counts would, "
-                "so the criteria will choose too many predictors; use family='quasipoisson'",
-                stacklevel=5,
-            )
+    by_chance = 1 + STANDARD_ERRORS * (2 / max(room, 1)) ** 0.5
+    if (
+        family.name == "poisson"
+        and criteria.dispersion > max(OVERDISPERSED, by_chance)
+        and design.is_whole
+    ):
+        warnings.warn(
+            f"the counts vary {criteria.dispersion:.3g} times as much as Poisson counts would, "
+            "so the criteria will choose too many predictors; use family='quasipoisson'",
+            stacklevel=5,
+        )
     return problem
 
 
@@ -150,12 +155,13 @@ def goal_for(problem: Problem, options: SearchOptions) -> Goal:
 
 
 def _best_of_each_size_by_criterion(result: Result, options: Any) -> Result:
-    """Under a ridge penalty the objective finds each size's models, and the criterion orders them."""
+    """Under a ridge penalty the objective finds each size's models. The criterion orders them."""
     rows = replace(
         result, source=replace(result.source, request=result.request._replace(criterion=None))
     ).leaders(options.criterion)
     rows = rows[: options.top]
-    found, settled = result.found.take(rows), result.stats.finished and result.found.proven.all()
+    found = result.found.take(rows)
+    settled = result.stats.finished and result.found.proven.all()
     return replace(
         result,
         found=found._replace(rank=ranks_within(result.sizes[rows]), proven=found.proven & settled),

@@ -26,27 +26,23 @@ def add_tile(
     stop: int,
 ) -> None:
     """Three columns against three: the most whose sums fit the registers of every CPU."""
-    a0, a1, a2 = (
-        row_at(columns[i]),
-        row_at(columns[min(i + 1, last)]),
-        row_at(columns[min(i + 2, last)]),
-    )
-    b0, b1, b2 = (
-        row_at(columns[j]),
-        row_at(columns[min(j + 1, last)]),
-        row_at(columns[min(j + 2, last)]),
-    )
+    a0 = row_at(columns[i])
+    a1 = row_at(columns[min(i + 1, last)])
+    a2 = row_at(columns[min(i + 2, last)])
+    b0 = row_at(columns[j])
+    b1 = row_at(columns[min(j + 1, last)])
+    b2 = row_at(columns[min(j + 2, last)])
     s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
     for row in range(start, stop):
-        x0, x1, x2 = a0[row] * weights[row], a1[row] * weights[row], a2[row] * weights[row]
+        x0 = a0[row] * weights[row]
+        x1 = a1[row] * weights[row]
+        x2 = a2[row] * weights[row]
         s00, s01, s02 = s00 + x0 * b0[row], s01 + x0 * b1[row], s02 + x0 * b2[row]
         s10, s11, s12 = s10 + x1 * b0[row], s11 + x1 * b1[row], s12 + x1 * b2[row]
         s20, s21, s22 = s20 + x2 * b0[row], s21 + x2 * b1[row], s22 + x2 * b2[row]
-    top, middle, bottom = (
-        target + (i * stride + j),
-        target + ((i + 1) * stride + j),
-        target + ((i + 2) * stride + j),
-    )
+    top = target + (i * stride + j)
+    middle = target + ((i + 1) * stride + j)
+    bottom = target + ((i + 2) * stride + j)
     top[0], top[1], top[2] = top[0] + s00, top[1] + s01, top[2] + s02
     middle[0], middle[1], middle[2] = middle[0] + s10, middle[1] + s11, middle[2] + s12
     bottom[0], bottom[1], bottom[2] = bottom[0] + s20, bottom[1] + s21, bottom[2] + s22
@@ -91,7 +87,8 @@ def multiply(target: Row, columns: Indices, count: int, coefficients: Row, lengt
         for j in range(count):
             part, c = row_at(columns[j]) + row, coefficients[j]
             s0, s1 = s0 + c * load(part), s1 + c * load(part + LANES)
-            s2, s3 = s2 + c * load(part + 2 * LANES), s3 + c * load(part + 3 * LANES)
+            s2 = s2 + c * load(part + 2 * LANES)
+            s3 = s3 + c * load(part + 3 * LANES)
         store(target + row, s0)
         store(target + row + LANES, s1)
         store(target + row + 2 * LANES, s2)
@@ -111,19 +108,26 @@ def multiply_many(
     """Target i = X·(row i of the coefficients)."""
     for start in range(0, length, BLOCK // 8):
         for i in range(0, many, 4):
-            i1, i2, i3 = min(i + 1, many - 1), min(i + 2, many - 1), min(i + 3, many - 1)
-            c0, c1, c2, c3 = (
-                coefficients + i * stride,
-                coefficients + i1 * stride,
-                coefficients + i2 * stride,
-                coefficients + i3 * stride,
-            )
+            i1 = min(i + 1, many - 1)
+            i2 = min(i + 2, many - 1)
+            i3 = min(i + 3, many - 1)
+            c0 = coefficients + i * stride
+            c1 = coefficients + i1 * stride
+            c2 = coefficients + i2 * stride
+            c3 = coefficients + i3 * stride
             for row in range(start, min(start + BLOCK // 8, length), 2 * LANES):
                 a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
                 for j in range(count):
-                    a, b = load(row_at(columns[j]) + row), load(row_at(columns[j]) + row + LANES)
-                    a0, a1, a2, a3 = a0 + c0[j] * a, a1 + c1[j] * a, a2 + c2[j] * a, a3 + c3[j] * a
-                    b0, b1, b2, b3 = b0 + c0[j] * b, b1 + c1[j] * b, b2 + c2[j] * b, b3 + c3[j] * b
+                    a = load(row_at(columns[j]) + row)
+                    b = load(row_at(columns[j]) + row + LANES)
+                    a0 = a0 + c0[j] * a
+                    a1 = a1 + c1[j] * a
+                    a2 = a2 + c2[j] * a
+                    a3 = a3 + c3[j] * a
+                    b0 = b0 + c0[j] * b
+                    b1 = b1 + c1[j] * b
+                    b2 = b2 + c2[j] * b
+                    b3 = b3 + c3[j] * b
                 store(row_at(targets[i]) + row, a0)
                 store(row_at(targets[i]) + row + LANES, b0)
                 store(row_at(targets[i1]) + row, a1)

@@ -60,7 +60,8 @@ class Record:
         block[: sum(lengths[name] for name in zeroed)] = 0
         base, start = block.ctypes.data, 0
         for name, length in lengths.items():
-            self.fields[name], self.arrays[name] = base + 8 * start, block[start : start + length]
+            self.fields[name] = base + 8 * start
+            self.arrays[name] = block[start : start + length]
             start += length
 
     def _borrow(self, doubles: int) -> Floats:

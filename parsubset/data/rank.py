@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from parsubset.arrays import Floats, Ints
+from parsubset.arrays import Bools, Floats, Ints
 
 # Values read from text keep about 15 digits, and a few of them add up in a dependent column.
 RAW_ROUNDING = 1e-14
@@ -27,6 +27,11 @@ class Span:
 
     r: Floats  # of [X y], with columns of unit length
     tolerance: Floats
+
+    @cached_property
+    def varies(self) -> Bools:
+        """False for a constant predictor."""
+        return np.asarray(self.r[:, :-1].any(axis=0))
 
     @cached_property
     def basis(self) -> Ints:

@@ -24,13 +24,14 @@ class Timeline(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, mass: Floats, rows: Ints | None = None) -> "Timeline":
-        (time, event), strata = (
-            design.y.T,
-            np.zeros(design.n, int) if design.strata is None else design.strata,
-        )
+        (time, event) = design.y.T
+        strata = np.zeros(design.n, int) if design.strata is None else design.strata
         order = design.at_risk(np.arange(design.n) if rows is None else rows)
         order = order[np.lexsort([event[order], -time[order], strata[order]])]
-        time, event, strata, mass = time[order], event[order] > 0, strata[order], mass[order]
+        time = time[order]
+        event = event[order] > 0
+        strata = strata[order]
+        mass = mass[order]
         continues = (event[1:] & (time[1:] == time[:-1]) & (strata[1:] == strata[:-1]))[
             : len(order)
         ]
@@ -38,10 +39,8 @@ class Timeline(NamedTuple):
         starts, before = np.append(0, ends), np.append(0, event.cumsum()[ends - 1])
         ties = np.diff(before)
         block = np.repeat(np.arange(len(ends)), ties)
-        fraction, total = (
-            (np.arange(len(block)) - before[block] + 1) / ties[block],
-            np.bincount(block, mass[event])[block],
-        )
+        fraction = (np.arange(len(block)) - before[block] + 1) / ties[block]
+        total = np.bincount(block, mass[event])[block]
         return cls(
             order,
             np.column_stack([starts, np.append(ends - ties, 0), before]).ravel(),
@@ -59,21 +58,17 @@ class Timeline(NamedTuple):
         from parsubset.compiled.memory import Record
         from parsubset.families.risk_sets import RiskSets
 
-        length, events, record = (
-            padded(len(self.order)),
-            padded(len(self.fraction)),
-            Record(RiskSets),
-        )
+        length = padded(len(self.order))
+        events = padded(len(self.fraction))
+        record = Record(RiskSets)
         record.allocate(
             dict.fromkeys(["risk", "scaled", "mass", "event_mass"], length)
             | dict.fromkeys(["decay", "totals", "per_event"], events)
             | {"event_columns": columns * events},
             {},
         )
-        record.arrays["mass"][: len(self.mass)], record.arrays["event_mass"][: len(self.mass)] = (
-            self.mass,
-            self.event_mass,
-        )
+        record.arrays["mass"][: len(self.mass)] = self.mass
+        record.arrays["event_mass"][: len(self.mass)] = self.event_mass
         record.arrays["sums"] = record.arrays["event_columns"]
         record.set(event_columns=record.fields["event_columns"] + 8 * events * np.arange(columns))
         record.set(length=length, event_length=events, blocks=len(self.edges) // 3 - 1)
@@ -92,11 +87,9 @@ class Timeline(NamedTuple):
 
         (n, count), used = x.shape, len(self.order)
         record, stride = self.record(count), stride_for(count)
-        vectors, hessian, residual = (
-            np.zeros((4 + count, record.fields["length"])),
-            np.empty((count + 2, stride)),
-            np.zeros(n),
-        )
+        vectors = np.zeros((4 + count, record.fields["length"]))
+        hessian = np.empty((count + 2, stride))
+        residual = np.zeros(n)
         vectors[0, :used], vectors[3], vectors[4:, :used] = eta[self.order], 1, x[self.order].T
         addresses = vectors.ctypes.data + vectors.strides[0] * np.arange(len(vectors))
         loss = derivatives(
@@ -123,10 +116,8 @@ class Cox(Family):
     def held_out(self, design: Design, train: Ints, test: Ints, eta: Predictor) -> Floats:
         """What the test rows add to the deviance (Verweij and van Houwelingen, 1993)."""
         both, values = np.append(train, test), eta(np.arange(design.n))[:, :, 0]
-        with_test, without = (
-            Timeline.of(design, design.mass, both),
-            Timeline.of(design, design.mass, train),
-        )
+        with_test = Timeline.of(design, design.mass, both)
+        without = Timeline.of(design, design.mass, train)
         return np.array(
             [
                 [

@@ -52,10 +52,8 @@ class RowFamily(Family):
         return design.y.reshape(design.n, -1)
 
     def derivatives(self, design: Design, eta: Floats) -> Derivatives:
-        (loss, residual, variance), weights = (
-            self.rows(self.targets(design), eta),
-            design.mass[:, None],
-        )
+        (loss, residual, variance) = self.rows(self.targets(design), eta)
+        weights = design.mass[:, None]
         return Derivatives(
             2 * float((weights * loss).sum()), weights * residual, weights * variance
         )

@@ -53,7 +53,7 @@ class Identity(Protocol):
         """What to store: the options, and arrays that stand for the data."""
 
     def difference(self, options: dict[str, Any], arrays: Arrays, version: int) -> str:
-        """What a stored search does not share with this one, in words; nothing if it is the same."""
+        """What a stored search does not share with this one, in words, if anything."""
 
     def migrate(self, arrays: Arrays) -> State:
         """The state in a file of format 1, which only least squares wrote."""
@@ -63,7 +63,9 @@ class Checkpoint:
     """Call it often. It writes the planner's state when that is due."""
 
     def __init__(self, path: str | os.PathLike[str], planner: Planner, identity: Identity) -> None:
-        self._path, self._planner, self._identity = os.fspath(path), planner, identity
+        self._path = os.fspath(path)
+        self._planner = planner
+        self._identity = identity
         self._options, self._data = identity.describe()
         self._started, self._interval = time.perf_counter(), FIRST_INTERVAL
         self._due = self._started + FIRST_INTERVAL
@@ -105,7 +107,8 @@ class Checkpoint:
             "seconds": self.earlier_seconds + time.perf_counter() - self._started,
         }
         models = heaps.models_in(planner.solver.goal, planner.incumbents).astype(np.int32)
-        np.savez(file, models=models, **planner.open_subtrees()._asdict(), **self._data)
+        arrays: dict[str, Any] = planner.open_subtrees()._asdict() | self._data
+        np.savez(file, models=models, **arrays)
         with ZipFile(file, "a") as archive:
             archive.writestr("header.json", json.dumps(header))
         return file.getvalue()
@@ -151,7 +154,7 @@ class Checkpoint:
             }
 
     def _is_valid(self, state: State) -> bool:
-        """Compiled code checks no index, so it gets only arrays of the right type, shape and range."""
+        """Compiled code checks no index, so arrays must have the right type, shape and range."""
         goal, models = self._planner.solver.goal, state.models
         status, bounds = state.subtrees or self._planner.waiting
         return bool(

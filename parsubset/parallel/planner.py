@@ -1,7 +1,7 @@
 """Which subtrees go to which task, and for how long. One planner serves threads and clusters.
 
-Its whole state is the incumbents and the open subtrees. Those in a running batch stay here too, so a
-lost batch costs only its time, and the search can stop at any moment with true bounds. A subtree
+Its whole state is the incumbents and the open subtrees. Those in a running batch stay here too, so
+a lost batch costs only its time, and the search can stop at any moment with true bounds. A subtree
 enters its new place before it leaves the old, so not even an exception in between can drop it.
 """
 

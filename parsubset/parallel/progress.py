@@ -1,4 +1,4 @@
-"""How far long work has got: a bar on a terminal or in a notebook, and elsewhere lines in the log."""
+"""How far long work has got: a bar on a terminal or in a notebook, or else lines in the log."""
 
 import logging
 import math

@@ -77,7 +77,7 @@ def largest_first(solver: Solver, incumbents: Floats, subtrees: Subtrees) -> Int
 
 
 def difficulty(solver: Solver, incumbents: Floats, subtrees: Subtrees) -> Floats:
-    """[subtree, size]: a guess at the logarithm of the nodes, never higher for a part than the whole.
+    """[subtree, size]: a guess at the log of the nodes, never higher for a part than the whole.
 
     A size weighs more the more subsets it has, and the further its bound is below its limit.
     """

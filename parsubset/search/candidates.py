@@ -132,7 +132,8 @@ def drop_determined(search: Search, status: Bytes, free_too: bool) -> None:
             continue
         for at in range(search.column_starts[term], search.column_starts[term + 1]):
             if status[search.term_columns[at]] == FREE and rank <= search.largest:
-                before, rank = rank, extend_basis(search, rank, search.term_columns[at])
+                before = rank
+                rank = extend_basis(search, rank, search.term_columns[at])
                 if rank == before:
                     status[search.term_columns[at]] = DETERMINED
 
@@ -159,7 +160,8 @@ def read_query(search: Search, query: int) -> int:
 
 @inlined
 def answer_query(search: Search, query: int, size: int, objective: float) -> None:
-    columns, fitted = search.queries + query * search.query_width, objective < math.inf
+    columns = search.queries + query * search.query_width
+    fitted = objective < math.inf
     for place in range(search.query_width):
         columns[place] = search.order[place] if fitted and place < size else ABSENT
     search.objectives[query], search.verdicts[query] = objective, search.listed and fitted

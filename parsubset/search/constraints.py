@@ -37,10 +37,11 @@ class Constraints:
             term_of = _merge(np.arange(term_of.max() + 1), mutual)[term_of]
             needs = _closure((term_of[a[0]], term_of[b[0]]) for a, b in rules.requires)
         forced = _with(needs, term_of[list(rules.include)].tolist())
-        needed_by, conflicts = _inverse(needs), defaultdict(set)
+        needed_by, conflicts = _inverse(needs), defaultdict[int, set[int]](set)
         for rivals in rules.exclusive:
             for one, other in permutations(rivals, 2):
-                first, second = set(term_of[list(one)].tolist()), set(term_of[list(other)].tolist())
+                first = set(term_of[list(one)].tolist())
+                second = set(term_of[list(other)].tolist())
                 pair = " and ".join(dict.fromkeys([repr(names[one[0]]), repr(names[other[0]])]))
                 if first & second:
                     raise InputError(f"{pair} must enter together, and so cannot be exclusive")

@@ -81,7 +81,7 @@ class Criteria:
 
     def parameters(self, df: Floats | Ints) -> Floats:
         """As R counts them: the variance of least squares is one."""
-        return df + float(self.intercept + self.family.linear)
+        return np.add(df, self.intercept + self.family.linear, dtype=float)
 
     def log_likelihood(self, loss: Floats) -> Floats:
         """For a quasi family, minus half the deviance over the dispersion."""
@@ -124,19 +124,21 @@ class Criteria:
         return np.where(np.isnan(scores) | saturated, np.inf, scores)
 
     def ranking(self, criterion: Criterion, largest: int) -> Ranking:
-        """A linear function of the loss, for each size, that orders models as the criterion does."""
+        """For each size, a linear function of the loss that orders models as the criterion."""
         sizes = np.arange(largest + 1)
         one = self.scores(criterion, sizes, sizes, np.ones(largest + 1))
         undefined, ones = np.isinf(one), np.ones(largest + 1)
         if criterion == "adj_r2":
             factor, offset = one, 0 * ones
         elif criterion == "cp":
-            factor, offset = ones / self.dispersion, 2.0 * sizes
+            factor, offset = ones / self.dispersion, 2 * ones * sizes
         elif self.family.linear:
             exponent = self._penalty(criterion, sizes, sizes) / self.n
-            factor, offset = np.exp(np.minimum(exponent, LARGEST_EXPONENT)), 0 * ones
+            factor = np.exp(np.minimum(exponent, LARGEST_EXPONENT))
+            offset = 0 * ones
         else:
-            factor, offset = ones * self.unit / self._scale, self._penalty(criterion, sizes, sizes)
+            factor = ones * self.unit / self._scale
+            offset = self._penalty(criterion, sizes, sizes)
         return Ranking(np.where(undefined, 1.0, factor), np.where(undefined, np.inf, offset))
 
     def window(self, criterion: Criterion, within: float) -> Window:
@@ -146,7 +148,7 @@ class Criteria:
         return Window(1.0, within)
 
     def log_counts(self, sizes: Ints) -> Floats:
-        """The logarithm of the number of models of each size, if only forced terms constrain them."""
+        """The log of the number of models of each size, if only forced terms constrain them."""
         free, counts = sizes - self.forced, self.term_counts
         if len(counts) <= 2:
             return _log_choose(counts[1:].sum(), free.clip(0, counts[1:].sum()))

@@ -28,11 +28,9 @@ def term_sets(space: ModelSpace, largest: int, most: int) -> Ints | None:
         set(range(len(widths))) - rules.forced, key=lambda term: len(rules.needs.get(term, NONE))
     )
     places = min(len(widths), largest + int((widths == 0).sum()))
-    sets, size, count = (
-        np.full((1, places + 1), ABSENT, np.int32),
-        widths[forced].sum(keepdims=True),
-        np.array([len(forced)]),
-    )
+    sets = np.full((1, places + 1), ABSENT, np.int32)
+    size = widths[forced].sum(keepdims=True)
+    count = np.array([len(forced)])
     sets[0, : len(forced)] = forced
     finished, total = [], 1
     for term in terms:
@@ -50,14 +48,17 @@ def term_sets(space: ModelSpace, largest: int, most: int) -> Ints | None:
         may_grow = (grown_size < largest) | (places > largest)
         finished.append(grown[~may_grow])
         if may_grow.any():
-            sets, size = np.vstack([sets, grown[may_grow]]), np.append(size, grown_size[may_grow])
+            sets = np.vstack([sets, grown[may_grow]])
+            size = np.append(size, grown_size[may_grow])
             count = np.append(count, count[fits][may_grow] + 1)
     return np.vstack([sets, *finished])[:, :places]
 
 
 def stream(space: ModelSpace, smallest: int, largest: int) -> Iterator[tuple[int, ...]]:
     """Those that may have so many columns, in lexicographic order."""
-    rules, least, most = space.constraints, least_widths(space).tolist(), space.widths.tolist()
+    rules = space.constraints
+    least = least_widths(space).tolist()
+    most = space.widths.tolist()
     later = np.append(np.cumsum(most[::-1])[::-1], 0).tolist()
 
     def extend(

@@ -65,7 +65,8 @@ def of(goal: Goal, models: Ints, objectives: Floats) -> Floats:
     words = digits.reshape(-1, packing.words, packing.digits) @ (1 << packing.shifts)
     factor, offset = goal.scores
     scores = rounded(np.maximum(objectives, goal.exact_level) * factor[sizes] + offset[sizes])
-    entries, heaps = np.column_stack([scores, words, objectives]), sizes * (not goal.ranking)
+    entries = np.column_stack([scores, words, objectives])
+    heaps = sizes * (not goal.ranking)
     order = np.lexsort([*entries.T[-2::-1], heaps])
     places = np.arange(len(order)) - np.searchsorted(heaps[order], heaps[order])
     order, places = order[places < goal.top], places[places < goal.top]

@@ -51,11 +51,9 @@ def ranked(goal: Goal, incumbents: Floats, unexplored: Floats) -> RankedModels:
     if goal.space.circuits and goal.top > 1:
         rows, models = _with_equivalents(goal, models, heap, scores[heap, place])
         heap, place = heap[rows], place[rows]
-    objective, score, sizes = (
-        incumbents[heap, place, OBJECTIVE],
-        scores[heap, place],
-        sizes_of(models),
-    )
+    objective = incumbents[heap, place, OBJECTIVE]
+    score = scores[heap, place]
+    sizes = sizes_of(models)
 
     with np.errstate(invalid="ignore", over="ignore"):
         if goal.gap:  # what it left unexplored is no better than its share of the final limit

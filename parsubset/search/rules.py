@@ -69,7 +69,8 @@ def skip_equivalents(search: Search, status: Bytes) -> bool:
     Returns False if no other is left.
     """
     for circuit in range(search.circuit_count):
-        start, last = search.circuit_starts[circuit], search.circuit_starts[circuit + 1] - 1
+        start = search.circuit_starts[circuit]
+        last = search.circuit_starts[circuit + 1] - 1
         room = last - start - 2  # for the others, beside the last
         for at in range(start, last):
             room -= status[search.circuits[at]] == IN

@@ -21,7 +21,7 @@ Circuit = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class ModelSpace:
-    """A model is a set of terms. It is named by the earliest of their columns that span them all."""
+    """A model is a set of terms. It is named by the earliest columns that span them all."""
 
     constraints: Constraints
     rank: int  # the most columns that a model can have
@@ -64,8 +64,8 @@ class ModelSpace:
 
 
 def _live_columns(constraints: Constraints, span: Span) -> Bools:
-    """All but the constant columns, and those that earlier ones which always accompany determine."""
-    live, suspect = span.r[:, :-1].any(axis=0), constraints.linked.copy()
+    """All but constant columns, and those determined by earlier ones that come with them."""
+    live, suspect = span.varies.copy(), constraints.linked.copy()
     suspect[span.basis] = False
     for term in np.unique(constraints.term_of[suspect & live]).tolist():
         company = {term} | constraints.needs.get(term, NONE) | constraints.forced

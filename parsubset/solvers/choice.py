@@ -33,7 +33,8 @@ def choose_problem(design: Design, family: Family, ridge: float, max_size: int |
 
 
 def _suits_the_wide_solver(design: Design, ridge: float, max_size: int | None) -> bool:
-    k, small = len(design.encoding.names), max_size is not None and max_size <= LARGEST_WIDE_SIZE
+    k = len(design.encoding.names)
+    small = max_size is not None and max_size <= LARGEST_WIDE_SIZE
     if k > MAX_DENSE_COLUMNS and not small:
         raise InputError(
             f"there are {k:,} predictor columns, and past {MAX_DENSE_COLUMNS:,} a search needs a "

@@ -127,7 +127,8 @@ def _start(config: File, stack: ExitStack) -> Client:
 def _local(options: dict[str, Any]) -> LocalCluster:
     threads = _count(options, "threads", 1)
     workers = _count(options, "workers", max(CPU_COUNT // threads, 1))
-    memory_limit, tls = options.pop("memory_limit", "auto"), options.pop("tls", True)
+    memory_limit = options.pop("memory_limit", "auto")
+    tls = options.pop("tls", True)
     if not isinstance(tls, int):
         raise InputError(f"tls is {tls!r}; it must be true or false")
     if options:

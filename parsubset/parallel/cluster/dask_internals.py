@@ -175,7 +175,8 @@ def trim_scheduler_logs(scheduler: Any, group: str) -> None:
     for stream in scheduler.stream_comms.values():
         stream.recent_message_log.clear()
     key_split.cache_clear()  # it remembers 100,000 keys, and none of ours comes again
-    spans, tasks = scheduler.extensions.get("spans"), scheduler.task_groups.get(group)
+    spans = scheduler.extensions.get("spans")
+    tasks = scheduler.task_groups.get(group)
     if spans and tasks and tasks.span_id and (metadata := spans.spans[tasks.span_id].metadata):
         notes = metadata["collections"]
         notes[:] = [note for note in notes if note != {"type": "low-level-graph"}]

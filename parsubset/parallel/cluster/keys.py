@@ -1,7 +1,7 @@
 """Throw-away TLS keys, and the Dask settings that use them.
 
-`python -m parsubset.parallel.cluster.keys [PARENT]` makes them in a new private folder and prints the
-settings' path. Every Dask process that has this path in DASK_CONFIG then speaks only TLS.
+`python -m parsubset.parallel.cluster.keys [PARENT]` makes them in a new private folder and prints
+the settings' path. Every Dask process that has this path in DASK_CONFIG then speaks only TLS.
 """
 
 import json
@@ -52,7 +52,8 @@ def make_keys(parent: str | os.PathLike[str]) -> Path:
 
 def security_of(settings: Path) -> Security:
     """The same keys, for a process whose own settings do not name them."""
-    key, cert = str(settings.with_name("key.pem")), str(settings.with_name("cert.pem"))
+    key = str(settings.with_name("key.pem"))
+    cert = str(settings.with_name("cert.pem"))
     keys = {f"tls_{role}_key": key for role in ROLES} | {f"tls_{role}_cert": cert for role in ROLES}
     return Security(require_encryption=True, tls_ca_file=cert, **keys)
 

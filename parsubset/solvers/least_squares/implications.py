@@ -25,7 +25,7 @@ def write_status(search: SquaresSearch, node: Node, status: Bytes) -> None:
 
 @compiled
 def follow_constraints(search: SquaresSearch, node: Node) -> None:
-    """Decide the free variables that the latest decisions settle, or close a node that they break."""
+    """Decide the free variables that the latest decisions settle, or close the node."""
     write_status(search, node, search.status)
     if not enforce(search, search.status):
         return backtrack(search)
@@ -42,7 +42,7 @@ def follow_constraints(search: SquaresSearch, node: Node) -> None:
 
 @compiled
 def drop_dependent(search: SquaresSearch, node: Node) -> bool:
-    """Leave out the free variables that the fixed ones determine. Returns whether there were any."""
+    """Leave out the free variables that the fixed ones determine. Returns whether any were."""
     m, fixed = node.free, node.fixed
     for slot in range(m):
         column = int(node.columns[slot])

@@ -51,7 +51,8 @@ def run(address: int, task: int) -> bool:
                 break
             search.roots -= 1
             if rebuild(search):  # which is wasted unless the root gets its visit
-                search.level, search.work_limit = 0, max(search.work_limit, search.work + 1)
+                search.level = 0
+                search.work_limit = max(search.work_limit, search.work + 1)
         elif not stop and node.depth >= search.depth:
             hand_back(search, search.level)
         elif stop or not visit(search, node):

@@ -53,13 +53,13 @@ class LeastSquaresProblem(Problem):
         r = self.reduction.r
         if not self._share:
             return self.reduction.span
-        triangle = _triangle(r, self._share * r[:, :-1].any(axis=0))
+        triangle = _triangle(r, np.where(self.reduction.span.varies, self._share, 0.0))
         triangle[:, :-1] /= np.sqrt(1 + self._share)
         return Span(triangle, self.reduction.tolerance)
 
 
 def squares_criteria(reduction: Reduction, variance: float, space: ModelSpace) -> Criteria:
-    """The criteria of a response that was scaled to unit length. It is the reduction's last column."""
+    """The criteria of the reduction's last column, a response of unit length."""
     n, scale = reduction.n, float(reduction.scales[-1])
     constant = n * (np.log(2 * np.pi / n) + 2 * np.log(scale) + 1) - reduction.log_weights
     known = (scale**2, 0.0, float(constant), reduction.exact_level, variance)
@@ -80,10 +80,8 @@ def estimate(reduction: Reduction, columns: Ints, share: float) -> Estimate:
         inverse, df = inverse @ half, float((half**2).sum())
         loss = float(((table[:, size] - table[:, :size] @ slopes) ** 2).sum())
     root, scales = np.zeros((size + 1, inverse.shape[1] + 1)), reduction.scales
-    root[0, 0], root[1:, 1:] = (
-        reduction.intercept * reduction.total_weight**-0.5,
-        inverse / scales[columns, None],
-    )
+    root[0, 0] = reduction.intercept * reduction.total_weight**-0.5
+    root[1:, 1:] = inverse / scales[columns, None]
     means, slopes = reduction.means, slopes / scales[columns] * scales[-1]
     return Estimate(
         means[columns], float(means[-1]), slopes, root, loss, df, loss, np.zeros(size + 1, bool)

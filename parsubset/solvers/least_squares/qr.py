@@ -18,7 +18,8 @@ def gather(search: SquaresSearch, count: int, height: int) -> None:
     order, rows = search.order, search.length
     order[count] = search.k
     for i in range(rows):
-        source, target = search.r + i * (search.k + 1), search.triangle + i * search.stride
+        source = search.r + i * (search.k + 1)
+        target = search.triangle + i * search.stride
         for c in range(count + 1):
             target[c] = source[order[c]]
     for i in range(rows, height):
@@ -37,7 +38,8 @@ def triangulate(search: SquaresSearch, start: int, stop: int, count: int) -> Non
             continue
         rows = max(min(lowest + 1, search.length) - j, 1)
         lane = j % LANES
-        corner, width = search.triangle + j * stride + (j - lane), count + 1 - j + lane
+        corner = search.triangle + j * stride + (j - lane)
+        width = count + 1 - j + lane
         read_column(column, corner + lane, stride, rows)
         combine(reflected, column, corner, stride, rows, width)
         square = reflected[lane]

@@ -81,13 +81,11 @@ def read_subtree(search: SquaresSearch, node: Node) -> None:
         node.bound[size] = bounds[size]
         if bounds[size] < math.inf:
             node.low, node.high = min(node.low, size), size
-    node.fixed, node.free, node.depth, node.enforced, node.certified = (
-        fixed,
-        free,
-        0,
-        k - free,
-        2 * k,
-    )
+    node.fixed = fixed
+    node.free = free
+    node.depth = 0
+    node.enforced = k - free
+    node.certified = 2 * k
     node.seen = search.visited
     fill(node.dual, free, 0.0)
     search.replayed, search.replayed_level, search.root_free = k - free, 0, free
@@ -160,7 +158,8 @@ def hand_back(search: SquaresSearch, lowest: int) -> None:
     for level in range(lowest, search.level + 1):
         node = search.nodes + level
         write_status(search, node, search.statuses + search.waiting * k)
-        bounds, is_open = search.bounds + search.waiting * (search.largest + 1), False
+        bounds = search.bounds + search.waiting * (search.largest + 1)
+        is_open = False
         for size in range(search.largest + 1):
             bounds[size] = math.inf
             if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:

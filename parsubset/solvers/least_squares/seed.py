@@ -83,7 +83,7 @@ def _extensions(walk: OrthogonalWalk, span: Span, largest: int) -> tuple[Ints, F
     entry[np.setdiff1d(np.flatnonzero(entry == walk.size), walk.here.columns)] = largest + 1
     nested = walk.nested(np.argsort(entry, kind="stable")[walk.size : size])
     sizes = np.unique(added[(added > walk.size) & (added <= walk.size + len(nested))])
-    models = np.full((len(sizes), largest), ABSENT, np.int32)
+    models = np.full((len(sizes), largest), ABSENT)
     for model, size in zip(models, sizes.tolist(), strict=True):
         model[:size] = np.flatnonzero(entry <= size)
     return models, nested[sizes - walk.size - 1]
@@ -118,7 +118,9 @@ def _neighbourhood(goal: Goal, r: Floats, whole: Subtrees, inside: Ints) -> Subt
     cross = products[:, np.append(outside, goal.k)]
     inverse = np.linalg.inv(products[:, inside] + RIDGE * np.eye(len(inside)))
     coefficients = inverse @ cross
-    h, b, v = coefficients[:, :-1], coefficients[:, -1:], inverse.diagonal()[:, None]
+    h = coefficients[:, :-1]
+    b = coefficients[:, -1:]
+    v = inverse.diagonal()[:, None]
     covariance = (r[:, -1] @ r)[outside] - cross[:, -1] @ h
     variance = np.maximum(1 - (cross[:, :-1] * h).sum(axis=0), RIDGE)
     with np.errstate(all="ignore"):

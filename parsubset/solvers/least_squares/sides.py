@@ -62,7 +62,10 @@ def decide(search: SquaresSearch, node: Node, slot: int, action: int) -> None:
     whole = node.backward
     if action == BRANCH:
         node.depth += 1
-        child.free, child.low, child.high, child.depth = m - 1, node.low, node.high, node.depth
+        child.free = m - 1
+        child.low = node.low
+        child.high = node.high
+        child.depth = node.depth
         child.enforced, child.certified = node.enforced, node.certified
         child.two_sided, child.seen = node.two_sided, node.seen
         for size in range(node.low, node.high + 1, LANES):
@@ -105,7 +108,8 @@ def catch_up(search: SquaresSearch, node: Node) -> bool:
     Returns False if too few digits would be left.
     """
     while search.replayed < search.k - node.free:
-        step, owner = search.trail + search.replayed, search.nodes + search.replayed_level
+        step = search.trail + search.replayed
+        owner = search.nodes + search.replayed_level
         side, slot = owner.forward, step.slot
         least = LEAST_HEADROOM * search.shift * search.root_diagonal[step.column]
         if step.action > FREE and not side.diagonal[slot] > least:

@@ -87,11 +87,9 @@ class LeastSquaresSolver(CompiledSolver):
             dict.fromkeys(_ROWS, stride), matrices | {"nodes": levels * level_rows * stride}
         )
 
-        row, nodes, sides = (
-            8 * stride,
-            np.zeros(levels, Node.dtype),
-            np.zeros((levels, 2), Side.dtype),
-        )
+        row = 8 * stride
+        nodes = np.zeros(levels, Node.dtype)
+        sides = np.zeros((levels, 2), Side.dtype)
         starts = record.fields["nodes"] + np.arange(levels) * (level_rows * row)
         for place, name in enumerate(("bound", "columns", "dominant", "dual")):
             nodes[name] = starts + place * row

@@ -27,7 +27,8 @@ class OrthogonalWalk(Walk):
         fits = len(columns) <= self._solver.goal.largest and self.space.widths[list(terms)].all()
         if fits and self._rotate_to(columns):
             residual = self._work[len(columns) :, -1]
-            self.terms, self.here = terms, Visit(columns, float(residual @ residual))
+            self.terms = terms
+            self.here = Visit(columns, float(residual @ residual))
             return True
         moved = super().go_to(terms)
         self._rotate_to(self.here.columns, insist=True)
@@ -50,7 +51,8 @@ class OrthogonalWalk(Walk):
         """Make these the triangular columns. Returns False if their rank is in doubt."""
         wanted = set(columns.tolist())
         for column in [column for column in self._order if column not in wanted]:
-            top, position = self._work[: len(self._order)], self._order.index(column)
+            top = self._work[: len(self._order)]
+            position = self._order.index(column)
             both = np.hstack([top[:, self._order], top])
             top[:] = qr_delete(np.eye(len(top)), both, position, which="col")[1][:, len(top) - 1 :]
             del self._order[position]
@@ -66,7 +68,9 @@ class OrthogonalWalk(Walk):
 
     def _with_each(self, terms: Ints) -> tuple[Floats, Ints]:
         rest = self._work[self.size :]
-        squares, heads, y = np.einsum("ij,ij->j", rest, rest), self._heads[terms], rest[:, -1]
+        squares = np.einsum("ij,ij->j", rest, rest)
+        heads = self._heads[terms]
+        y = rest[:, -1]
         adds = (squares[heads] > self._tolerance[heads] ** 2).astype(np.int64)
         rss = squares[-1] - adds * (y @ rest)[heads] ** 2 / np.where(adds, squares[heads], 1)
         for place in np.flatnonzero(

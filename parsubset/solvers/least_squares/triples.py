@@ -66,7 +66,8 @@ def correlate(search: SquaresSearch, node: Node, needed: float) -> int:
 @compiled
 def try_pair(search: SquaresSearch, node: Node, i: int, j: int, stop: int) -> int:
     """Propose the pair with each third column before `stop` that may do. Returns how many."""
-    one, other = search.correlations + i * search.stride, search.correlations + j * search.stride
+    one = search.correlations + i * search.stride
+    other = search.correlations + j * search.stride
     rho, count = one[j], 0
     for c in range(0, stop, LANES):
         first = load(one + c)
@@ -84,7 +85,9 @@ def try_pair(search: SquaresSearch, node: Node, i: int, j: int, stop: int) -> in
 @inlined
 def may_have_a_triple(search: SquaresSearch, i: int) -> bool:
     """The test of `try_pair` for column i and all pairs before it, with no branch."""
-    one, worst, remainders = search.correlations + i * search.stride, splat(-1.0), search.spare
+    one = search.correlations + i * search.stride
+    worst = splat(-1.0)
+    remainders = search.spare
     odd = worst  # two maxima in turn, so that neither waits for the last
     for c in range(0, i, LANES):
         store(remainders + c, 1.0 - load(one + c) * load(one + c))

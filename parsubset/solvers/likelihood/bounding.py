@@ -44,7 +44,7 @@ def price_variables(search: LikelihoodSearch, node: Node, afresh: bool) -> None:
 
 @inlined
 def score_variable(search: LikelihoodSearch, node: Node, slot: int, wanted: float) -> float:
-    """For branching: costly to drop, likely to be kept, and with much of its gain hidden by its w."""
+    """For branching: costly to drop, likely to be kept, and with much of its gain hidden."""
     fit, alone = search.fit, 1 / node.backward.diagonal[slot]
     place = fit.size - node.free + slot
     remainder = alone if fit.preconditioned else max(fit.remainder[place], 0.0)

@@ -31,12 +31,10 @@ def restore(search: LikelihoodSearch, node: Node) -> None:
 @compiled
 def drop_marked(search: LikelihoodSearch, node: Node, status: Bytes) -> float:
     """Drop the free columns that are no longer FREE or IN. Returns the loss that this predicts."""
-    first, stride, beta, loss = (
-        search.fit.lead + node.fixed,
-        search.stride,
-        search.shrunk_coefficients,
-        0.0,
-    )
+    first = search.fit.lead + node.fixed
+    stride = search.stride
+    beta = search.shrunk_coefficients
+    loss = 0.0
     for slot in range(node.free):
         row = search.shrunk + slot * stride
         variance = row[first + slot]

@@ -77,7 +77,7 @@ def chord(fall: Vector, rise: Vector, chance: Vector) -> Vector:
 
 @compiled
 def fit_roughly(search: LikelihoodSearch, node: Node) -> bool:
-    """Step until a dual point is near. Returns False if there is none, or its floor closes the node."""
+    """Step until a dual point is near. Returns False if none is, or the node has closed."""
     fit, steps = search.fit, 0
     for done in range(ITERATIONS):
         if done == PATIENCE:  # heavily damped rows make these steps crawl
@@ -174,10 +174,8 @@ def add_risk_set_moves(search: LikelihoodSearch, m: int) -> None:
             rise, mass = 0.0, sets.per_event[event]
             for j in range(m):
                 rise += max(-search.cap[j] * row_at(sets.event_columns[j])[event], 0.0)
-            most, fixed = (
-                max(most, rise / mass),
-                max(fixed, row_at(sets.event_columns[m])[event] / mass),
-            )
+            most = max(most, rise / mass)
+            fixed = max(fixed, row_at(sets.event_columns[m])[event] / mass)
         for row in range(edges[0], edges[3]):
             search.falls[row] += most
             search.rises[row] = fixed - fit.direction[row]
@@ -194,11 +192,9 @@ def find_chords(search: LikelihoodSearch) -> float:
     """
     fit, excess, coupled = search.fit, splat(1.0), search.fit.family == COX
     for row in range(0, fit.length, LANES):
-        damping, chance, repair = (
-            load(search.multipliers + row),
-            load(fit.chance + row),
-            load(fit.direction + row),
-        )
+        damping = load(search.multipliers + row)
+        chance = load(fit.chance + row)
+        repair = load(fit.direction + row)
         repair, rise = (
             (0.0 - load(search.rises + row), splat(0.0))
             if coupled
@@ -209,11 +205,9 @@ def find_chords(search: LikelihoodSearch) -> float:
         excess = larger(up * rise / larger(1.0 - up * repair, TINY), excess)
     share = 1 / largest(excess)
     for row in range(0, fit.length, LANES):
-        damping, chance, repair = (
-            load(search.multipliers + row),
-            load(fit.chance + row),
-            load(fit.direction + row),
-        )
+        damping = load(search.multipliers + row)
+        chance = load(fit.chance + row)
+        repair = load(fit.direction + row)
         repair, rise = (
             (0.0 - load(search.rises + row), splat(0.0))
             if coupled

@@ -56,10 +56,8 @@ class LikelihoodSolver(CompiledSolver):
     def lay_out(self, record: Record) -> None:
         k, length, space = self.goal.k, self.rows.length, self.goal.space
         stride, levels = stride_for(k + 4), min(k + 2, MOST_LEVELS)
-        matrix, events = (
-            (k + 4) * stride,
-            padded(len(self.rows.timeline.fraction)) if self.rows.timeline else 0,
-        )
+        matrix = (k + 4) * stride
+        events = padded(len(self.rows.timeline.fraction)) if self.rows.timeline else 0
         record.allocate(
             dict.fromkeys(_ROWS, stride)
             | {"places": levels, "node": 6 * stride}

@@ -21,12 +21,10 @@ def deviance_at(fit: Regression, eta: Row) -> float:
         return 2 * cox_loss(fit.risk_sets, eta, fit.residual, fit.variance)
     losses = splat(0.0)
     for row in range(0, fit.length, LANES):
-        y, saturated, here, mass = (
-            load(fit.y + row),
-            load(fit.saturated + row),
-            load(eta + row),
-            load(fit.mass + row),
-        )
+        y = load(fit.y + row)
+        saturated = load(fit.saturated + row)
+        here = load(eta + row)
+        mass = load(fit.mass + row)
         if fit.family == BINOMIAL:
             loss, residual, variance = binomial_row(y, saturated, here)
             store(fit.chance + row, y - residual)

@@ -13,14 +13,12 @@ from parsubset.solvers.newton.steps import converge, form_hessian, start, take_s
 def use_columns(
     fit: Regression, addresses: Indices, columns: Indices, count: int, guess: Row
 ) -> None:
-    """Make these the raw columns. `guess` has a coefficient for each column, and last the intercept."""
+    """Make these the raw columns. `guess` has each column's coefficient, then the intercept."""
     search, lead = fit.search, fit.lead
-    fit.size, fit.raw[0], fit.beta[0], fit.tolerance[0] = (
-        lead + count,
-        address_of(fit.ones),
-        guess[search.k],
-        0.0,
-    )
+    fit.size = lead + count
+    fit.raw[0] = address_of(fit.ones)
+    fit.beta[0] = guess[search.k]
+    fit.tolerance[0] = 0.0
     for place in range(count):
         column = columns[place]
         fit.raw[lead + place], fit.beta[lead + place] = addresses[column], guess[column]
@@ -29,7 +27,7 @@ def use_columns(
 
 @compiled
 def decide(fit: Regression, addresses: Indices, count: int, size: int, guess: Row) -> None:
-    """Place the model of the `count` listed columns in a heap, if it has this size and is good enough.
+    """Place the model of the `count` listed columns, if it has this size and is good enough.
 
     A fit from the guess only screens it. Its objective comes from a cold start, and so depends on
     the model alone.
@@ -48,7 +46,7 @@ def decide(fit: Regression, addresses: Indices, count: int, size: int, guess: Ro
 
 @compiled
 def answer(fit: Regression, addresses: Indices, count: int, query: int, guess: Row) -> None:
-    """Fit the model of the listed columns. The last one leaves its coefficients in `step`, and its Hessian."""
+    """Fit the listed columns. The last query leaves its Hessian, and coefficients in `step`."""
     search, objective = fit.search, math.inf
     size = choose_basis(search, count)
     if 0 <= size <= search.largest:
@@ -56,10 +54,8 @@ def answer(fit: Regression, addresses: Indices, count: int, query: int, guess: R
         start(fit, True)
         objective = converge(fit, math.inf)
         if query == search.query_count - 1:
-            if (
-                fit.drift < math.inf and fit.decrement < 1e-6 and fit.reach < 1e-3
-            ):  # a step squares the coefficients' error
-                take_step(fit, 1.0)
+            if fit.drift < math.inf and fit.decrement < 1e-6 and fit.reach < 1e-3:
+                take_step(fit, 1.0)  # which squares the coefficients' error
             form_hessian(fit, fit.ones)
             to_raw(fit, fit.step, fit.beta)
     answer_query(search, query, size, objective)

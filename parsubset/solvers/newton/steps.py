@@ -82,7 +82,7 @@ def move_to_beta(fit: Regression) -> None:
 
 @compiled
 def start(fit: Regression, cold: bool) -> None:
-    """Begin a fit of the `raw` columns at `beta`; or at the null model, if `cold` or it is better."""
+    """Begin a fit of the `raw` columns at `beta`; at the null model if `cold`, or if better."""
     if fit.preconditioned:
         orthogonalise(fit)
     for j in range(fit.size):
@@ -130,7 +130,7 @@ def form_hessian(fit: Regression, damping: Row) -> None:
 
 @compiled
 def extent(fit: Regression, values: Row, multipliers: Row) -> float:
-    """The greatest size of the multiplied values; for Cox, which sees only differences, twice it."""
+    """The greatest size of the multiplied values; twice it for Cox, which sees differences."""
     most = splat(0.0)
     for row in range(0, fit.length, LANES):
         value = load(values + row) * load(multipliers + row)
@@ -185,7 +185,8 @@ def take_step(fit: Regression, length: float) -> bool:
         else (LONGEST_STEP + extent(fit, fit.eta, fit.ones)) / fit.reach
     )
     length = min(length, longest)
-    allowed, asked = fit.objective * (1 + ROUNDING) + 0.1 * fit.search.exact_level, length
+    allowed = fit.objective * (1 + ROUNDING) + 0.1 * fit.search.exact_level
+    asked = length
     reached = objective_along(fit, length)
     while not reached <= allowed:
         length /= 2

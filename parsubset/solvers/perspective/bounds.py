@@ -151,7 +151,8 @@ def improve_dual(search: BoundedSearch, node: Node) -> None:
     This solves each variable's own equation, with a Newton search for the margin.
     """
     m, own, margin, stiffness = node.free, search.product, search.margin, search.spare
-    wanted, scale = aimed_drops(node), 1 / math.sqrt(marginal_price(search, node) + 1e-300)
+    wanted = aimed_drops(node)
+    scale = 1 / math.sqrt(marginal_price(search, node) + 1e-300)
     for c in range(0, m, LANES):
         w = load(node.dominant + c)
         curvature = CURVATURE_W * w - CURVATURE_V * load(node.backward.diagonal + c)
@@ -181,7 +182,9 @@ def improve_dual(search: BoundedSearch, node: Node) -> None:
         scale *= min(max(1 + change, 0.5), 2.0)
 
     for c in range(0, m, LANES):
-        ratio, stiff, u = load(margin + c) * scale, load(stiffness + c), load(node.dual + c)
+        ratio = load(margin + c) * scale
+        stiff = load(stiffness + c)
+        u = load(node.dual + c)
         share = smaller(larger(stiff - stiff * ratio, 0.0), 1.0)
         best = share * load(own + c) * stiff / (stiff - share)
         if search.capped:

@@ -27,10 +27,8 @@ def find_fixable(search: BoundedSearch, node: Node) -> bool:
             drop_below = min(drop_below, sums[drops + 1] - cutoff if drops else -math.inf)
     room, fixable = greatest - side.objective, 0
     for c in range(0, m, LANES):
-        price, alone = (
-            load(search.price + c),
-            best_gain(search, c, load(side.rhs + c), load(side.diagonal + c)),
-        )
+        price = load(search.price + c)
+        alone = best_gain(search, c, load(side.rhs + c), load(side.diagonal + c))
         keep = if_below(room, alone, 1.0, if_below(keep_above, price, 1.0, 0.0))
         verdicts = pad(if_below(0.0, keep, IN, if_below(price, drop_below, OUT, 0.0)), m - c, 0.0)
         store(search.verdict + c, verdicts)

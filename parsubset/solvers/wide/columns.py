@@ -45,7 +45,8 @@ class Columns:
             arrays["starts"] = matrix.indptr.astype(np.int64, copy=False)
             arrays["places"] = matrix.indices.astype(np.int32, copy=False)
         columns = cls(matrix, design.intercept, arrays)
-        record, step = columns.record(), max(CELLS_AT_ONCE * k // max(matrix.size, 1), 1)
+        record = columns.record()
+        step = max(CELLS_AT_ONCE * k // max(matrix.size, 1), 1)
         for first in range(0, k, step):
             reading.measure(record.address, first, min(first + step, k))
         if not np.isfinite(columns._raw_norms).all():
@@ -70,7 +71,9 @@ class Columns:
 
     def record(self) -> Record:
         """A `reading.Matrix` for one thread."""
-        matrix, record, n = self.matrix, Record(reading.Matrix), self.matrix.shape[0]
+        matrix = self.matrix
+        record = Record(reading.Matrix)
+        n = self.matrix.shape[0]
         record.set(**self.arrays, rows=n, centred=self.centred)
         record.set(values=np.zeros(padded(n + 1)), singles=np.zeros(n + CODE_PADDING, np.float32))
         if isinstance(matrix, np.ndarray):

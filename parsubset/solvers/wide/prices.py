@@ -66,7 +66,7 @@ def price_columns(search: WideSearch) -> float:
 
 @compiled
 def bound(search: WideSearch) -> float:
-    """Relax, price, and admit the outsiders of highest price, until more of that cannot close the node."""
+    """Relax, price, and admit the best outsiders, until more of that cannot close the node."""
     adds, found = search.size - search.fixed, 0.0
     for done in range(ROUNDS):
         relax(search)
@@ -94,10 +94,11 @@ def bound(search: WideSearch) -> float:
 
 @compiled
 def fix(search: WideSearch, found: float) -> bool:
-    """Decide each column whose entry, or absence, would close the node. Returns whether any enters."""
+    """Decide each column whose entry or absence would close the node, and say if any enters."""
     adds, entered = search.size - search.fixed, False
     gap = search.cutoff[search.size] - found
-    drop_below, keep_above = search.highest[adds - 1] - gap, search.highest[adds] + gap
+    drop_below = search.highest[adds - 1] - gap
+    keep_above = search.highest[adds] + gap
     for place in range(search.free):
         if search.price[place] < drop_below:
             search.status[search.members[search.fixed + place]] = OUT

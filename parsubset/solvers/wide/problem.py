@@ -9,7 +9,8 @@ from parsubset.search.constraints import Constraints
 from parsubset.search.goal import Goal
 from parsubset.search.space import ModelSpace
 from parsubset.solvers.least_squares.problem import squares_criteria
-from parsubset.solvers.newton.rows import FitRows, Standardising, estimates, likelihood_criteria
+from parsubset.solvers.newton.estimates import Estimator, Standardising
+from parsubset.solvers.newton.rows import FitRows, likelihood_criteria
 from parsubset.solvers.problem import Estimate, Problem
 from parsubset.solvers.wide.columns import Columns
 from parsubset.solvers.wide.solver import WideSolver
@@ -21,7 +22,8 @@ class WideProblem(Problem):
     ) -> None:
         self._design, self._columns = design.with_rows(), Columns.of(design)
         rows_of = FitRows.of_squares if family.linear else FitRows.of
-        self._rows, live = rows_of(design, family, ridge / design.n), self._columns.varies
+        self._rows = rows_of(design, family, ridge / design.n)
+        live = self._columns.varies
         rank = int(live.sum()) if ridge else min(int(live.sum()), design.n - design.intercept)
         self.space = ModelSpace(constraints, rank, live, independent=bool(ridge))
         # No model of every candidate is fitted, so there is no dispersion.
@@ -42,7 +44,7 @@ class WideProblem(Problem):
     def estimates(self, models: list[Ints]) -> list[Estimate]:
         arrays = self._columns.arrays
         scaling = Standardising(arrays["centre"], arrays["norm"])
-        return estimates(self.fitter(models), self._rows, self._design, scaling, models)
+        return Estimator(self._rows, self._design, scaling).estimates(self.fitter(models), models)
 
     def fit_cost(self, size: int) -> float:
         return self._rows.length * (size + 12) ** 2

@@ -57,7 +57,9 @@ open_matrix, singles_at, bytes_at = opener(Matrix), opener(Singles), opener(Byte
 @compiled
 def read_raw(matrix: Matrix, column: int) -> None:
     """Copy a column's cells into `values`."""
-    values, first, step = matrix.values, column * matrix.column_step, matrix.row_step
+    values = matrix.values
+    first = column * matrix.column_step
+    step = matrix.row_step
     if matrix.kind == SPARSE:
         fill(values, matrix.rows, 0.0)
         for at in range(matrix.starts[column], matrix.starts[column + 1]):
@@ -92,7 +94,9 @@ def measure(address: int, first: int, last: int) -> None:
 def centre(matrix: Matrix, column: int) -> float:
     """Centre `values`, and return the greatest size that is left."""
     values, rows = matrix.values, matrix.rows
-    mean, sums, peaks = dot(values, matrix.weights, rows) / rows, splat(0.0), splat(0.0)
+    mean = dot(values, matrix.weights, rows) / rows
+    sums = splat(0.0)
+    peaks = splat(0.0)
     mean *= matrix.centred
     for row in range(0, rows, LANES):
         centred = pad(load(values + row) - mean, rows - row, 0.0)
@@ -108,7 +112,9 @@ def centre(matrix: Matrix, column: int) -> float:
 @inlined
 def encode(matrix: Matrix, column: int, peak: float) -> None:
     values, rows, rest = matrix.values, matrix.rows, matrix.centre[column]
-    scale, squares, errors = GREATEST_CODE / max(peak, 1e-300), splat(0.0), splat(0.0)
+    scale = GREATEST_CODE / max(peak, 1e-300)
+    squares = splat(0.0)
+    errors = splat(0.0)
     for row in range(0, rows, LANES):
         exact = pad((load(values + row) - rest) * scale, rows - row, 0.0)
         code = exact + ROUNDER - ROUNDER
@@ -128,7 +134,9 @@ def encode(matrix: Matrix, column: int, peak: float) -> None:
 
 @inlined
 def measure_sparse(matrix: Matrix, column: int) -> None:
-    cells, start, stop = row_at(matrix.cells), matrix.starts[column], matrix.starts[column + 1]
+    cells = row_at(matrix.cells)
+    start = matrix.starts[column]
+    stop = matrix.starts[column + 1]
     mean = weight = square = 0.0
     peak = 1e-300
     for at in range(start, stop):

@@ -91,7 +91,9 @@ def descend(search: WideSearch) -> None:
 @compiled
 def is_settled(search: WideSearch) -> bool:
     """Whether the working set's own bound closes the node, or is near enough to its best."""
-    adds, cutoff, dual = search.size - search.fixed, search.cutoff[search.size], tangent(search)
+    adds = search.size - search.fixed
+    cutoff = search.cutoff[search.size]
+    dual = tangent(search)
     clear_highest(search, adds)
     for slot in range(search.slots):
         if search.role[slot] == FREE and abs(search.slope[slot]) > search.highest[adds - 1]:
@@ -107,10 +109,8 @@ def fit_level(search: WideSearch) -> None:
     """Evaluate the loss at β, with the intercept that makes the residuals add up to nothing."""
     fit, count = search.fit, 0
     for slot in range(search.slots):
-        search.support[count], search.coefficients[count] = (
-            search.addresses[slot],
-            search.beta[slot],
-        )
+        search.support[count] = search.addresses[slot]
+        search.coefficients[count] = search.beta[slot]
         count += search.beta[slot] != 0
     multiply(fit.eta, search.support, count, search.coefficients, fit.length)
     add_multiple(fit.eta, 1.0, fit.offset, fit.length)
@@ -131,7 +131,7 @@ def fit_level(search: WideSearch) -> None:
 
 @compiled
 def evaluate(search: WideSearch) -> None:
-    """Replace the model's deviance and slopes by the true ones, after any retreat that is needed."""
+    """Replace the model's deviance and slopes by the true ones, after any retreat."""
     fit, predicted, bend = search.fit, search.deviance, 0.0
     for slot in range(search.slots):
         search.pulls[slot] = search.beta[slot] - search.anchor[slot]

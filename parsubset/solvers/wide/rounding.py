@@ -98,7 +98,8 @@ def round_relaxation(search: WideSearch) -> None:
         known += 1
     null = search.deviance + dot(search.slope, search.beta, search.slots)
     null += dot(search.coefficients, search.beta, search.slots)
-    objective, cutoff = modelled_objective(search, known), search.cutoff[search.size]
+    objective = modelled_objective(search, known)
+    cutoff = search.cutoff[search.size]
     rare = search.visited & (search.visited - 1) == 0 or search.fixed == 0
     if objective < math.inf and (rare or (null + objective < cutoff and search.top == 1)):
         objective = exchange(search, objective)

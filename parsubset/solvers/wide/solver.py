@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,26 +59,32 @@ class WideSolver(CompiledSolver):
             dive = Budget(nodes=1 if self.rows.ridge else int(size))
             workspace.sweep(Subtrees(whole.status, only), dive)
             if time.perf_counter() > deadline or not self.rows.ridge:
-                best = heaps.models_in(goal, workspace.incumbents[:, 0])[:1]
-                parts = np.where(
-                    np.tri(goal.largest + 1, goal.largest, -1, bool), best[:, None], -1
-                )
-                return heaps.merge(
-                    workspace.incumbents, self.incumbents_of(np.vstack([*parts, best]))
-                )
+                found = heaps.models_in(goal, workspace.incumbents[:, 0])
+                return heaps.merge(workspace.incumbents, *map(self._parts_of, found[-1:]))
         return workspace.incumbents
+
+    def _parts_of(self, model: Ints) -> Floats:
+        """As incumbents, the model's first column, its first two, and so on."""
+        leading = np.tri(len(model) + 1, len(model), -1, bool)
+        return self.incumbents_of(np.where(leading, model, heaps.ABSENT))
+
+    @cached_property
+    def _most_columns(self) -> int:
+        """Of one candidate. Without a penalty it may have determined ones beyond its size."""
+        space, rules, largest = self.goal.space, self.goal.space.constraints, self.goal.largest
+        if self.rows.ridge or not rules.linked.any():
+            return largest + 1
+        return int(
+            np.sort(space.widths)[::-1][
+                : largest + 1 + len(rules.forced) + len(rules.needed_by)
+            ].sum()
+        )
 
     def lay_out(self, record: Record) -> None:
         goal, length, ridge = self.goal, self.rows.length, self.rows.ridge
         k, largest = goal.k, goal.largest
         slots = min(k, SPARE_SLOTS + SLOTS_PER_COLUMN * largest if ridge else 2 * largest + 1)
-        stride, guests = stride_for(slots + largest), largest + 1
-        if not ridge and goal.space.constraints.linked.any():  # determined columns do not count
-            guests += int(
-                goal.space.widths[
-                    np.unique(goal.space.constraints.term_of[goal.space.constraints.linked])
-                ].sum()
-            )
+        stride = stride_for(slots + largest)
         highest = stride_for(largest + ENTRANTS)
         record.allocate(
             dict.fromkeys(BY_SLOT, stride)
@@ -86,7 +93,7 @@ class WideSolver(CompiledSolver):
             | {"status": k // 8 + 1, "bound": stride_for(largest), "residual": length}
             | {"highest": highest, "highest_places": highest, "factor_rows": largest * stride}
             | {"gram": slots * stride, "basis": (largest + 2) * length}
-            | {"store": slots * length, "guests": guests * length},
+            | {"store": slots * length, "guests": self._most_columns * length},
         )
         record.set(
             fit=self.rows.record(record, largest + 1, not ridge),

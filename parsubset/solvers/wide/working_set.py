@@ -24,7 +24,8 @@ def load_column(search: WideSearch, column: int, target: Row) -> None:
     for row in range(search.rows, search.length):
         target[row] = 0.0
     for stratum in range(search.strata):
-        start, stop = search.stratum_starts[stratum], search.stratum_starts[stratum + 1]
+        start = search.stratum_starts[stratum]
+        stop = search.stratum_starts[stratum + 1]
         mean = dot(target + start, search.fit.ones, stop - start) / (stop - start)
         for row in range(start, stop):
             target[row] -= mean
@@ -42,7 +43,7 @@ def load_guests(search: WideSearch, columns: Indices, count: int) -> None:
 
 @compiled
 def bound_slopes(search: WideSearch, target: Row, vector: Row) -> None:
-    """For each free column, no less than the size of its product with a vector of the fit's rows."""
+    """For each free column, at least the size of its product with a vector of the fit's rows."""
     values = search.matrix.values
     fill(values, search.matrix.rows, 0.0)
     for row in range(search.rows):
