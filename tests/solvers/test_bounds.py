@@ -1,7 +1,7 @@
 """Every solver's bounds and fixing rules, held against enumeration on random nodes.
 
-The limits are planted just above each size's optimum in the node. A bound or a rule that is too
-strong then loses that optimum, and no good incumbent can hide it.
+The limits are planted just above each size's best in the node. A bound or a rule that is too
+strong then loses one of them, and no good incumbent can hide it.
 """
 
 import numpy as np
@@ -20,30 +20,30 @@ def assert_nodes_are_sound(solver, objectives, seed, noise):
     members = np.array([np.isin(np.arange(goal.k), subset) for subset in objectives])
     values, sizes = np.array(list(objectives.values())), members.sum(axis=1)
 
-    def least(status):
+    def ordered(status):
+        """[size, place]: the node's least objectives."""
         inside = members[:, status == IN].all(axis=1) & ~members[:, status < FREE].any(axis=1)
-        return np.array([values[inside & (sizes == s)].min(initial=np.inf) for s in every_size])
+        by_size = np.where(inside & (sizes == every_size[:, None]), values, np.inf)
+        return np.sort(by_size)[:, : goal.top]
 
+    # Each size's worst models stand in for its incumbents.
     every_size = np.arange(goal.largest + 1)
+    worst = np.argsort(np.where(sizes == every_size[:, None], -values, np.inf))[:, : goal.top]
+    stand_ins = heaps.as_models([np.flatnonzero(members[row]) for row in worst.ravel()])
     for _ in range(NODES):
         status = rng.choice([OUT, FREE, IN], goal.k, p=[0.08, 0.84, 0.08]).astype(np.int8)
-        optimum, low = least(status), rng.integers(len(every_size))
+        best, low = ordered(status), rng.integers(len(every_size))
+        limits = best[:, -1] * (1 + ABOVE) + 3 * noise
         wanted = (every_size >= low) & (every_size <= low + rng.choice([0, 0, 2, 99]))
-        wanted &= (optimum > 1e3 * noise) & (optimum < np.inf) & (every_size % goal.k > 0)
-        # A stand-in for each size: its worst model, which no search here will meet as a winner.
-        worst = [
-            np.flatnonzero(members[np.where(sizes == s, values, -1).argmax()]) for s in every_size
-        ]
-        limits = np.where(wanted, optimum * (1 + ABOVE) + 3 * noise, np.inf)
-        found = heaps.of(goal, heaps.as_models(worst), limits)
-        wanted &= [values[sizes == s].max(initial=0) > limits[s] for s in every_size]
+        wanted &= (best[:, 0] > 1e3 * noise) & (limits < values[worst].min(axis=1))
+        found = heaps.of(goal, stand_ins, np.where(wanted, limits, np.inf).repeat(goal.top))
         node = Subtrees(status[None], np.where(wanted, 0.0, np.inf)[None])
         for outcome in kernel.outcomes(solver, rng.choice([1, 3]), found, node):
             found = outcome.incumbents
             for part, bounds in zip(*outcome.unfinished, strict=True):
-                assert ((bounds <= least(part) * (1 + 1e-8) + noise) | (bounds == np.inf)).all()
-        reached = found[wanted, 0, heaps.OBJECTIVE]
-        assert (reached <= optimum[wanted] * (1 + ABOVE / 10) + noise).all()
+                least = ordered(part)[:, 0] * (1 + 1e-8) + noise
+                assert ((bounds <= least) | (bounds == np.inf)).all()
+        assert (found[wanted, :, heaps.OBJECTIVE] <= best[wanted] * (1 + ABOVE / 10) + noise).all()
 
 
 def in_solver_units(solver, objectives):
@@ -93,7 +93,15 @@ def test_likelihoods_with_weak_effects_where_the_bound_is_nearly_exact(family):
 @pytest.mark.parametrize("family", ["gaussian", *naive_likelihood.FAMILIES])
 @pytest.mark.parametrize("ridge", [0.0, 1.0, 30.0, 1000.0])
 @pytest.mark.parametrize("fault", [naive_likelihood.twin, None])
-def test_wide(family, ridge, fault):
+@pytest.mark.parametrize("top", [1, 3])
+def test_wide(family, ridge, fault, top):
     data = naive_likelihood.make(3, family, 30, 9, [fault] if fault else [], ridge)
-    solver = kernel.solver_for(data.x, data.y, wide=True, max_size=3, **data.options)
+    solver = kernel.solver_for(data.x, data.y, wide=True, max_size=3, top=top, **data.options)
     assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model(3)), 3, noise=1e-7)
+
+
+def test_wide_on_orthogonal_columns_where_the_bound_is_nearly_exact():
+    data = naive_likelihood.make(4, "gaussian", 30, 9, ridge=1000.0, plain=True)
+    nearly_orthogonal(np.random.default_rng(0), data.x, data.y, 0, 0, 0)
+    solver = kernel.solver_for(data.x, data.y, wide=True, max_size=4, top=3, **data.options)
+    assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model(4)), 4, noise=1e-12)
