@@ -125,7 +125,7 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
         warnings.warn(
             f"the counts vary {criteria.dispersion:.3g} times as much as Poisson counts would, "
             "so the criteria will choose too many predictors; use family='quasipoisson'",
-            stacklevel=5,
+            stacklevel=6,
         )
     return problem
 

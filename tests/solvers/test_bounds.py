@@ -101,7 +101,7 @@ def test_wide(family, ridge, fault, top):
 
 
 def test_wide_on_orthogonal_columns_where_the_bound_is_nearly_exact():
-    data = naive_likelihood.make(4, "gaussian", 30, 9, ridge=1000.0, plain=True)
+    data = naive_likelihood.make(4, "gaussian", 30, 9, ridge=15_000.0, plain=True)
     nearly_orthogonal(np.random.default_rng(0), data.x, data.y, 0, 0, 0)
     solver = kernel.solver_for(data.x, data.y, wide=True, max_size=4, top=3, **data.options)
     assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model(4)), 4, noise=1e-12)
