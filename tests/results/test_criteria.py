@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 
 from parsubset import InputError, best_subsets
-from parsubset.data.preparing import prepare
-from parsubset.results import criteria
 
 # Cement data of Woods, Steinour and Starke (1932), as given by Hald; the heat evolved is last.
 HALD = np.array(
@@ -38,7 +36,7 @@ def test_cp_is_that_of_leaps():
     assert cp[1:] == pytest.approx([138.730833, 2.678242, 3.018233, 5], abs=1e-6)
 
 
-@pytest.mark.parametrize("name", criteria.LABELS)
+@pytest.mark.parametrize("name", ["aic", "aicc", "bic", "cp", "adj_r2"])
 def test_ranking_orders_models_as_the_criterion_does(name):
     result = best_subsets(X, Y, top=6, weights=WEIGHTS)
     expected = result.table.sort_values(name, ascending=name != "adj_r2").index
@@ -46,11 +44,11 @@ def test_ranking_orders_models_as_the_criterion_does(name):
 
 
 def test_sizes_without_a_criterion_are_ruled_out():
-    reduction = prepare(X[:5], Y[:5]).reduction
-    assert np.isinf(criteria.ranking("aic", reduction).offset).tolist() == [0, 0, 0, 0, 1]
-    assert np.isinf(criteria.ranking("aicc", reduction).offset).tolist() == [0, 0, 1, 1, 1]
+    result = best_subsets(X[:5], Y[:5])
+    assert sorted(result.ranking("aic").index) == [0, 1, 2, 3]
+    assert sorted(result.ranking("aicc").index) == [0, 1]
     with pytest.raises(InputError, match="Cp needs"):
-        criteria.ranking("cp", reduction)
+        result.ranking("cp")
     with pytest.raises(InputError, match="AICc is undefined"):
         best_subsets(X[:5], Y[:5], min_size=2).best("aicc")
 

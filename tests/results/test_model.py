@@ -29,7 +29,7 @@ def test_every_model_agrees_with_statsmodels(intercept, weights):
         expected = theirs.ssr, theirs.rsquared_adj, theirs.aic + 2, theirs.bic + np.log(30)
         assert (row.rss, row.adj_r2, row.aic, row.bic) == pytest.approx(expected)
         assert ours.figures == pytest.approx({name: getattr(row, name) for name in ours.figures})
-        assert all(f" {p:.3g}\n" in ours.summary() for p in theirs.pvalues)
+        assert all(f" {p:.3g} " in ours.summary() for p in theirs.pvalues)
 
 
 def test_summary_says_that_p_values_ignore_the_selection():

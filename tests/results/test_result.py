@@ -13,14 +13,14 @@ Y = X @ [1, 0.3, 0, 0, 0.2] + RNG.normal(size=40)
 
 def stopped(result, proven):
     """The result as a time limit would have left it, with the RSS of open rows 25% above bound."""
-    found = result.standings
-    bound = np.where(proven, found.rss, found.rss / 1.25)
-    standings = found._replace(proven=np.array(proven, bool), lower_bound=bound)
-    return replace(result, standings=standings, stats=result.stats._replace(finished=False))
+    found = result.found
+    bound = np.where(proven, found.objective, found.objective / 1.25)
+    found = found._replace(proven=np.array(proven, bool), lower_bound=bound)
+    return replace(result, found=found, stats=result.stats._replace(finished=False))
 
 
 def test_table_has_the_documented_columns():
-    expected = "size rank predictors rss r2 adj_r2 cp aic aicc bic proven lower_bound"
+    expected = "size rank predictors rss r2 adj_r2 cp aic aicc bic proven lower_bound terms"
     assert best_subsets(X, Y).table.columns.tolist() == expected.split()
 
 
@@ -77,7 +77,8 @@ def test_importance_and_average_follow_the_criterion_weights(name, top):
     members = np.array([X.columns.isin(names) for names in table["predictors"]])
     found = result.importance(name, top)
     assert found["weight"].is_monotonic_decreasing
-    np.testing.assert_allclose(found.loc[X.columns].T, [members.mean(axis=0), weights @ members])
+    np.testing.assert_allclose(found["frequency"][X.columns], members.mean(axis=0))
+    np.testing.assert_allclose(found["weight"][X.columns], weights @ members)
     predictions = [result.model_at(row).predict(X) for row in table.index]
     np.testing.assert_allclose(result.predict_average(X, name, top), weights @ predictions)
 

@@ -84,7 +84,7 @@ def test_any_changed_or_missing_field_is_refused(tmp_path):
         (b"\x80\x04\x95", "damaged"),
         (b"[" * 100_000, "damaged"),
         (b"[1, 2]", "not a result"),
-        (b'{"format": "parsubset-result", "version": 2}', "upgrade"),
+        (b'{"format": "parsubset-result", "version": 3}', "upgrade"),
     ],
     ids=["empty", "cut short", "binary", "nested", "other JSON", "newer"],
 )
