@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-Plot = Literal["criterion", "cp", "inclusion", "importance", "coefficients", "residuals"]
-PathPlot = Literal["lambda", "fraction"]
+ModelPlot = Literal["coefficients", "residuals"]
+Plot = Literal["criterion", "cp", "inclusion", "importance", ModelPlot, "validation"]
+PathPlot = Literal["lambda", "fraction", "validation"]
 Per = Literal["column", "term"]
 Kind = Literal["response", "link", "class"]
 Interval = Literal["confidence", "prediction"]

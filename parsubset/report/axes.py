@@ -25,7 +25,9 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (7.0, 4.5)) -> Axes
 
 
 def short(name: str) -> str:
-    name, half = printable(name), LONGEST_NAME // 2
+    """Without its middle, since long names often differ only at one end."""
+    name = printable(name)
+    half = LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
@@ -41,6 +43,11 @@ def named_rows(names: Sequence[str], total: int, ax: Axes | None) -> Axes:
     if len(names) < total:
         ax.set_ylabel(f"The leading {len(names)} of {total:,}")
     return ax
+
+
+def legend_above(ax: Axes) -> None:
+    """Where it hides nothing."""
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0)
 
 
 def whole_numbers(ax: Axes, label: str) -> None:
@@ -61,8 +68,7 @@ def lambda_axis(ax: Axes, lambdas: Floats) -> None:
     if lambdas.min() > 0:
         ax.set_xscale("log")
     else:
-        ax.set_xscale(
-            "symlog", linthresh=10 ** np.floor(np.log10(min(lambdas[lambdas > 0], default=1)))
-        )
+        least = min(lambdas[lambdas > 0], default=1)
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
     ax.xaxis.set_inverted(True)
     ax.set_xlabel("λ")

@@ -3,9 +3,11 @@
 import base64
 import html
 import io
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
 from typing import Any
 
+import matplotlib
 from matplotlib.figure import Figure
 
 from parsubset.report.page import Columns, paragraphs, table_html
@@ -21,21 +23,45 @@ th, td { padding: 0.2rem 0.55rem; text-align: right; vertical-align: top; white-
 th[style], td[style] { white-space: normal; overflow-wrap: anywhere; min-width: 7rem }
 thead th { border-bottom: 1px solid #444 }
 tbody tr:nth-child(even) { background: #f4f4f4 }
-tr, img { break-inside: avoid }
-img { display: block; max-width: 100%; margin: 1rem 0 }
+tr, figure { break-inside: avoid }
+figure { margin: 1.4rem 0 }
+figcaption { font-size: 0.86rem; color: #444 }
+img { display: block; max-width: 100% }
+.table { overflow-x: auto }
 code { overflow-wrap: anywhere }
 .warning { border-left: 4px solid #c0392b; background: #fdf0ee; padding: 0.1rem 0.9rem }
-@media print { body { margin: 0; max-width: none; font-size: 10.5pt } img { max-height: 23cm } }
+@media print { body { margin: 0; max-width: none; font-size: 10.5pt } img { max-height: 23cm }
+  table { font-size: 8.5pt } .table { overflow: visible } }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{title}</h1>
+{body}
+</body>
+</html>
+"""
+# The browser draws the letters, since it has fonts for every script. The salt keeps a page the
+# same from run to run.
+SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "parsubset"}
+NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
 class Document:
     """Every text that is added is escaped."""
 
     def __init__(self, title: str) -> None:
-        self._title = html.escape(title)
-        self._parts = [f"<h1>{self._title}</h1>"]
+        self._title = title
+        self._parts: list[str] = []
 
     def section(self, title: str) -> None:
         self._parts.append(f"<h2>{html.escape(title)}</h2>")
@@ -43,32 +69,32 @@ class Document:
     def say(self, *texts: str) -> None:
         self._parts.append(paragraphs(texts))
 
-    def warn(self, texts: Sequence[str]) -> None:
-        self._parts.append(f'<div class="warning">{paragraphs(texts)}</div>')
+    def warn(self, text: str) -> None:
+        self._parts.append(f'<div class="warning">{paragraphs([text])}</div>')
 
     def code(self, text: str) -> None:
         self._parts.append(f"<p><code>{html.escape(text)}</code></p>")
 
     def table(self, columns: Columns) -> None:
-        self._parts.append(table_html(columns))
+        self._parts.append(f'<div class="table">{table_html(columns)}</div>')
 
     def figure(
-        self, draw: Callable[..., Any], caption: str, size: tuple[float, float] = (7.0, 4.0)
+        self, draw: Callable[..., Any], caption: str, size: tuple[float, float] = (7.5, 4.0)
     ) -> None:
         """Add what `draw(ax=...)` draws, as an image, in which nothing can run."""
-        figure, image = Figure(size, layout="constrained"), io.BytesIO()
-        draw(ax=figure.subplots())
-        figure.savefig(
-            image, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure = Figure(size, layout="constrained")
+        image = io.BytesIO()
+        with matplotlib.rc_context(SVG_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            draw(ax=figure.subplots())
+            figure.savefig(image, format="svg", metadata=NO_METADATA)
+        source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+        caption = html.escape(caption)
+        self._parts.append(
+            f'<figure><img alt="{caption}" src="{source}">'
+            f"<figcaption>{caption}</figcaption></figure>"
         )
-        source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
-        self._parts.append(f'<img alt="{html.escape(caption)}" src="{source}">')
 
     def html(self) -> str:
-        head = (
-            f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f'<link rel="icon" href="data:,"><title>{self._title}</title><style>{STYLE}</style>'
-        )
-        body = "\n".join(self._parts)
-        return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n'
+        title = html.escape(self._title)
+        return PAGE.format(policy=POLICY, title=title, style=STYLE, body="\n".join(self._parts))

@@ -11,12 +11,13 @@ from parsubset.report.text import cell, printable
 
 LEAST_NAMES_WIDTH = 24  # the room for a row's names, however narrow the terminal
 MOST_NAME_LINES = 3  # a longer list is shown by its changes from the row above
+GUTTER = "  "
 
 Columns = Mapping[str, Sequence[Any]]
 
 
 class Page(NamedTuple):
-    """A last column of tuples of names is wrapped. A first column without a heading has labels."""
+    """A column of tuples of names is wrapped. A first column without a heading has labels."""
 
     heading: str
     table: Columns
@@ -25,11 +26,11 @@ class Page(NamedTuple):
     def text(self) -> str:
         width = shutil.get_terminal_size((100, 24)).columns
         lines, abridged = _lines(self.table, width)
-        notes = ["+ and - are changes from the row above."] * abridged + list(self.notes)
-        first, *rest = (
-            textwrap.fill(text, width, break_on_hyphens=False) for text in [self.heading, *notes]
-        )
-        return "\n\n".join(filter(None, [first, "\n".join(lines), "\n".join(rest)]))
+        notes = list(self.notes)
+        if abridged:
+            notes.insert(0, "+ and - are changes from the row above.")
+        parts = _filled([self.heading], width), "\n".join(lines), _filled(notes, width)
+        return "\n\n".join(filter(None, parts))
 
     def html(self) -> str:
         body = paragraphs([self.heading]) + table_html(self.table) + paragraphs(self.notes)
@@ -57,30 +58,32 @@ class Printed(ABC):
 
 def columns_of(frame: Any, labels: bool = False) -> Columns:
     """A frame's columns, after its index if that has `labels`."""
-    columns = {str(name): values.tolist() for name, values in frame.items()}
-    return {"": list(map(str, frame.index))} | columns if labels else columns
+    columns = {"": list(map(str, frame.index))} if labels else {}
+    return columns | {str(name): values.tolist() for name, values in frame.items()}
 
 
 def paragraphs(texts: Sequence[str]) -> str:
-    return "".join(f"<p>{html.escape(text)}</p>" for text in texts)
+    return "".join(f"<p>{html.escape(text)}</p>" for text in texts if text)
 
 
 def table_html(table: Columns) -> str:
     """With every name escaped."""
-    lefts = [
-        ' style="text-align:left"' * (not name or _has_names(values))
+    styles = [
+        ' style="text-align:left"' if not name or _has_names(values) else ""
         for name, values in table.items()
     ]
 
     def row(tag: str, texts: Sequence[str]) -> str:
-        cells = (
-            f"<{tag}{left}>{html.escape(text)}</{tag}>"
-            for left, text in zip(lefts, texts, strict=True)
-        )
-        return f"<tr>{''.join(cells)}</tr>"
+        pairs = zip(styles, map(html.escape, texts), strict=True)
+        return "<tr>" + "".join(f"<{tag}{style}>{text}</{tag}>" for style, text in pairs) + "</tr>"
 
     head, *rows = zip(*map(_texts, table, table.values()), strict=True)
-    return f"<table><thead>{row('th', head)}</thead><tbody>{''.join(row('td', r) for r in rows)}</tbody></table>"
+    body = "".join(row("td", texts) for texts in rows)
+    return f"<table><thead>{row('th', head)}</thead><tbody>{body}</tbody></table>"
+
+
+def _filled(texts: Sequence[str], width: int) -> str:
+    return "\n".join(textwrap.fill(text, width, break_on_hyphens=False) for text in texts)
 
 
 def _texts(name: str, values: Sequence[Any]) -> list[str]:
@@ -92,34 +95,41 @@ def _has_names(values: Sequence[Any]) -> bool:
 
 
 def _lines(table: Columns, width: int) -> tuple[list[str], bool]:
-    """The table's lines, and whether any row of names is abridged."""
-    columns = []
-    for name, values in table.items():
-        if _has_names(values):
-            continue
-        texts = _texts(name, values)
-        longest = max(map(len, texts))
-        columns.append([text.rjust(longest) if name else text.ljust(longest) for text in texts])
-    lines, abridged = list(map("  ".join, zip(*columns, strict=True))), False
-    for name, values in table.items():
-        if _has_names(values):
-            indent = len(lines[0]) + 2
-            cells, abridged = _name_cells(values, max(width - indent, LEAST_NAMES_WIDTH))
-            wrapped = (("\n" + " " * indent).join(parts) for parts in [[name], *cells])
-            lines = list(map("  ".join, zip(lines, wrapped, strict=True)))
-    return [line.rstrip() for line in lines], abridged
+    """The table's lines, with any names last; and whether a row of those is abridged."""
+    wrapped = next((name for name, values in table.items() if _has_names(values)), None)
+    columns = [_aligned(name, values) for name, values in table.items() if name != wrapped]
+    lines = [GUTTER.join(texts) for texts in zip(*columns, strict=True)]
+    if wrapped is None:
+        return [line.rstrip() for line in lines], False
+    indent = len(lines[0] + GUTTER)
+    cells, abridged = _name_cells(table[wrapped], max(width - indent, LEAST_NAMES_WIDTH))
+    new_line = "\n" + " " * indent
+    pairs = zip(lines, [[wrapped], *cells], strict=True)
+    return [line + GUTTER + new_line.join(parts) for line, parts in pairs], abridged
+
+
+def _aligned(name: str, values: Sequence[Any]) -> list[str]:
+    texts = _texts(name, values)
+    longest = max(map(len, texts))
+    return [text.rjust(longest) if name else text.ljust(longest) for text in texts]
 
 
 def _name_cells(rows: Sequence[tuple[str, ...]], room: int) -> tuple[list[list[str]], bool]:
-    cells, abridged = [], False
+    cells = []
+    abridged = False
     for above, names in zip([(), *rows], rows, strict=False):
-        lines, before, now = _packed(names, ",", room), set(above), set(names)
-        changes = [f"+{name}" for name in names if name not in before]
-        changes += [f"-{name}" for name in above if name not in now]
+        lines = _packed(names, ",", room)
+        changes = _only_in(names, above, "+") + _only_in(above, names, "-")
         if len(lines) > MOST_NAME_LINES and 0 < len(changes) < len(names):
-            lines, abridged = _packed(changes, "", room), True
+            lines = _packed(changes, "", room)
+            abridged = True
         cells.append(lines)
     return cells, abridged
+
+
+def _only_in(names: Sequence[str], others: Sequence[str], sign: str) -> list[str]:
+    shared = set(others)
+    return [sign + name for name in names if name not in shared]
 
 
 def _packed(names: Sequence[str], comma: str, room: int) -> list[str]:

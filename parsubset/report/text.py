@@ -4,11 +4,23 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-FORMATS = {"r2": ".4f", "adj_r2": ".4f", "weight": ".3f", "frequency": ".3f", "pvalue": ".3g"}
-FORMATS |= dict.fromkeys(["rss", "deviance", "objective"], "#.6g")
-FORMATS |= dict.fromkeys(
-    ["cp", "aic", "aicc", "bic", "ebic", "criterion", "loglik", "delta"], ".2f"
-)
+USUAL_FORMAT = ".6g"
+LARGEST_FIXED = 1e7  # a larger number is printed with an exponent, whatever its column
+FORMATS = {
+    column: spec
+    for spec, columns in {
+        "#.6g": ["rss", "deviance", "objective"],
+        ".4f": ["r2", "adj_r2"],
+        ".3f": ["weight", "frequency"],
+        ".2f": ["cp", "aic", "aicc", "bic", "ebic", "criterion", "loglik", "delta", "t", "z"],
+        ".3g": ["pvalue", "p-value"],
+        "#.4g": [
+            *["low", "high", "2.5%", "97.5%", "mean", "standard deviation"],
+            *["odds ratio", "rate ratio", "hazard ratio", "ratio_low", "ratio_high"],
+        ],
+    }.items()
+    for column in columns
+}
 
 
 class Text(str):
@@ -28,12 +40,14 @@ def printable(name: str) -> str:
 def joined(names: Sequence[str], most: int | None = None) -> str:
     """Names between commas."""
     text = ", ".join(map(printable, names[:most])) or "(none)"
-    return text + f" and {len(names) - most:,} more" if most and len(names) > most else text
+    if most and len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
 
 
 def count(number: int, noun: str) -> str:
     """'1 row', or '1,000 rows'."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def ranges(values: Iterable[int]) -> str:
@@ -41,29 +55,27 @@ def ranges(values: Iterable[int]) -> str:
     numbers = set(map(int, values))
     starts = sorted(number for number in numbers if number - 1 not in numbers)
     ends = sorted(number for number in numbers if number + 1 not in numbers)
-    return (
-        ", ".join(f"{a}-{b}" if b > a else f"{a}" for a, b in zip(starts, ends, strict=True))
-        or "none"
-    )
+    runs = (f"{a}-{b}" if b > a else f"{a}" for a, b in zip(starts, ends, strict=True))
+    return ", ".join(runs) or "none"
 
 
 def cell(column: str, value: Any) -> str:
     """A value from this column of a table, or a dash where it is undefined."""
     if isinstance(value, tuple):
         return joined(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if not isinstance(value, float):
-        return (
-            {"True": "yes", "False": "no"}.get(str(value), "")
-            if "proven" in column and not isinstance(value, str)
-            else printable(str(value))
-        )
+        return printable(str(value))
     if math.isnan(value):
         return "-"
-    return format(value, ".6g" if abs(value) > 1e7 else FORMATS.get(column, ".6g")).rstrip(".")
+    spec = USUAL_FORMAT if abs(value) > LARGEST_FIXED else FORMATS.get(column, USUAL_FORMAT)
+    return format(value, "z" + spec).rstrip(".")
 
 
 def percent(fraction: float, prefix: str = "") -> str:
-    """A share; or nothing, where there is no bound to measure it from."""
+    """A share, unless there is no bound to measure it from."""
     if not math.isfinite(fraction):
         return "no bound"
-    return f"{prefix}{100 * fraction:{'.3g' if fraction < 1 else '.0f'}}%"
+    spec = ".3g" if fraction < 0.99 else ".0f"
+    return f"{prefix}{100 * fraction:{spec}}%"

@@ -1,1 +1,1 @@
-"""What a search reports: the table, its models, criteria, storage and plots."""
+"""What the methods return: tables of models, their fits, averages, descriptions and storage."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from parsubset.report.page import Page, Printed, columns_of
-from parsubset.report.text import percent
+from parsubset.report.text import count, percent
 from parsubset.results.model import Model
 from parsubset.results.path import PathModel
 from parsubset.results.training import Training
@@ -38,38 +38,38 @@ class Comparison(Printed):
     remarks: tuple[str, ...]
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw each method's held-out error, with its loss above the optimum in a panel beside."""
+        """Draw each method's held-out error, with its loss above the optimum in a panel beside.
+
+        Returns
+        -------
+        Matplotlib axes
+            Those of the errors.
+        """
         from parsubset.report.curve_plots import comparison
 
         family = self.training.family
-        return comparison(
-            self.table,
-            self._percents("above_optimum"),
-            family.error_name,
-            "RSS" if family.linear else "Deviance",
-            ax,
-        )
+        loss = "RSS" if family.linear else "Deviance"
+        return comparison(self.table, self._percents("above_optimum"), family.error_name, loss, ax)
 
     def page(self) -> Page:
-        table, family = self.table, self.training.family
-        shown = table[["method", "error", "stderr", "size", family.loss_name]].assign(
+        family = self.training.family
+        shown = self.table[["method", "error", "stderr", "size", family.loss_name]].assign(
             excess=self._percents("above_optimum"), refitted=self._percents("refit_above_optimum")
         )
+        loss = "RSS" if family.linear else "deviance"
         notes = [
             f"`error` is the {family.error_name} on rows that neither the fit nor its tuning saw.",
-            f"`excess` is the {'RSS' if family.linear else 'deviance'} above the proven optimum of that "
-            "size; `refitted` is the same for the method's predictors without a penalty.",
+            f"`excess` is the {loss} above the proven optimum of that size; `refitted` is the same "
+            "for the method's predictors without a penalty.",
         ]
-        if not table["optimum_proven"].all():
+        if not self.table["optimum_proven"].all():
             notes.append(
                 "Where they have <=, the exact search did not finish in its time limit: they are "
                 "against a lower bound."
             )
-        method = f"{len(table)} methods by nested {self.folds}-fold cross-validation"
+        method = f"{count(len(shown), 'method')} by nested {self.folds}-fold cross-validation"
         return Page(self.training.heading(method), columns_of(shown), [*notes, *self.remarks])
 
     def _percents(self, column: str) -> pd.Series:
-        pairs = zip(self.table[column], self.table["optimum_proven"], strict=True)
-        return pd.Series(
-            [percent(round(share, 3), "" if proven else "<=") for share, proven in pairs]
-        )
+        pairs = zip(self.table[column].round(3), self.table["optimum_proven"], strict=True)
+        return pd.Series([percent(share, "" if proven else "<=") for share, proven in pairs])

@@ -1,5 +1,7 @@
 """A search's table in words, for a terminal, a notebook or a report."""
 
+from typing import Any
+
 import numpy as np
 
 from parsubset.arrays import Ints
@@ -7,6 +9,7 @@ from parsubset.errors import InputError
 from parsubset.report.page import Page
 from parsubset.report.text import count, joined, percent, printable, ranges
 from parsubset.results.subset_table import SubsetTable
+from parsubset.results.summary import quasi_criteria
 from parsubset.search.criteria import column_of, label_of
 
 MOST_ROWS = 130  # every size of most problems that the exact search can finish
@@ -16,97 +19,139 @@ MOST_TERMS = 200  # in the note on the best model
 
 
 def page(result: SubsetTable) -> Page:
-    rows, arrays, criterion = _shown_rows(result), result.arrays(), result.usual_criterion()
-    loss = ["objective"] * bool(result.ridge) + [result.training.family.loss_name]
-    arrays[column_of(criterion)] = result.values(criterion)
-    shown = ["size", "rank", *loss, *["r2"] * ("r2" in arrays), column_of(criterion)]
-    table = {name: arrays[name][rows].tolist() for name in shown}
+    rows = _shown_rows(result)
+    notes = [*proof(result), *peculiarities(result)]
+    if len(rows) < len(result.sizes):
+        notes.append(f"Showing the leading {len(rows)} of {len(result.sizes):,} models.")
+    return Page(heading(result), columns(result, rows), notes + _leader(result))
+
+
+def heading(result: SubsetTable) -> str:
+    method = f"Stepwise selection ({result.direction})" if result.direction else "Best subsets"
+    if result.ridge:
+        method += f" with ridge {result.ridge:g}"
+    if result.criterion is not None:
+        label = label_of(result.criterion)
+        method += f", ordered by {label}," if result.ridge else f" by {label}"
+    return result.training.heading(method)
+
+
+def columns(result: SubsetTable, rows: Ints) -> dict[str, list[Any]]:
+    """The part of these rows of the table that is printed."""
+    criterion = result.usual_criterion()
+    arrays = result.arrays()
+    names = ["size", "rank", "objective", "rss", "deviance", "r2"]
+    table = {name: arrays[name][rows].tolist() for name in names if name in arrays}
+    table[column_of(criterion)] = result.values(criterion)[rows].tolist()
     gaps = result.gaps[rows]
     if result.optimum_proven is not None:
         pairs = zip(result.optimum_proven[rows], gaps, strict=True)
         table["excess"] = [percent(gap, "" if known else "<=") for known, gap in pairs]
     elif not result.direction:
-        pairs = zip(arrays["proven"][rows], gaps, strict=True)
+        pairs = zip(result.found.proven[rows], gaps, strict=True)
         table["proven"] = ["yes" if known else percent(gap, "gap ") for known, gap in pairs]
-    table["terms"] = arrays["terms"][rows].tolist()
-    omission = [f"Showing the leading {len(rows)} of {len(result.sizes):,} models."] * (
-        len(rows) < len(result.sizes)
-    )
-    return Page(
-        heading(result), table, [proof(result), *peculiarities(result), *omission, *_leader(result)]
-    )
+    table["terms"] = result.terms[rows].tolist()
+    return table
 
 
-def heading(result: SubsetTable) -> str:
-    method = f"Stepwise selection ({result.direction})" if result.direction else "Best subsets"
-    if result.criterion is not None:
-        method += f" by {label_of(result.criterion)}"
-    return result.training.heading(method + f" with ridge {result.ridge:g}" * bool(result.ridge))
-
-
-def objective_name(result: SubsetTable) -> str:
-    return "objective" if result.ridge else "RSS" if result.training.family.linear else "deviance"
-
-
-def proof(result: SubsetTable) -> str:
-    """What is proven."""
-    proven, objective = result.found.proven, objective_name(result)
-    if result.optimum_proven is not None:
-        text = f"`excess` is the {objective} above the proven optimum of that size."
-        unfinished = (
-            " Where it has <=, the exact search did not finish: it is against a lower bound."
-        )
-        return text + unfinished * (not result.optimum_proven.all())
+def proof(result: SubsetTable) -> list[str]:
+    """What is proven, and what is not."""
     if result.direction:
+        return [_stepwise_proof(result), *ridge_limits(result)]
+    stop = [] if result.stats.finished else ["The search stopped early, so rows may be missing."]
+    return [" ".join([*stop, _search_proof(result)]), *ridge_limits(result)]
+
+
+def ridge_limits(result: SubsetTable) -> list[str]:
+    """A criterion is not monotone in a penalised objective, so no search minimises it."""
+    if not result.ridge:
+        return []
+    text = (
+        f"The objective, {_loss_name(result)} + {result.ridge:g}‖β‖², ranks the models of a size."
+    )
+    if result.tuning:
+        return [text]
+    label = label_of(result.usual_criterion())
+    return [
+        f"{text} The best of each size are then ordered by {label}, by which another subset may "
+        "be better."
+    ]
+
+
+def peculiarities(result: SubsetTable) -> list[str]:
+    """What the criteria mean, which fits are exact, and which columns depend on which."""
+    remarks = [quasi_criteria(result.criteria)] if result.training.family.quasi else []
+    room = result.n - result.training.intercept
+    exact = result.sizes[result.found.objective <= result.criteria.exact_level]
+    if len(exact):
+        cause = "only because it is saturated" if exact.min() >= room else "to rounding"
+        name = _objective_name(result)
+        remarks.append(f"Exact fit from size {exact.min()}: {name} is zero, {cause}.")
+    if result.ridge:
+        return remarks
+    if result.training.encoding.candidates > room:
+        remarks.append(f"No model of {result.n} rows can hold more than {room} predictors.")
+    return remarks + _dependencies(result, room)
+
+
+def chooser(result: SubsetTable) -> str:
+    """What `best()` goes by."""
+    if not result.tuning:
+        return label_of(result.usual_criterion())
+    text = f"{result.tuning.folds}-fold cross-validation"
+    return text + " with the one-standard-error rule" if result.tuning.rule == "1se" else text
+
+
+def _loss_name(result: SubsetTable) -> str:
+    return "RSS" if result.training.family.linear else "deviance"
+
+
+def _objective_name(result: SubsetTable) -> str:
+    return "objective" if result.ridge else _loss_name(result)
+
+
+def _stepwise_proof(result: SubsetTable) -> str:
+    if result.optimum_proven is None:
         return "Stepwise selection proves nothing: a size may have a better subset."
-    text = "" if result.stats.finished else "The search stopped early, so rows may be missing. "
-    if not len(proven):
-        return text + "It found no model."
+    text = f"`excess` is the {_objective_name(result)} above the proven optimum of that size."
+    if not result.optimum_proven.all():
+        text += " Where it has <=, the exact search did not finish: it is against a lower bound."
+    return text
+
+
+def _search_proof(result: SubsetTable) -> str:
+    proven = result.found.proven
     models = count(len(proven), "model")
+    if not len(proven):
+        return "It found no model."
     if not proven.all():
-        return f"{text}Proven: {proven.sum():,} of {models}. A gap is how far the {objective} may be above the optimum."
-    sizes = f"size{'s' * bool(np.ptp(result.sizes))} {ranges(result.sizes)}"
-    text += f"Proven: {'all ' * (len(proven) > 1)}{models}, of {sizes}."
+        return (
+            f"Proven: {proven.sum():,} of {models}. A gap is how far the {_objective_name(result)} "
+            "may be above the optimum."
+        )
+    models = f"all {models}" if len(proven) > 1 else models
+    sizes = "sizes" if np.ptp(result.sizes) else "size"
+    text = f"Proven: {models}, of {sizes} {ranges(result.sizes)}."
     if result.request.within is not None and result.stats.finished and not result.request.gap:
         text += f" No other is within {result.request.within:g} of the best."
     return text
 
 
-def peculiarities(result: SubsetTable) -> list[str]:
-    """Which fits are exact, and which columns depend on which."""
-    remarks, room = [], result.n - result.training.intercept
-    if len(exact := result.sizes[result.found.objective <= result.criteria.exact_level]):
-        cause = "only because it is saturated" if exact.min() >= room else "to rounding"
-        remarks.append(
-            f"Exact fit from size {exact.min()}: {objective_name(result)} is zero, {cause}."
-        )
-    if result.ridge:
-        return remarks
-    if result.training.encoding.candidates > room:
-        remarks.append(f"No model of {result.n} rows can hold more than {room} predictors.")
-    if result.source.reduction is None:
-        return remarks
+def _dependencies(result: SubsetTable, room: int) -> list[str]:
     # That a column depends on a saturated set says nothing about the column.
-    dependencies = [pair for pair in result.dependencies.items() if len(pair[1]) < room]
-    for name, sources in dependencies[:MOST_DEPENDENCIES]:
-        fact = f"is a linear function of {joined(sources, MOST_SOURCES)}, so no model estimates them all"
-        remarks.append(
-            f"{printable(name)} {fact if sources else 'is constant, so no model estimates it'}."
-        )
-    if (more := len(dependencies) - MOST_DEPENDENCIES) > 0:
+    found = [(name, others) for name, others in result.dependencies.items() if len(others) < room]
+    remarks = []
+    for name, others in found[:MOST_DEPENDENCIES]:
+        fact = "is constant, so no model estimates it"
+        if others:
+            sources = joined(others, MOST_SOURCES)
+            fact = f"is a linear function of {sources}, so no model estimates them all"
+        remarks.append(f"{printable(name)} {fact}.")
+    if (more := len(found) - MOST_DEPENDENCIES) > 0:
         remarks.append(f"`dependencies` lists {count(more, 'more dependent column')}.")
-    if result.source.rules is None and dependencies and result.source.constraints.links_columns:
+    if found and result.source.rules is None and result.source.constraints.links_columns:
         remarks.append("parsubset 0.1 left out any term with such a column, so search again.")
     return remarks
-
-
-def chooser(result: SubsetTable) -> str:
-    """What `best()` goes by."""
-    if result.tuning and result.criterion is None:
-        return f"{result.tuning.folds}-fold cross-validation" + " (one-standard-error rule)" * (
-            result.tuning.rule == "1se"
-        )
-    return label_of(result.usual_criterion())
 
 
 def _leader(result: SubsetTable) -> list[str]:
@@ -115,16 +160,16 @@ def _leader(result: SubsetTable) -> list[str]:
         return []
     try:
         row = result.tuned_row() if result.tuning else result.leaders(result.usual_criterion())[0]
-    except InputError:
+    except InputError:  # the criterion is undefined
         return []
-    return [
-        f"Best of these by {chooser(result)} (size {result.sizes[row]}): {joined(result.terms[row], MOST_TERMS)}"
-    ]
+    terms = joined(result.terms[row], MOST_TERMS)
+    return [f"Best of these by {chooser(result)} (size {result.sizes[row]}): {terms}"]
 
 
 def _shown_rows(result: SubsetTable) -> Ints:
     """The table's rows, without the lowest ranks if there are too many."""
-    order = result.found.rank if result.criterion is None else np.arange(len(result.sizes))
-    if len(order) <= MOST_ROWS:
-        return np.arange(len(order))
-    return np.flatnonzero(order < max(np.sort(order)[MOST_ROWS], 2))[: 2 * MOST_ROWS]
+    rows = np.arange(len(result.sizes))
+    if len(rows) <= MOST_ROWS or result.criterion is not None:
+        return rows[:MOST_ROWS]
+    first_hidden = max(np.sort(result.found.rank)[MOST_ROWS], 2)
+    return rows[result.found.rank < first_hidden][: 2 * MOST_ROWS]

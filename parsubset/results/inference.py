@@ -30,33 +30,21 @@ class Inference(Printed):
     level: float
 
     def page(self) -> Page:
-        table, ratio = (
-            self.table.sort_values(["pvalue", "frequency"], ascending=[True, False], kind="stable"),
-            self.training.family.ratio,
-        )
-        shown = table.drop(columns="term")
-        if len(table) > MOST_ROWS:
-            shown = shown[shown["frequency"] > 0].head(MOST_ROWS)
+        shown = self.table.sort_values(["pvalue", "frequency"], ascending=[True, False])
+        shown = shown.drop(columns="term")
         notes = [
-            f"The p-values allow for the selection and for all the tests, and the {self.level:.4g} intervals "
-            "cover together. A term that was seldom chosen has no evidence either way.".replace(
-                f"{self.level:.4g}", f"{100 * self.level:.4g}%"
-            )
+            "The p-values allow for the selection and for all the tests, and the "
+            f"{100 * self.level:.4g}% intervals cover together. A term that was seldom chosen has "
+            "no evidence either way."
         ]
-        if table["term"].duplicated().any():
+        if self.table["term"].duplicated().any():
             notes.append("The columns of one term share its joint test.")
-        if ratio:
+        if len(shown) > MOST_ROWS:
+            shown = shown[shown["frequency"] > 0].head(MOST_ROWS)
+            notes.append(f"Showing the leading {len(shown)} of {len(self.table):,} columns.")
+        if ratio := self.training.family.ratio:
             with np.errstate(over="ignore"):
-                shown = shown.assign(
-                    **{f"ratio {end}": np.exp(shown[end]) for end in ("low", "high")}
-                )
+                shown[["ratio_low", "ratio_high"]] = np.exp(shown[["low", "high"]])
             notes.append(f"The last two columns bound the {ratio}.")
-        notes += [f"Showing the leading {len(shown)} of {len(table):,} columns."] * (
-            len(shown) < len(table)
-        )
-        shown = shown.map(lambda value: float(f"{value:.4g}"))
-        return Page(
-            self.training.heading(f"Inference by {count(self.splits, 'sample split')}"),
-            columns_of(shown, labels=True),
-            notes,
-        )
+        heading = self.training.heading(f"Inference by {count(self.splits, 'sample split')}")
+        return Page(heading, columns_of(shown, labels=True), notes)

@@ -3,7 +3,6 @@
 import json
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -18,12 +17,12 @@ from parsubset.errors import InputError
 from parsubset.families.named import FAMILIES
 from parsubset.options.selection import Rule
 from parsubset.options.subsets import Direction
-from parsubset.results import path as paths
+from parsubset.results.path import Path
 from parsubset.results.request import Request
 from parsubset.results.result import Result
 from parsubset.results.sequence import Curve, Tuning
-from parsubset.results.source import Source
-from parsubset.results.stored import FORMAT, VERSION, digest, field, require
+from parsubset.results.source import Source, StoredFits
+from parsubset.results.stored import FORMAT, VERSION, Content, digest, field, require
 from parsubset.results.training import Linear, Training
 from parsubset.results.validation import CrossValidation
 from parsubset.search.criteria import Criteria
@@ -31,9 +30,11 @@ from parsubset.search.incumbents import as_models
 from parsubset.search.ranked import RankedModels, Stats
 from parsubset.solvers.problem import Estimate
 
-Content = dict[str, Any]
 STATS = {"nodes": int, "tasks": int, "seconds": float, "finished": bool}
+FIGURE_KINDS = {"int64": int, "float64": float}
 TINY = float(np.finfo(float).tiny)
+# What reading a file raises, if a field is of the wrong kind.
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def load(path: str | os.PathLike[str], *, data: Any = None) -> Any:
@@ -66,21 +67,15 @@ def load(path: str | os.PathLike[str], *, data: Any = None) -> Any:
         found = _any_kind(_from_version_1(content) if content["version"] == 1 else content)
     except KeyError as error:
         raise InputError(f"'{path}' is damaged: {error} is missing") from error
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except DAMAGE as error:
         raise InputError(f"'{path}' is damaged: {error}") from error
-    return found if data is None else found.with_data(data)
+    return found.with_data(data)
 
 
 def _read(path: str | os.PathLike[str]) -> Content:
     try:
-        content = json.loads(Path(path).read_bytes())
+        with open(path, "rb") as file:
+            content = json.load(file)
     except OSError as error:
         raise InputError(f"cannot read '{path}': {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -97,15 +92,21 @@ def _read(path: str | os.PathLike[str]) -> Content:
 
 def _from_version_1(old: Content) -> Content:
     """It has least squares only, and neither the constraints nor the options."""
-    name, reduction, models = old["response"], old["reduction"], old["models"]
-    request = {"criterion": old["criterion"], "direction": old["direction"], "version": "0.1.0"}
+    name = old["response"]
+    models = old["models"]
+    request = {
+        "criterion": old["criterion"],
+        "direction": old["direction"],
+        "top": max(models["rank"], default=1),
+        "version": "0.1.0",
+    }
     return old | {
         "kind": Result.kind,
         "family": "gaussian",
         "response": Response("numeric", (Variable(name, (name,)),)).to_json(),
-        "intercept": reduction["intercept"],
-        "n": reduction["n"],
-        "request": request | {"top": max(models["rank"], default=1)},
+        "intercept": old["reduction"]["intercept"],
+        "n": old["reduction"]["n"],
+        "request": request,
         "models": models | {"objective": models["rss"]},
         **dict.fromkeys(["fingerprint", "tuning", "rules", "criteria", "estimates"]),
     }
@@ -114,15 +115,18 @@ def _from_version_1(old: Content) -> Content:
 def _any_kind(content: Content) -> Any:
     if content["kind"] == CrossValidation.kind:
         return _cross_validation(content)
-    require(content["kind"] in (Result.kind, paths.Path.kind), "its kind is unknown")
-    found = (_result if content["kind"] == Result.kind else _path)(content, _training(content))
-    if (tuning := content["tuning"]) is None:
-        return found
-    require(tuning["rule"] in get_args(Rule), "'rule' is unknown")
-    curve = Curve(
-        *(field(tuning, name, shape=found.sizes.shape, finite=False) for name in Curve._fields)
+    return _sequence(content)
+
+
+def _sequence(content: Content) -> Result | Path:
+    require(content["kind"] in (Result.kind, Path.kind), "its kind is unknown")
+    training = _training(content)
+    found = (
+        _result(content, training) if content["kind"] == Result.kind else _path(content, training)
     )
-    return replace(found, tuning=Tuning(curve, field(tuning, "folds", int), tuning["rule"]))
+    if content["tuning"] is None:
+        return found
+    return replace(found, tuning=_tuning(content["tuning"], len(found.sizes)))
 
 
 def _training(content: Content) -> Training:
@@ -138,40 +142,50 @@ def _training(content: Content) -> Training:
     )
 
 
+def _tuning(stored: Content, count: int) -> Tuning:
+    error = field(stored["curve"], "error", shape=(count,), finite=False)
+    stderr = field(stored["curve"], "stderr", shape=(count,), finite=False)
+    rows = {rule: field(stored["rows"], rule, int, least=0) for rule in stored["rows"]}
+    known = stored["rule"] in rows and rows.keys() <= set(get_args(Rule))
+    require(known and max(rows.values()) < count, "'tuning' has an impossible choice")
+    return Tuning(Curve(error, stderr), field(stored, "folds", int), stored["rule"], rows)
+
+
 def _result(content: Content, training: Training) -> Result:
-    k, models, request = (
-        len(training.encoding.names),
-        content["models"],
-        Request(**content["request"]),
-    )
-    require(request.direction in (None, *get_args(Direction)), "'direction' is unknown")
-    reduction = content["reduction"] and _reduction(content["reduction"], k)
-    shape, columns = (len(models["objective"]),), models["columns"]
-    valid = all(type(j) is int and 0 <= j < k for model in columns for j in model)
-    require(valid and len(columns) == shape[0], "a model has impossible 'columns'")
+    models = content["models"]
+    shape = (len(models["columns"]),)
+    k = len(training.encoding.names)
+    valid = all(type(j) is int and 0 <= j < k for model in models["columns"] for j in model)
+    require(valid, "a model has impossible 'columns'")
     found = RankedModels(
-        as_models(columns),
+        as_models(models["columns"]),
         field(models, "rank", int, shape, least=1),
         field(models, "objective", float, shape, least=0),
         field(models, "proven", bool, shape),
         field(models, "lower_bound", float, shape, least=0),
     )
-    source = Source(training, _rules(content["rules"], k), request, reduction)
+    stats = Stats(*(field(content["stats"], name, kind, least=0) for name, kind in STATS.items()))
+    optimum_proven = None
+    if models["optimum_proven"] is not None:
+        optimum_proven = field(models, "optimum_proven", bool, shape)
+    return Result(training, _source(content, training), found, stats, optimum_proven)
+
+
+def _source(content: Content, training: Training) -> Source:
+    k = len(training.encoding.names)
+    request = Request(**content["request"])
+    require(request.direction in (None, *get_args(Direction)), "'direction' is unknown")
+    reduction = None if content["reduction"] is None else _reduction(content["reduction"], k)
+    stored = None
     if content["estimates"] is not None:
-        pairs = zip(columns, content["estimates"], strict=True)
+        pairs = zip(content["models"]["columns"], content["estimates"], strict=True)
         estimates = {tuple(model): _estimate(saved, len(model)) for model, saved in pairs}
-        source = replace(source, stored=(_criteria(content["criteria"], training), estimates))
-    require(source.stored or (reduction and training.family.linear), "it has no fits")
+        stored = StoredFits(_criteria(content["criteria"], training), estimates)
+    source = Source(training, _rules(content["rules"], k), request, reduction, stored)
+    require(stored or source.fits_from_r, "it has no fits")
     if request.criterion is not None:
         source.criteria.check(request.criterion)
-    compared = models["optimum_proven"] is not None
-    return Result(
-        training,
-        source,
-        found,
-        Stats(*(field(content["stats"], name, kind, least=0) for name, kind in STATS.items())),
-        field(models, "optimum_proven", bool, shape) if compared else None,
-    )
+    return source
 
 
 def _rules(stored: Content | None, k: int) -> Rules | None:
@@ -200,65 +214,73 @@ def _reduction(stored: Content, k: int) -> Reduction:
 
 def _criteria(stored: Content, training: Training) -> Criteria:
     return Criteria(
-        training.family,
-        field(stored, "n", int, least=1),
-        training.intercept,
-        *(field(stored, name) for name in ("unit", "shift", "constant", "exact_level")),
-        field(stored, "dispersion", finite=False),
-        field(stored, "forced", int, least=0),
-        field(stored, "term_counts", int, (len(stored["term_counts"]),), least=0),
+        family=training.family,
+        n=field(stored, "n", int, least=1),
+        intercept=training.intercept,
+        unit=field(stored, "unit"),
+        shift=field(stored, "shift"),
+        constant=field(stored, "constant"),
+        exact_level=field(stored, "exact_level"),
+        dispersion=field(stored, "dispersion", finite=False),
+        forced=field(stored, "forced", int, least=0),
+        term_counts=field(stored, "term_counts", int, (len(stored["term_counts"]),), least=0),
     )
 
 
 def _estimate(stored: Content, size: int) -> Estimate:
     return Estimate(
-        field(stored, "centre", shape=(size,)),
-        field(stored, "level"),
-        field(stored, "slopes", shape=(size,)),
-        field(stored, "root", shape=(size + 1, len(stored["root"][0])), finite=False),
-        *(field(stored, name, least=0, finite=False) for name in ("loss", "df", "pearson")),
-        field(stored, "infinite", bool, (size + 1,)),
+        centre=field(stored, "centre", shape=(size,)),
+        level=field(stored, "level"),
+        slopes=field(stored, "slopes", shape=(size,)),
+        root=field(stored, "root", shape=(size + 1, len(stored["root"][0])), finite=False),
+        loss=field(stored, "loss", least=0, finite=False),
+        df=field(stored, "df", finite=False),
+        pearson=field(stored, "pearson", least=0, finite=False),
+        infinite=field(stored, "infinite", bool, (size + 1,)),
     )
 
 
-def _path(content: Content, training: Training) -> paths.Path:
-    k, count, used = len(training.encoding.names), len(content["lambdas"]), len(content["columns"])
-    columns, outputs = field(content, "columns", int, (used,), least=0), len(content["levels"][0])
-    require((columns < k).all(), "'columns' has an impossible value")
-    figures = {
-        name: np.array(values, dtype) if dtype != "text" else list(map(str, values))
-        for name, dtype, values in content["figures"]
-        if dtype in ("text", "int64", "float64")
+def _path(content: Content, training: Training) -> Path:
+    names = training.encoding.names
+    count = len(content["lambdas"])
+    used = len(content["columns"])
+    outputs = len(content["levels"][0])
+    fits = Linear(
+        columns=field(content, "columns", int, (used,), least=0),
+        centre=np.zeros(used),
+        levels=field(content, "levels", shape=(count, outputs)),
+        slopes=field(content, "slopes", shape=(count, used, outputs)),
+    )
+    require((fits.columns < len(names)).all(), "'columns' has an impossible value")
+    figures: Content = {
+        name: list(map(str, values)) if kind == "text" else np.array(values, FIGURE_KINDS[kind])
+        for name, kind, values in content["figures"]
     }
     require(all(len(values) == count for values in figures.values()), "'figures' differ in length")
     settings = dict(content["settings"])
     if "groups" in settings:
-        settings["groups"] = pd.Series(
-            field(settings, "groups", int, (k,)), training.encoding.names
-        )
-    return paths.Path(
+        settings["groups"] = pd.Series(field(settings, "groups", int, (len(names),)), names)
+    return Path(
         training,
-        str(content["method"]),
-        field(content, "lambdas", shape=(count,), least=0),
-        Linear(
-            columns,
-            np.zeros(used),
-            field(content, "levels", shape=(count, outputs)),
-            field(content, "slopes", shape=(count, used, outputs)),
-        ),
-        field(content, "spreads", shape=(used,), least=0),
-        field(content, "converged", bool, (count,)),
-        figures,
-        settings,
+        method=str(content["method"]),
+        lambdas=field(content, "lambdas", shape=(count,), least=0),
+        fits=fits,
+        spreads=field(content, "spreads", shape=(used,), least=0),
+        converged=field(content, "converged", bool, (count,)),
+        figures=figures,
+        settings=settings,
     )
 
 
 def _cross_validation(content: Content) -> CrossValidation:
-    fits = tuple(map(_any_kind, content["fits"]))
-    shares = field(content, "shares", shape=(len(content["shares"]),), least=0)
-    shape = len(shares), sum(len(fit.sizes) for fit in fits)
-    errors = field(content, "errors", shape=shape, finite=False)
-    remarks = tuple(map(str, content["remarks"]))
+    fits = tuple(map(_sequence, content["fits"]))
+    folds = len(content["shares"])
+    models = sum(len(fit.sizes) for fit in fits)
     return CrossValidation(
-        str(content["method"]), fits, errors, shares, field(content, "unfinished", int), remarks
+        method=str(content["method"]),
+        fits=fits,
+        errors=field(content, "errors", shape=(folds, models), finite=False),
+        shares=field(content, "shares", shape=(folds,), least=0),
+        unfinished=field(content, "unfinished", int),
+        remarks=tuple(map(str, content["remarks"])),
     )

@@ -1,7 +1,7 @@
 """What every penalised method returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from parsubset.options.selection import Rule
 from parsubset.options.shown import Kind, PathPlot
 from parsubset.report.page import Page, Printed, columns_of
 from parsubset.results.sequence import ModelSequence
+from parsubset.results.stored import Content
 from parsubset.results.training import Linear
 
 if TYPE_CHECKING:
@@ -67,22 +68,20 @@ class Path(ModelSequence):
     @cached_property
     def coef(self) -> pd.DataFrame:
         """One row a λ. With several outputs, `coef[output]` holds one's coefficients."""
-        (count, outputs), columns = self.fits.levels.shape, pd.Index(self.names)
-        values = np.zeros((count, outputs, len(columns)))
+        count, outputs = self.fits.levels.shape
+        values = np.zeros((count, outputs, len(self.names)))
         values[:, :, self.fits.columns] = self.fits.slopes.transpose(0, 2, 1)
+        columns = pd.Index(self.names)
         if outputs > 1:
             columns = pd.MultiIndex.from_product([self.outputs, columns])
-        return pd.DataFrame(
-            values.reshape(count, -1), pd.Index(self.lambdas, name="lambda"), columns
-        )
+        index = pd.Index(self.lambdas, name="lambda")
+        return pd.DataFrame(values.reshape(count, -1), index, columns)
 
     @property
     def intercept(self) -> pd.Series | pd.DataFrame:
         """One value a λ, and a column an output where there are several."""
-        index, levels = pd.Index(self.lambdas, name="lambda"), self.fits.levels
-        if levels.shape[1] > 1:
-            return pd.DataFrame(levels, index, list(self.outputs), copy=True)
-        return pd.Series(levels[:, 0], index, name="Intercept", copy=True)
+        index = pd.Index(self.lambdas, name="lambda")
+        return self._by_output(self.fits.levels, index, "Intercept")
 
     @cached_property
     def sizes(self) -> Ints:
@@ -116,12 +115,24 @@ class Path(ModelSequence):
     model = model_at
 
     def best(self, rule: Rule | None = None) -> "PathModel":
-        """The fit that cross-validation chose; or else that of least GCV (ridge) or Cp (LARS)."""
+        """The fit that cross-validation chose; or else that of least GCV (ridge) or Cp (LARS).
+
+        Returns
+        -------
+        PathModel
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
+        >>> parsubset.ridge(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=[5, 0.01]).best().lam
+        0.01
+        """
         if self.tuning or rule:
             return self.model(self.tuned_row(rule))
         if self.criterion is None:
-            remedy = "give sigma2 for Cp, or " * ("cp" in self.figures)
-            raise InputError(f"this path has no criterion to choose by; {remedy}use cross_validate")
+            remedy = "give sigma2 for Cp, or use" if "cp" in self.figures else "use"
+            raise InputError(f"this path has no criterion to choose by; {remedy} cross_validate")
         return self.model(int(np.nanargmin(self.figures[self.criterion])))
 
     def linear(self) -> Linear:
@@ -132,58 +143,78 @@ class Path(ModelSequence):
         return np.where(rows < len(self.lambdas), rows, -1)
 
     def predict(self, new: Any, kind: Kind = "response", *, offset: Any = None) -> np.ndarray:
-        """Predictions [row, λ], or [row, λ, output], from raw rows.
+        """Predict from raw rows, at every λ.
 
         `kind` is "response" (the mean, probability or relative risk), "link" (η) or "class".
+
+        Returns
+        -------
+        ndarray
+            [row, λ], or [row, λ, output].
         """
         return self.training.predict(self.fits, new, kind, offset)
 
-    def with_data(self, data: Any) -> "Path":
-        """The same path, with its training rows from a frame or a pair (X, y)."""
-        return replace(self, training=self.training.with_rows(data))
-
     def plot(self, kind: PathPlot = "lambda", *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the standardised coefficients against "lambda", or the shrinkage "fraction"."""
+        """Draw the standardised coefficients against "lambda" or the shrinkage "fraction".
+
+        After a cross-validation, "validation" is its curve.
+
+        Returns
+        -------
+        Matplotlib axes
+        """
         from parsubset.report.curve_plots import coefficient_paths
 
-        def name_of(line: int) -> str:
-            place, output = divmod(line, outputs := self.fits.levels.shape[1])
-            return self.names[self.fits.columns[place]] + f" ({self.outputs[output]})" * (
-                outputs > 1
-            )
-
         Choice("", PathPlot).check("plot", kind)
-        coef = (self.fits.slopes * self.spreads[:, None]).reshape(len(self.lambdas), -1)
-        marked = {self._choice(): self.best().row} if self._choice() else {}
+        if kind == "validation":
+            return self.plot_validation(ax)
         ax = coefficient_paths(
-            self.lambdas, coef, name_of, marked, kind == "fraction", "step" in self.figures, ax
+            self.lambdas,
+            (self.fits.slopes * self.spreads[:, None]).reshape(len(self.lambdas), -1),
+            self._name_of_line,
+            {self._choice(): self.best().row} if self._choice() else {},
+            by_fraction=kind == "fraction",
+            knots="step" in self.figures,
+            ax=ax,
         )
         ax.set_title(self.method)
         return ax
 
     def page(self) -> Page:
+        table = self.table.rename_axis("row").reset_index()
         notes = []
         if self._choice():
             notes.append(f"{self._choice()}: row {self.best().row}, {self.best().heading()}.")
-        if not self.converged.all():
+        if self.converged.all():
+            del table["converged"]
+        else:
             notes.append(f"{(~self.converged).sum()} fits did not converge: see `converged`.")
-        table = self.table.drop(columns=["converged"] * bool(self.converged.all()))
-        return Page(
-            self.training.heading(self.method),
-            columns_of(table.rename_axis("row").reset_index()),
-            notes,
-        )
+        return Page(self.training.heading(self.method), columns_of(table), notes)
 
-    def content(self) -> dict[str, Any]:
-        figures = ((name, np.asarray(values)) for name, values in self.figures.items())
-        return self._shared_content() | {
-            **{name: getattr(self, name) for name in ("method", "lambdas", "spreads", "converged")},
-            **{name: getattr(self.fits, name) for name in ("columns", "levels", "slopes")},
-            "figures": [
-                [name, "text" if v.dtype.kind == "U" else v.dtype.name, v] for name, v in figures
-            ],
+    def content(self) -> Content:
+        return super().content() | {
+            "method": self.method,
+            "lambdas": self.lambdas,
+            "columns": self.fits.columns,
+            "levels": self.fits.levels,
+            "slopes": self.fits.slopes,
+            "spreads": self.spreads,
+            "converged": self.converged,
+            "figures": [_stored_figure(name, values) for name, values in self.figures.items()],
             "settings": {name: np.asarray(value) for name, value in self.settings.items()},
         }
+
+    def _by_output(self, values: Floats, index: Any, name: str) -> pd.Series | pd.DataFrame:
+        """A column an output; or if there is only one, a Series of this name."""
+        if values.shape[1] > 1:
+            return pd.DataFrame(values, index, list(self.outputs), copy=True)
+        return pd.Series(values[:, 0], index, name=name, copy=True)
+
+    def _name_of_line(self, line: int) -> str:
+        outputs = self.fits.levels.shape[1]
+        place, output = divmod(line, outputs)
+        name = self.names[self.fits.columns[place]]
+        return f"{name} ({self.outputs[output]})" if outputs > 1 else name
 
     def _choice(self) -> str:
         if self.tuning:
@@ -191,9 +222,25 @@ class Path(ModelSequence):
         return f"Least {self.criterion}" if self.criterion else ""
 
 
+def _stored_figure(name: str, values: Any) -> list[Any]:
+    """A list, since the keys of a stored object lose their order."""
+    values = np.asarray(values)
+    kind = {"i": "int64", "u": "int64", "f": "float64"}.get(values.dtype.kind, "text")
+    return [name, kind, values]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class PathModel(Printed):
-    """One fit of a path, with its shrunken coefficients."""
+    """One fit of a path, with its shrunken coefficients.
+
+    Examples
+    --------
+    >>> import parsubset
+    >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
+    >>> model = parsubset.lasso(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=0.1).model(0)
+    >>> model.predictors, model.predict([[6, 0]]).round(2)
+    (('x0',), array([12.73]))
+    """
 
     path: Path
     row: int
@@ -228,18 +275,15 @@ class PathModel(Printed):
     @property
     def coef(self) -> pd.Series | pd.DataFrame:
         """The non-zero coefficients, `Intercept` first; a column an output if there are several."""
-        linear, first = self.linear(), int(not self.path.training.family.has_intercept)
-        values, index = (
-            np.vstack([linear.levels, linear.slopes[0]])[first:],
-            ["Intercept", *self.predictors][first:],
-        )
-        if values.shape[1] > 1:
-            return pd.DataFrame(values, index, list(self.path.outputs))
-        return pd.Series(values[:, 0], index, name="coef")
+        linear = self.linear()
+        values = np.vstack([linear.levels, linear.slopes[0]])
+        coef = self.path._by_output(values, ["Intercept", *self.predictors], "coef")
+        return coef if self.path.training.family.has_intercept else coef.iloc[1:]
 
     def linear(self) -> Linear:
         columns, centre, levels, slopes = self.path.fits
-        used, row = slopes[self.row].any(axis=1), slice(self.row, self.row + 1)
+        used = slopes[self.row].any(axis=1)
+        row = slice(self.row, self.row + 1)
         return Linear(columns[used], centre[used], levels[row], slopes[row, used])
 
     def predict(self, new: Any, kind: Kind = "response", *, offset: Any = None) -> np.ndarray:
@@ -252,4 +296,8 @@ class PathModel(Printed):
 
     def page(self) -> Page:
         heading = f"{self.path.method} for {self.path.training.subject()}: {self.heading()}"
-        return Page(heading, columns_of(pd.DataFrame(self.coef), labels=True))
+        table = pd.DataFrame(self.coef)
+        if ratio := self.path.training.family.ratio:
+            with np.errstate(over="ignore"):
+                table[ratio] = np.exp(table["coef"].loc[list(self.predictors)])
+        return Page(heading, columns_of(table, labels=True))

@@ -22,9 +22,10 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, options: Options) -> "Request":
-        given: dict[str, Any] = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name in cls._fields
-            if (value := getattr(options, name, None)) is not None and value != np.inf
-        }
+        """With plain, finite values, which JSON can hold."""
+        given: dict[str, Any] = {}
+        for name in cls._fields:
+            value = getattr(options, name, None)
+            if value is not None and value != np.inf:
+                given[name] = value.item() if isinstance(value, np.generic) else value
         return cls(**given)

@@ -1,9 +1,8 @@
 """The one interface of a sequence of models, whether a search, a stepwise run or a path made it."""
 
-import os
 from abc import abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,13 @@ import pandas as pd
 from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
 from parsubset.options.selection import RULE, Rule
-from parsubset.report.page import Printed
-from parsubset.results import stored
+from parsubset.results.stored import Stored
 from parsubset.results.training import Linear, Training
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+RULE_NAMES: dict[Rule, str] = {"min": "Least error", "1se": "Within one standard error"}
 
 
 class Curve(NamedTuple):
@@ -36,7 +39,7 @@ class Curve(NamedTuple):
         order = np.argsort(complexity, kind="stable")
         error = self.error[order]
         least = np.nanargmin(error)
-        margin = np.nan_to_num(self.stderr[order][least]) * (rule == "1se")
+        margin = np.nan_to_num(self.stderr[order][least]) if rule == "1se" else 0
         return int(order[np.argmax(error <= error[least] + margin)])
 
 
@@ -45,21 +48,8 @@ class Tuning(NamedTuple):
 
     curve: Curve
     folds: int
-    rule: Rule = "min"
-
-
-class Stored(Printed):
-    """What `save` writes and `load` reads."""
-
-    kind: ClassVar[str]
-
-    @abstractmethod
-    def content(self) -> dict[str, Any]:
-        """What the file holds."""
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file, without the data's rows. `parsubset.load` reads it."""
-        stored.write(path, {"kind": self.kind, **self.content()})
+    rule: Rule
+    rows: dict[Rule, int]  # each rule's choice, unless that has another ridge penalty
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,28 +112,58 @@ class ModelSequence(Stored):
         """The number of rows left out for a missing value."""
         return self.training.dropped
 
+    def with_data(self, data: Any) -> Self:
+        """The same, with its training rows from a frame or a pair (X, y)."""
+        return replace(self, training=self.training.with_rows(data))
+
+    def positions(self) -> pd.DataFrame:
+        """The columns of the table that say where a model is in the sequence."""
+        return self.table.filter(["lambda", "components", "size"])
+
     def tuned_row(self, rule: Rule | None = None) -> int:
         """The row that cross-validation chose."""
+        tuning = self._require_tuning(f"the rule {rule!r}")
+        rule = rule or tuning.rule
+        RULE.check("rule", rule)
+        if rule not in tuning.rows:
+            raise InputError(
+                f"the rule {rule!r} chose another ridge penalty than this fit's; ask the "
+                f"cross-validation itself, or run it with --rule {rule}"
+            )
+        return tuning.rows[rule]
+
+    def plot_validation(self, ax: "Axes | None") -> "Axes":
+        from parsubset.report.curve_plots import error_curve
+
+        tuning = self._require_tuning("this plot")
+        table = self.positions().assign(**tuning.curve._asdict())
+        marked = {RULE_NAMES[rule]: row for rule, row in tuning.rows.items()}
+        return error_curve(table, marked, self.training.family.error_name, ax)
+
+    def content(self) -> dict[str, Any]:
+        training = self.training.without_rows()
+        content = {
+            "kind": self.kind,
+            "encoding": training.encoding.to_json(),
+            "family": training.family.name,
+            "response": training.response.to_json(),
+            "intercept": training.intercept,
+            "n": training.n,
+            "dropped": training.dropped,
+            "fingerprint": training.fingerprint,
+            "tuning": None,
+        }
+        if self.tuning:
+            content["tuning"] = self.tuning._asdict() | {"curve": self.tuning.curve._asdict()}
+        return content
+
+    def _require_tuning(self, need: str) -> Tuning:
         if self.tuning is None:
-            raise InputError(f"the rule {rule!r} needs a cross-validation, and this fit had none")
-        return self.tuning.curve.choice(rule or self.tuning.rule, self.complexity)
+            raise InputError(f"{need} needs a cross-validation, and this fit had none")
+        return self.tuning
 
     def _check_row(self, row: int) -> int:
         count = len(self.sizes)
         if not isinstance(row, int | np.integer) or not -count <= row < count:
             raise InputError(f"the table has rows 0 to {count - 1}, not {row!r}")
         return int(row) % count
-
-    def _shared_content(self) -> dict[str, Any]:
-        training, tuning = self.training.without_rows(), self.tuning
-        return {
-            "encoding": training.encoding.to_json(),
-            "family": training.family.name,
-            "response": training.response.to_json(),
-            **{
-                name: getattr(training, name)
-                for name in ("intercept", "n", "dropped", "fingerprint")
-            },
-            "tuning": tuning
-            and {**tuning.curve._asdict(), "folds": tuning.folds, "rule": tuning.rule},
-        }

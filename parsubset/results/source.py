@@ -1,8 +1,8 @@
 """Where a result's fits come from: R, the rows, or what a file stored of each model."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from parsubset.arrays import Ints
 from parsubset.data.reduce import Reduction
 from parsubset.data.rules import Rules
 from parsubset.results.request import Request
+from parsubset.results.stored import Content
 from parsubset.results.training import Training
 from parsubset.search.constraints import Constraints
 from parsubset.search.criteria import Criteria
@@ -20,77 +21,94 @@ from parsubset.solvers.problem import Estimate, Problem
 Estimates = dict[tuple[int, ...], Estimate]
 
 
+class StoredFits(NamedTuple):
+    """What a file has of the models that R cannot fit."""
+
+    criteria: Criteria
+    estimates: Estimates
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     training: Training
     rules: Rules | None  # a file of format 1 does not have them
     request: Request
     reduction: Reduction | None
-    stored: tuple[Criteria, Estimates] | None = None
-    known: list[Problem] = field(default_factory=list)  # the problem, once it has been made
+    stored: StoredFits | None = None
+    searched: Problem | None = None  # the search's own, unless this came from a file
 
-    def problem(self, need: str = "this") -> Problem:
-        if not self.known:
-            ridge, training = self.request.ridge, self.training
-            if self.reduction and training.family.linear:
-                self.known.append(LeastSquaresProblem(self.reduction, self.constraints, ridge))
-            else:
-                design = training.require_rows(need).with_rules(self.rules or Rules())
-                self.known.append(
-                    choose_problem(design, training.family, ridge, self.request.max_size)
-                )
-        return self.known[0]
+    @property
+    def fits_from_r(self) -> bool:
+        """Whether R gives the fit of any model."""
+        return self.reduction is not None and self.training.family.linear
+
+    @property
+    def fits_any_model(self) -> bool:
+        return self.searched is not None or self.fits_from_r or self.training.rows is not None
+
+    @cached_property
+    def problem(self) -> Problem:
+        training = self.training
+        if self.searched is not None:
+            return self.searched
+        if self.reduction and training.family.linear:
+            return LeastSquaresProblem(self.reduction, self.constraints, self.request.ridge)
+        design = training.require_rows("weighing all models").with_rules(self.rules or Rules())
+        return choose_problem(design, training.family, self.request.ridge, self.request.max_size)
 
     @property
     def criteria(self) -> Criteria:
-        return self.stored[0] if self.stored else self.problem().criteria
+        return self.stored.criteria if self.stored else self.problem.criteria
 
     @cached_property
     def constraints(self) -> Constraints:
-        if self.known:
-            return self.known[0].space.constraints
+        if self.searched is not None:
+            return self.searched.space.constraints
         encoding = self.training.encoding
-        rules = self.rules or Rules(
-            groups=[some for some in encoding.terms.values() if len(some) > 1]
-        )
-        return Constraints.of(rules, encoding.names)
-
-    def estimates(self, models: list[Ints]) -> list[Estimate]:
-        keys, fitted = [tuple(model.tolist()) for model in models], self._fitted
-        if new := [model for model, key in zip(models, keys, strict=True) if key not in fitted]:
-            pairs = zip(new, self.problem().estimates(new), strict=True)
-            fitted.update((tuple(model.tolist()), estimate) for model, estimate in pairs)
-        return [fitted[key] for key in keys]
+        if self.rules is not None:
+            return Constraints.of(self.rules, encoding.names)
+        groups = [columns for columns in encoding.terms.values() if len(columns) > 1]
+        return Constraints.of(Rules(groups=groups), encoding.names)
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
         labels = (self.rules or Rules()).labels
         return self.training.encoding.term_names(self.constraints.term_of, labels)
 
-    def content(self, models: list[Ints]) -> dict[str, Any]:
-        """R gives every fit of least squares. Other fits are stored one by one."""
-        reduction = self.reduction and {
-            f.name: getattr(self.reduction, f.name) for f in fields(Reduction)
+    def estimates(self, models: list[Ints]) -> list[Estimate]:
+        """Each model's fit. Those that are not known yet are fitted together."""
+        keys = [tuple(model.tolist()) for model in models]
+        new = {
+            key: model for key, model in zip(keys, models, strict=True) if key not in self._known
         }
-        content = {
-            "rules": self.rules and self.rules._asdict(),
-            "reduction": reduction,
+        if new:
+            self._known.update(zip(new, self.problem.estimates(list(new.values())), strict=True))
+        return [self._known[key] for key in keys]
+
+    def content(self, models: list[Ints]) -> Content:
+        content: Content = {
             "request": self.request._asdict(),
+            "rules": None if self.rules is None else self.rules._asdict(),
+            "reduction": None if self.reduction is None else _fields(self.reduction),
+            "criteria": None,
+            "estimates": None,
         }
-        if reduction and self.training.family.linear:
-            return content | {"criteria": None, "estimates": None}
-        criteria = {
-            f.name: getattr(self.criteria, f.name) for f in fields(Criteria) if f.name != "family"
-        }
-        return content | {
-            "criteria": _arrays(criteria),
-            "estimates": [_arrays(estimate._asdict()) for estimate in self.estimates(models)],
-        }
+        if not self.fits_from_r:
+            criteria = _fields(self.criteria)
+            del criteria["family"]
+            content["criteria"] = _arrays(criteria)
+            content["estimates"] = [_arrays(fit._asdict()) for fit in self.estimates(models)]
+        return content
 
     @cached_property
-    def _fitted(self) -> Estimates:
-        return dict(self.stored[1]) if self.stored else {}
+    def _known(self) -> Estimates:
+        return dict(self.stored.estimates) if self.stored else {}
 
 
-def _arrays(values: dict[str, Any]) -> dict[str, np.ndarray]:
+def _fields(instance: Any) -> Content:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+
+
+def _arrays(values: Content) -> Content:
+    """As arrays, numbers that are not finite can be stored."""
     return {name: np.asarray(value) for name, value in values.items()}

@@ -3,28 +3,46 @@
 import hashlib
 import json
 import os
-from typing import Any
+from abc import abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 
 from parsubset.io.atomic import write_atomically
+from parsubset.report.page import Printed
 
-FORMAT, VERSION = "parsubset-result", 2
+FORMAT = "parsubset-result"
+VERSION = 2
 
-
-def write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
-    """Write a file, whole or not at all."""
-    text = _dumps({"format": FORMAT, "version": VERSION, **content})
-    write_atomically(path, f'{text[:-1]}, "sha256": "{_hash(text)}"}}\n')
+Content = dict[str, Any]
 
 
-def digest(content: dict[str, Any]) -> str:
+class Stored(Printed):
+    """What `save` writes and `load` reads."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def content(self) -> Content:
+        """What the file holds."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file for `parsubset.load`, whole or not at all.
+
+        The file has summaries of the data in place of its rows. Those can still give away a row
+        that is alone in a level of a factor.
+        """
+        text = _dumps({"format": FORMAT, "version": VERSION, **self.content()})
+        write_atomically(path, f'{text[:-1]}, "sha256": "{_hash(text)}"}}\n')
+
+
+def digest(content: Content) -> str:
     """A changed digit leaves a valid file and a wrong prediction, which only a checksum shows."""
     return _hash(_dumps(content))
 
 
 def field(
-    stored: dict[str, Any],
+    stored: Content,
     name: str,
     kind: type = float,
     shape: tuple[int, ...] = (),
@@ -33,11 +51,13 @@ def field(
 ) -> Any:
     """A number or an array of this kind and shape."""
     values = np.array(stored[name], None if finite else float)
-    values = values if values.size or 0 not in shape else values.reshape(shape)
+    if not values.size and 0 in shape:  # an empty list has neither a kind nor all its axes
+        return np.empty(shape, kind)
     require(values.shape == shape, f"'{name}' has shape {values.shape}, not {shape}")
-    castable = not values.size or np.can_cast(values.dtype, kind)
-    valid = castable and not (values < least).any() and (not finite or np.isfinite(values).all())
-    require(valid, f"'{name}' has an impossible value")
+    valid = np.can_cast(values.dtype, kind) and not (values < least).any()
+    require(
+        valid and (not finite or np.isfinite(values).all()), f"'{name}' has an impossible value"
+    )
     return values.astype(kind) if shape else kind(values)
 
 
@@ -50,14 +70,13 @@ def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _dumps(content: dict[str, Any]) -> str:
+def _dumps(content: Content) -> str:
     return json.dumps(content, sort_keys=True, allow_nan=False, default=_plain)
 
 
 def _plain(numbers: np.ndarray) -> Any:
     """JSON has no word for a number that is not finite, so those are text."""
-    if numbers.dtype.kind == "f" and not np.isfinite(numbers).all():
-        return np.where(
-            np.isfinite(numbers), numbers.astype(object), numbers.astype(str).astype(object)
-        ).tolist()
-    return numbers.tolist()
+    if numbers.dtype.kind != "f" or np.isfinite(numbers).all():
+        return numbers.tolist()
+    texts = numbers.astype(str).astype(object)
+    return np.where(np.isfinite(numbers), numbers.astype(object), texts).tolist()

@@ -29,6 +29,8 @@ _LABELS: dict[tuple[str, ...], pd.Index] = {}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SubsetTable(ModelSequence):
+    """The numbers of a `Result`, which its descriptions and plots are made from."""
+
     source: Source
     found: RankedModels
     stats: Stats
@@ -63,7 +65,8 @@ class SubsetTable(ModelSequence):
         return sizes_of(self.found.models)
 
     @property
-    def complexity(self) -> Floats:
+    def complexity(self) -> np.ndarray:
+        """The size; and of two models of one size, the more shrunken is the simpler."""
         return self.sizes + 0.5 / (1 + self.ridge)
 
     @property
@@ -73,13 +76,13 @@ class SubsetTable(ModelSequence):
     @cached_property
     def dependencies(self) -> dict[str, tuple[str, ...]]:
         """Each column that others determine, with those others; none for a constant column."""
-        reduction, names = self.source.reduction, self.names
-        found = {} if reduction is None else reduction.span.dependencies
+        if self.source.reduction is None:
+            return {}
         spare = set(self.training.encoding.spare)
         return {
-            names[j]: tuple(names[i] for i in sources)
-            for j, sources in found.items()
-            if j not in spare
+            self.names[column]: tuple(self.names[j] for j in sources)
+            for column, sources in self.source.reduction.span.dependencies.items()
+            if column not in spare
         }
 
     @cached_property
@@ -94,23 +97,23 @@ class SubsetTable(ModelSequence):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The table's columns as new arrays, untouched by any edit of `table`."""
-        found, criteria = self.found, self.criteria
+        found = self.found
+        df, loss = self.df_and_loss
         columns = {
             "size": self.sizes.copy(),
             "rank": found.rank.copy(),
             "predictors": self._predictors.copy(),
-            **criteria.figures(self.sizes, *self.df_and_loss),
+            **self.criteria.figures(self.sizes, df, loss),
             "proven": found.proven.copy(),
-            "lower_bound": criteria.reported(found.lower_bound),
+            "lower_bound": self.criteria.reported(found.lower_bound),
         }
         if self.optimum_proven is not None:
-            columns |= {"above_optimum": self.gaps, "optimum_proven": self.optimum_proven.copy()}
+            columns["above_optimum"] = self.gaps
+            columns["optimum_proven"] = self.optimum_proven.copy()
         columns["terms"] = self.terms.copy()
         if self.ridge:
-            columns |= {
-                "objective": criteria.reported(found.objective),
-                "df": self.df_and_loss[0].copy(),
-            }
+            columns["objective"] = self.criteria.reported(found.objective)
+            columns["df"] = df.copy()
         if self.criterion is not None and column_of(self.criterion) not in columns:
             columns[column_of(self.criterion)] = self.values(self.criterion)
         return columns
@@ -118,9 +121,8 @@ class SubsetTable(ModelSequence):
     @property
     def gaps(self) -> Floats:
         """How far each row's objective is above its lower bound, as a fraction of the bound."""
-        objective, bound = map(
-            self.criteria.reported, (self.found.objective, self.found.lower_bound)
-        )
+        objective = self.criteria.reported(self.found.objective)
+        bound = self.criteria.reported(self.found.lower_bound)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(objective > bound, (objective - bound) / abs(bound), 0.0)
 
@@ -130,10 +132,9 @@ class SubsetTable(ModelSequence):
         names = self.source.term_names
         if names is self.names and not self.source.constraints.linked.any():
             return self._predictors
-        held = (
-            tuple(names[term] for term in self.term_numbers(row)) for row in range(len(self.sizes))
-        )
-        return np.fromiter(held, object, len(self.sizes))
+        rows = range(len(self.sizes))
+        held = (tuple(names[term] for term in self.term_numbers(row)) for row in rows)
+        return np.fromiter(held, object, len(rows))
 
     def term_numbers(self, row: int) -> list[int]:
         return sorted(self.source.constraints.terms_of(self.columns_at(row)))
@@ -141,80 +142,88 @@ class SubsetTable(ModelSequence):
     def columns_at(self, row: int) -> Ints:
         return self.found.models[row, : self.sizes[row]].astype(np.int64)
 
+    def columns_in(self, rows: Ints) -> Ints:
+        """Those that any of these rows has, in order."""
+        models = self.found.models[rows]
+        return np.unique(models[models != ABSENT]).astype(np.int64)
+
     def estimates(self, rows: Any = None) -> list[Estimate]:
         rows = range(len(self.sizes)) if rows is None else rows
         return self.source.estimates([self.columns_at(row) for row in rows])
 
     def model(self, size: int, rank: int = 1) -> Model:
-        """The model with this many predictors and this rank among them."""
+        """The model with this many predictors and this rank among them.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
+        >>> parsubset.best_subsets(x, [3.1, 4.9, 7.0, 9.1, 10.9], top=2).model(1, rank=2).terms
+        ('x1',)
+        """
         if not all(isinstance(value, int | float | np.number) for value in (size, rank)):
             raise InputError(f"size and rank must each be a number, not {size!r} and {rank!r}")
-        ranks = np.where(self.sizes == size, self.found.rank, 0)
-        if not ranks.any():
-            raise InputError(
-                f"no model has size {size!r}; the table's sizes are: {ranges(self.sizes)}"
-            )
-        rows = np.flatnonzero((ranks == rank) & (ranks > 0))
+        of_size = self.sizes == size
+        if not of_size.any():
+            sizes = ranges(self.sizes)
+            raise InputError(f"no model has size {size!r}; the table's sizes are: {sizes}")
+        rows = np.flatnonzero(of_size & (self.found.rank == rank))
         if not len(rows):
-            raise InputError(
-                f"no model of size {size} has rank {rank!r}; the last is rank {ranks.max()}"
-            )
+            last = self.found.rank[of_size].max()
+            raise InputError(f"no model of size {size} has rank {rank!r}; the last is rank {last}")
         return self.model_at(rows[0])
 
     def model_at(self, row: int) -> Model:
         """The model in this row of the table, counted from 0."""
-        row, source = self._check_row(row), self.source
-        columns, terms = self.columns_at(row), self.term_numbers(row)
-        held = source.constraints.columns_of(terms)
-        held[columns] = False
+        row = self._check_row(row)
+        columns = self.columns_at(row)
+        left_out = self.source.constraints.columns_of(self.term_numbers(row))
+        left_out[columns] = False
         return Model(
-            self.training,
-            self.criteria,
-            *self.estimates([row]),
-            columns,
-            tuple(source.term_names[term] for term in terms),
-            np.flatnonzero(held),
-            source.reduction,
-            self.ridge,
-            bool(self.found.proven[row]),
+            training=self.training,
+            criteria=self.criteria,
+            estimate=self.estimates([row])[0],
+            columns=columns,
+            terms=self.terms[row],
+            left_out=np.flatnonzero(left_out),
+            reduction=self.source.reduction,
+            ridge=self.ridge,
+            proven=bool(self.found.proven[row]),
         )
 
     def linear(self, rows: Any = None) -> Linear:
         rows = np.arange(len(self.sizes)) if rows is None else rows
-        models = self.found.models[rows]
-        used = np.unique(models[models != ABSENT]).astype(np.int64)
-        centre, slopes = np.zeros(len(used)), np.zeros((len(rows), len(used), 1))
-        estimates = self.estimates(rows)
-        for place, (row, estimate) in enumerate(zip(rows, estimates, strict=True)):
+        used = self.columns_in(rows)
+        centre = np.zeros(len(used))
+        levels = np.zeros((len(rows), 1))
+        slopes = np.zeros((len(rows), len(used), 1))
+        for place, (row, estimate) in enumerate(zip(rows, self.estimates(rows), strict=True)):
             own = np.searchsorted(used, self.columns_at(row))
-            centre[own], slopes[place, own, 0] = estimate.centre, estimate.slopes
-        return Linear(used, centre, np.array([[estimate.level] for estimate in estimates]), slopes)
+            centre[own] = estimate.centre
+            levels[place] = estimate.level
+            slopes[place, own, 0] = estimate.slopes
+        return Linear(used, centre, levels, slopes)
 
     def counterparts(self, whole: "SubsetTable") -> Ints:
-        """A fold that lacks a rare level has fewer columns for the same terms."""
-        sizes, rows = self.sizes, np.full(len(whole.sizes), -1)
-        if self.source.constraints.linked.any() and len(sizes):
-            # The sizes that these sets of terms have on all the rows.
-            found = (
-                whole.source.problem().evaluator(whole.request.max_size).evaluate(self.found.models)
-            )
-            sizes = np.where(found.objective < np.inf, sizes_of(found.models), -1)
+        sizes = self._sizes_in(whole)
+        rows = np.full(len(whole.sizes), -1)
         for place, size in enumerate(whole.sizes):
-            if len(same := np.flatnonzero(sizes == size)):
-                rows[place] = same[self.found.objective[same].argmin()]
-            elif (sizes != self.sizes).any() and len(
-                smaller := np.flatnonzero((sizes >= 0) & (sizes < size))
-            ):
-                rows[place] = smaller[self.found.objective[smaller].argmin()]
+            fitting = np.flatnonzero(sizes == size)
+            if not len(fitting) and (sizes != self.sizes).any():
+                fitting = np.flatnonzero((sizes >= 0) & (sizes < size))
+            if len(fitting):
+                rows[place] = fitting[self.found.objective[fitting].argmin()]
         return rows
 
     def usual_criterion(self) -> Criterion:
         """The one that was searched by; or else BIC, or EBIC among many candidates."""
-        return (
-            default_criterion(self.training.encoding.candidates, self.n)
-            if self.criterion is None
-            else self.criterion
-        )
+        if self.criterion is not None:
+            return self.criterion
+        return default_criterion(self.training.encoding.candidates, self.n)
 
     def answerable(self, criterion: Criterion | None) -> Criterion:
         """The criterion to compare rows by, refusing one whose best the table may lack."""
@@ -252,38 +261,59 @@ class SubsetTable(ModelSequence):
         return np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
 
     def proven_by(self, criterion: Criterion) -> Bools:
-        """Whether each row has its place by the criterion among all models, listed or not."""
-        found, sizes = self.found, self.sizes
-        if self.criterion is not None or self.direction or not self.stats.finished:
-            return found.proven & (self.criterion is not None)
-        scores = self.scores(criterion)
+        """Whether each row has its place by the criterion among all models, listed or not.
+
+        Under a ridge penalty, the place is among the best models of each size only.
+        """
+        found = self.found
+        if self.criterion is not None:
+            return found.proven & (criterion == self.criterion)
+        if self.direction or not self.stats.finished:
+            return np.zeros(len(found.proven), bool)
         if self.ridge:
             return found.proven & found.proven[found.rank == 1].all()
-        # A model that is not listed is no better than the last of a full heap.
-        more = self.criteria.log_counts(sizes) > np.log(self.request.top + 0.5)
-        last = (found.rank == self.request.top) & (
-            more | self.source.constraints.links_columns & (sizes > self.criteria.forced)
-        )
-        rivals = self.criteria.scores(criterion, sizes, sizes, found.lower_bound)[
-            last | ~found.proven
-        ]
-        horizon = rivals.min(initial=np.inf)
-        return found.proven & (scores <= horizon + SAME_SCORE * abs(horizon))
+        # A model that is not listed is no better than the last of its size, or an unproven row.
+        limits = self.criteria.scores(criterion, self.sizes, self.sizes, found.lower_bound)
+        horizon = limits[self._may_hide_others() | ~found.proven].min(initial=np.inf)
+        return found.proven & (self.scores(criterion) <= horizon + SAME_SCORE * abs(horizon))
 
     @cached_property
-    def df_and_loss(self) -> tuple[Any, Floats]:
+    def df_and_loss(self) -> tuple[np.ndarray, Floats]:
+        """Each row's number of slopes, effective under a penalty; and its loss without that."""
         if not self.ridge:
             return self.sizes, self.found.objective
-        estimates = self.estimates()
-        return np.array([e.df for e in estimates]), np.array([e.loss for e in estimates])
+        return df_and_loss_of(self.estimates())
+
+    def _may_hide_others(self) -> Bools:
+        """The rows that are the last of a size which may have more models than `top`."""
+        top = self.request.top
+        has_more = self.criteria.log_counts(self.sizes) > np.log(top + 0.5)
+        if self.source.constraints.links_columns:  # then the counts are not exact
+            has_more |= self.sizes > self.criteria.forced
+        return (self.found.rank == top) & has_more
+
+    def _sizes_in(self, whole: "SubsetTable") -> Ints:
+        """The sizes that these rows' terms have on all the data, or −1 where that is too large.
+
+        A fold that lacks a rare level has fewer columns for the same terms.
+        """
+        if not len(self.sizes) or not self.source.constraints.linked.any():
+            return self.sizes
+        found = whole.source.problem.evaluator(whole.request.max_size).evaluate(self.found.models)
+        return np.where(found.objective < np.inf, sizes_of(found.models), -1)
 
     @cached_property
     def _predictors(self) -> np.ndarray:
-        models, names = self.found.models, self.names
-        held = models[models != ABSENT]
-        if len(held) > len(names):
-            flat = tuple(np.array(names, object)[held].tolist())
+        """Each row's names, as slices of one flat tuple, which is far quicker than row by row."""
+        held = self.found.models[self.found.models != ABSENT]
+        if len(held) > len(self.names):
+            flat = tuple(np.array(self.names, object)[held].tolist())
         else:
-            flat = tuple(map(names.__getitem__, held.tolist()))
+            flat = tuple(map(self.names.__getitem__, held.tolist()))
         ends = self.sizes.cumsum().tolist()
-        return np.fromiter(map(flat.__getitem__, map(slice, [0, *ends], ends)), object, len(ends))
+        parts = map(flat.__getitem__, map(slice, [0, *ends], ends))
+        return np.fromiter(parts, object, len(ends))
+
+
+def df_and_loss_of(estimates: list[Estimate]) -> tuple[Floats, Floats]:
+    return np.array([fit.df for fit in estimates]), np.array([fit.loss for fit in estimates])

@@ -21,7 +21,7 @@ SAME_DATA = 1e-9
 
 
 class Linear(NamedTuple):
-    """Some models' linear predictors. Centring first keeps digits that an intercept would cancel."""
+    """Some models' linear predictors. Centring keeps digits that an intercept would cancel."""
 
     columns: Ints  # those that any of the models has
     centre: Floats
@@ -38,10 +38,8 @@ class Linear(NamedTuple):
 
     def on(self, design: Design, rows: Ints | slice = slice(None)) -> Floats:
         """η for rows of a design."""
-        return self.at(
-            design.columns(self.columns, rows),
-            None if design.offset is None else design.offset[rows],
-        )
+        offset = None if design.offset is None else design.offset[rows]
+        return self.at(design.columns(self.columns, rows), offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,31 +55,31 @@ class Training:
 
     @classmethod
     def of(cls, design: Design, family: Family) -> "Training":
-        intercept, rows = (
-            design.intercept and family.has_intercept,
-            design if design.in_memory else None,
-        )
         return cls(
-            design.encoding, family, design.response, intercept, design.n, design.dropped, rows
+            design.encoding,
+            family,
+            design.response,
+            intercept=design.intercept and family.has_intercept,
+            n=design.n,
+            dropped=design.dropped,
+            rows=design if design.in_memory else None,
         )
 
     def without_rows(self) -> "Training":
         """Fit to be stored or passed around."""
-        return (
-            self
-            if self.rows is None
-            else replace(self, rows=None, fingerprint=self.rows.fingerprint())
-        )
+        if self.rows is None:
+            return self
+        return replace(self, rows=None, fingerprint=self.rows.fingerprint())
 
     def with_rows(self, data: Any) -> "Training":
-        """With the training rows, read again from a frame or from a pair (X, y)."""
+        """With the training rows, read again from a frame or a pair (X, y), if there is one."""
+        if data is None:
+            return self
         centred = self.intercept or not self.family.has_intercept
-        rows, known = (
-            read_again(data, self.encoding, self.response, centred),
-            self.without_rows().fingerprint,
-        )
+        rows = read_again(data, self.encoding, self.response, centred)
         if rows.n != self.n:
             raise InputError(f"data has {rows.n:,} complete rows, but the fit had {self.n:,}")
+        known = self.without_rows().fingerprint
         if known is not None and not np.allclose(rows.fingerprint(), known, SAME_DATA, 0):
             raise InputError("data has other values than the rows that were fitted")
         return replace(self, rows=rows)
@@ -90,21 +88,21 @@ class Training:
         if self.rows is None:
             raise InputError(
                 f"{need} needs the rows, which saved results, estimators and searches of Dask data "
-                "do not keep; give them as data= (--data FILE), here or to `load` or `with_data`"
+                "do not keep; give them with load(file, data=), with_data(data) or --data FILE"
             )
         return self.rows
 
-    def predict(self, linear: Linear, new: Any, kind: Kind, offset: Any) -> np.ndarray:
-        """[row, model], or [row, model, output], from raw rows."""
-        classes = self.response.classes
-        kinds = ["response", "link", *["class"] * bool(classes)]
+    def check_kind(self, kind: Kind) -> None:
+        kinds = ["response", "link", "class"] if self.response.classes else ["response", "link"]
         if kind not in kinds:
             raise InputError(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
+
+    def predict(self, linear: Linear, new: Any, kind: Kind, offset: Any) -> np.ndarray:
+        """[row, model], or [row, model, output], from raw rows."""
+        self.check_kind(kind)
         eta = linear.at(*self.encode(new, linear.columns, offset))
         if kind == "class":
-            chosen = eta.argmax(axis=2) if eta.shape[2] > 1 else (eta[:, :, 0] > 0).astype(int)
-            labels, unknown = pd.Series(classes).to_numpy()[chosen], np.isnan(eta[:, :, 0])
-            return np.where(unknown, np.array(None), labels) if unknown.any() else labels
+            return self._classes(eta)
         values = eta if kind == "link" else self.family.mean(eta)
         return values if values.shape[2] > 1 else values[:, :, 0]
 
@@ -116,15 +114,22 @@ class Training:
     def subject(self) -> str:
         """The response, with its family and its event."""
         details = [] if self.family.linear else [self.family.name]
-        if (event := self.response.event) is not None:
-            details.append(f"the event is {event!r}")
-        return printable(self.response.name + (f" ({'; '.join(details)})" if details else ""))
+        if self.response.event is not None:
+            details.append(f"the event is {self.response.event!r}")
+        name = self.response.name
+        return printable(f"{name} ({'; '.join(details)})" if details else name)
 
     def heading(self, method: str) -> str:
         """What was done, to how much data."""
-        text = f"{method} for {self.subject()}: {count(self.encoding.candidates, 'candidate')}, "
-        return (
-            text
-            + count(self.n, "row")
-            + f" ({self.dropped:,} more dropped for missing values)" * bool(self.dropped)
-        )
+        candidates = count(self.encoding.candidates, "candidate")
+        text = f"{method} for {self.subject()}: {candidates}, {count(self.n, 'row')}"
+        if self.dropped:
+            text += f" ({self.dropped:,} more dropped for missing values)"
+        return text
+
+    def _classes(self, eta: Floats) -> np.ndarray:
+        """The likeliest label, or None in a gap."""
+        chosen = eta.argmax(axis=2) if eta.shape[2] > 1 else (eta[:, :, 0] > 0).astype(int)
+        labels = pd.Series(self.response.classes).to_numpy()[chosen]
+        unknown = np.isnan(eta[:, :, 0])
+        return np.where(unknown, np.array(None), labels) if unknown.any() else labels

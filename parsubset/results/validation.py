@@ -3,21 +3,21 @@
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats
-from parsubset.options.selection import Rule
+from parsubset.errors import InputError
+from parsubset.options.selection import RULE, Rule
 from parsubset.report.page import Page, columns_of
 from parsubset.report.text import count
-from parsubset.results.sequence import Curve, Stored, Tuning
+from parsubset.results.sequence import RULE_NAMES, Curve, Tuning
+from parsubset.results.stored import Content, Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-RULES = dict(zip(get_args(Rule), ["Least error", "Within one standard error"], strict=True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +32,14 @@ class CrossValidation(Stored):
         The held-out loss [fold, row of the table]; NaN where a fold has no such model.
     unfinished : int
         The folds whose search stopped before its proof, or whose solver did not converge.
+
+    Examples
+    --------
+    >>> import parsubset
+    >>> x = np.random.default_rng(0).normal(size=(60, 5))
+    >>> checked = parsubset.cross_validate("best_subsets", x[:, :4], x[:, 1] + x[:, 4] / 2)
+    >>> checked.table.columns.tolist(), checked.best("1se").terms
+    (['size', 'error', 'stderr'], ('x1',))
     """
 
     method: str
@@ -50,7 +58,7 @@ class CrossValidation(Stored):
     @cached_property
     def table(self) -> pd.DataFrame:
         """Each model's mean held-out `error`, and its `stderr`."""
-        parts = [fit.table.filter(["lambda", "components", "size"]) for fit in self.fits]
+        parts = [fit.positions() for fit in self.fits]
         if len(parts) > 1:
             for part, fit in zip(parts, self.fits, strict=True):
                 part.insert(0, "ridge", fit.ridge)
@@ -60,7 +68,7 @@ class CrossValidation(Stored):
     def rows(self) -> dict[Rule, int]:
         """The rows of the table that the rules "min" and "1se" choose."""
         complexity = np.concatenate([fit.complexity for fit in self.fits])
-        return {rule: self.curve.choice(rule, complexity) for rule in RULES}
+        return {rule: self.curve.choice(rule, complexity) for rule in RULE_NAMES}
 
     @cached_property
     def fit(self) -> Any:
@@ -68,22 +76,26 @@ class CrossValidation(Stored):
         return self.tuned("min")
 
     def tuned(self, rule: Rule) -> Any:
-        """The fit to all the rows that has this rule's model, and whose `best()` follows the rule."""
+        """The fit to all the rows that has this rule's model, and whose `best()` gives it."""
+        RULE.check("rule", rule)
         ends = np.cumsum([len(fit.sizes) for fit in self.fits])
-        complexity = np.concatenate([fit.complexity for fit in self.fits])
-        place = int(np.searchsorted(ends, row := self.curve.choice(rule, complexity), side="right"))
+        place = int(np.searchsorted(ends, self.rows[rule], side="right"))
         fit = self.fits[place]
-        part = slice(ends[place] - len(fit.sizes), ends[place])
-        error, stderr = self.curve.error[part], self.curve.stderr[part].copy()
-        if len(self.fits) > 1 and rule == "1se":  # its margin came from another penalty's curve
-            stderr[np.nanargmin(error)] = np.nextafter(
-                self.curve.error[row] - np.nanmin(error), np.inf
-            )
-        return replace(fit, tuning=Tuning(Curve(error, stderr), len(self.errors), rule))
+        own = range(ends[place] - len(fit.sizes), ends[place])
+        curve = Curve(self.curve.error[own], self.curve.stderr[own])
+        rows = {name: own.index(row) for name, row in self.rows.items() if row in own}
+        return replace(fit, tuning=Tuning(curve, len(self.errors), rule, rows))
 
     def best(self, rule: Rule = "min") -> Any:
-        """The model of least error, or with "1se" the simplest within a standard error of that."""
-        return self.tuned(rule).best()
+        """The model of least error, or with "1se" the simplest within a standard error of that.
+
+        Returns
+        -------
+        Model or PathModel
+            Fitted to all the rows.
+        """
+        fit = self.tuned(rule)
+        return fit.model_at(fit.tuned_row())
 
     def predict(self, new: Any, **options: Any) -> Any:
         """Predict with the model of least error."""
@@ -91,6 +103,8 @@ class CrossValidation(Stored):
 
     def report(self, path: str | os.PathLike[str], *, data: Any = None) -> None:
         """Write the HTML report of a search, with the model of least error."""
+        if not hasattr(self.fit, "report"):
+            raise InputError("a report is of a search, and this is a penalised path")
         self.fit.report(path, data=data)
 
     def with_data(self, data: Any) -> "CrossValidation":
@@ -106,43 +120,41 @@ class CrossValidation(Stored):
         """Draw the error curve, with bars of one standard error and both rules' choices."""
         from parsubset.report.curve_plots import error_curve
 
-        marked = {f"{RULES[rule]}: {self._describe(row)}": row for rule, row in self.rows.items()}
-        ax = error_curve(self.table, marked, ax)
+        marked = {self._describe(rule): row for rule, row in self.rows.items()}
+        ax = error_curve(self.table, marked, self.loss, ax)
         ax.set_title(self.method, loc="left")
-        ax.set_ylabel(f"Held-out {self.loss}")
         return ax
 
     def page(self) -> Page:
-        error, rows = self.curve.error, self.rows
-        notes = [
-            f"{RULES[rule]}: {self._describe(row)}, {self.loss} {error[row]:.6g}."
-            for rule, row in rows.items()
-        ]
+        error = self.curve.error
+        notes = []
+        marks: list[list[str]] = [[] for _ in error]
+        for rule, row in self.rows.items():
+            notes.append(f"{self._describe(rule)}, {self.loss} {error[row]:.6g}.")
+            marks[row].append(rule)
         if np.isnan(error).any():
             notes.append("A row with no error is a model that some fold's rows cannot fit.")
         notes += {f"The fit to all the rows {fit.shortfall}." for fit in self.fits if fit.shortfall}
-        marks = [", ".join(rule for rule in rows if rows[rule] == at) for at in self.table.index]
         method = f"{len(self.errors)}-fold cross-validation of {self.method}"
-        return Page(
-            self.fits[0].training.heading(method),
-            columns_of(self.table.assign(rule=marks)),
-            [*notes, *self.remarks],
-        )
+        table = columns_of(self.table.assign(rule=list(map(", ".join, marks))))
+        return Page(self.fits[0].training.heading(method), table, [*notes, *self.remarks])
 
-    def content(self) -> dict[str, Any]:
-        fits = [{"kind": fit.kind, **fit.content()} for fit in self.fits]
-        return {"fits": fits} | {
-            name: getattr(self, name)
-            for name in ("method", "errors", "shares", "unfinished", "remarks")
+    def content(self) -> Content:
+        return {
+            "kind": self.kind,
+            "method": self.method,
+            "fits": [fit.content() for fit in self.fits],
+            "errors": self.errors,
+            "shares": self.shares,
+            "unfinished": self.unfinished,
+            "remarks": self.remarks,
         }
 
-    def _describe(self, row: int) -> str:
-        found = self.table.iloc[row]
+    def _describe(self, rule: Rule) -> str:
+        """The rule, and the model that it chooses."""
+        found = self.table.iloc[self.rows[rule]]
         if "components" in found:
-            return count(int(found["components"]), "component")
-        penalties = [
-            f"{label} {found[name]:.4g}"
-            for name, label in (("lambda", "λ ="), ("ridge", "ridge"))
-            if name in found
-        ]
-        return ", ".join([*penalties, f"size {int(found['size'])}"])
+            return f"{RULE_NAMES[rule]}: {count(int(found['components']), 'component')}"
+        labels = {"lambda": "λ =", "ridge": "ridge"}
+        parts = [f"{labels[name]} {found[name]:.4g}, " for name in labels if name in found]
+        return f"{RULE_NAMES[rule]}: {''.join(parts)}size {int(found['size'])}"
