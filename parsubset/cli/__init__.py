@@ -9,7 +9,8 @@ import click
 
 from parsubset.cli.fitting import compare, infer, path, search
 from parsubset.cli.output import BAD_INPUT, FAILED, INTERRUPTED, notice
-from parsubset.cli.saved import predict, report, show
+from parsubset.cli.predict import predict
+from parsubset.cli.show import report, show
 from parsubset.errors import ClusterError, InputError
 from parsubset.version import __version__
 
@@ -49,10 +50,11 @@ def main() -> None:
     """Find the best subsets of predictors for a regression model, with proof.
 
     \b
-    From a file to predictions:
+    From a file to predictions and a report:
       parsubset search data.csv --target y --top 5 --output result.json
       parsubset show result.json --best bic
       parsubset predict result.json new.csv --best bic
+      parsubset report result.json --output report.html
 
     Each command's --help has more examples. Exit status: 0 done, 1 a fault of the cluster or the
     system, 2 bad input, 3 stopped by the time limit, 130 interrupted.

@@ -1,54 +1,23 @@
 """The commands that fit models to a file: `search`, `infer`, `path` and `compare`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, get_args
 
 import click
 
 import parsubset
 from parsubset.cli import options as shared
-from parsubset.cli.output import (
-    INTERRUPTED,
-    STOPPED,
-    as_csv,
-    check_outputs,
-    notice,
-    save_plot,
-    show,
-)
-from parsubset.cli.reading import given, mention_identifiers, read_problem, workers
-from parsubset.errors import InputError, Interrupted
-from parsubset.io.atomic import write_atomically
-from parsubset.options.declare import declared
+from parsubset.cli.output import print_text
+from parsubset.cli.reading import CLUSTER_OPTIONS, given
+from parsubset.cli.running import Outputs, Run
 from parsubset.options.paths import PATHS
 from parsubset.options.selection import RIDGES, Compare, CrossValidate, Folding, Infer
-from parsubset.options.shown import PathPlot
-from parsubset.options.subsets import BestSubsets, Stepwise, Where
+from parsubset.options.shown import PathPlot, Plot
+from parsubset.options.subsets import BestSubsets, Direction, Stepwise, Where
 
-FOR_FOLDS = (*declared(Folding), "rule")
-ELSEWHERE = ("cluster", "scheduler_file", "address")
-
-
-class Outputs(NamedTuple):
-    form: str
-    output: Path | None
-    plot: Path | None
-    plot_kind: str | None
-    rule: str
-
-    @classmethod
-    def taken_from(cls, options: dict[str, Any]) -> "Outputs":
-        """Check, before any work, that the files can be written."""
-        form, output, plot, kind, rule = (
-            options.pop(name, None) for name in ("form", "output", "plot", "plot_kind", "rule")
-        )
-        if kind and not plot:
-            raise click.UsageError("--plot-kind needs --plot FILE")
-        inputs = [options[name] for name in ("file", "cluster", "scheduler_file")]
-        check_outputs(inputs, checkpoint=options.get("checkpoint"), output=output, plot=plot)
-        return cls(form, output, plot, kind, rule or "min")
+FOR_FOLDS = shared.names_of(Folding) | {"rule"}
 
 
 @click.command(short_help="Find the best subsets of each size.")
@@ -62,7 +31,7 @@ class Outputs(NamedTuple):
 )
 @click.option(
     "--stepwise",
-    type=click.Choice(["forward", "backward", "both"]),
+    type=click.Choice(get_args(Direction)),
     help="Select stepwise, and show how far each size is from the best.",
 )
 @shared.folds_option
@@ -72,10 +41,10 @@ class Outputs(NamedTuple):
 @click.option("--report", type=shared.FILE, metavar="FILE", help="Write the HTML report.")
 @shared.format_option
 @shared.plot_option
-@shared.kind_option()
+@shared.kind_option(Plot)
 @shared.cluster_options
 @shared.file_options
-def search(stepwise: str | None, report: Path | None, **options: Any) -> None:
+def search(stepwise: str | None, **options: Any) -> None:
     """Find the subsets of FILE's columns that fit the response best, with proof.
 
     FILE is delimited text, a workbook, Parquet, Stata, SPSS or SAS. Text columns are factors, and
@@ -94,41 +63,25 @@ def search(stepwise: str | None, report: Path | None, **options: Any) -> None:
     A long search on a cluster, which the same command resumes:
       parsubset search data.csv --target y --cluster slurm.yaml --checkpoint run.ckpt
     """
-    exact = declared(BestSubsets).keys()
-    _refuse(
-        options,
-        exact - declared(Stepwise).keys() if stepwise else (),
-        "cannot be used with --stepwise",
-    )
-    _refuse(
-        options,
-        exact - declared(CrossValidate).keys() if options["folds"] else (),
-        "cannot be used with --cross-validate",
-    )
-    _refuse(options, () if options["folds"] else FOR_FOLDS, "needs --cross-validate")
-    if isinstance(options["ridge"], list) and not options["folds"]:
-        raise click.UsageError("several values of --ridge need --cross-validate")
-    check_outputs(
-        [options["file"], options["output"], options["plot"], options["checkpoint"]], report=report
-    )
-    outputs = Outputs.taken_from(options)
-    in_blocks = not (options["folds"] or report or outputs.plot_kind == "residuals")
-    method = partial(parsubset.stepwise, direction=stepwise) if stepwise else parsubset.best_subsets
+    exact = shared.names_of(BestSubsets)
+    if stepwise:
+        _refuse(options, exact - shared.names_of(Stepwise), "cannot be used with --stepwise")
+        options["direction"] = stepwise
     if options["folds"]:
-        method = partial(
-            parsubset.cross_validate,
-            "stepwise" if stepwise else "best_subsets",
-            **({"direction": stepwise} if stepwise else {}),
-        )
-    found, status = _run(method, options, in_blocks)
-    result = _fit_in(found, outputs.rule)
-    as_table = outputs.output and outputs.output.suffix.lower() == ".csv"
-    _deliver(found, found.table, outputs, result, None if as_table else result.save, status)
-    if report:
-        result.report(report)
-    _finish(
-        status or STOPPED * bool(result.shortfall or getattr(found, "unfinished", 0)), result.names
+        unused = exact - shared.names_of(CrossValidate)
+        _refuse(options, unused, "cannot be used with --cross-validate")
+    else:
+        _refuse(options, FOR_FOLDS, "needs --cross-validate")
+        if isinstance(options["ridge"], list):
+            raise click.UsageError("several values of --ridge need --cross-validate")
+    outputs = Outputs.taken_from(options)
+    may_be_wide = options["ridge"] and options["max_size"]
+    needs_rows = (
+        options["folds"] or may_be_wide or outputs.report or outputs.plot_kind == "residuals"
     )
+    run = _fit("stepwise" if stepwise else "best_subsets", options, in_blocks=not needs_rows)
+    run.deliver(run.found.table, outputs, as_json=not outputs.ends_in(".csv"))
+    run.finish(run.fit.names, bool(run.fit.shortfall or getattr(run.found, "unfinished", 0)))
 
 
 @click.command(short_help="Give p-values and intervals that hold after selection.")
@@ -148,9 +101,9 @@ def infer(**options: Any) -> None:
       parsubset infer data.csv --formula 'y ~ . - id' --family binomial --splits 100
     """
     outputs = Outputs.taken_from(options)
-    found, status = _run(parsubset.infer, options)
-    _deliver(found, found.table.reset_index(allow_duplicates=True), outputs)
-    _finish(status, found.table.index)
+    run = Run.of(parsubset.infer, options)
+    run.deliver(run.found.table.reset_index(allow_duplicates=True), outputs)
+    run.finish(run.found.table.index)
 
 
 @click.command(short_help="Fit the lasso, ridge or another penalised path.")
@@ -181,32 +134,21 @@ def path(method: str, coef: bool, **options: Any) -> None:
     The group lasso, in which each factor is a group too:
       parsubset path data.csv --target y --method group_lasso --groups a,b,c --groups d,e
     """
-    own, for_folds = declared(PATHS[method]).keys(), {*FOR_FOLDS, *declared(Where), *ELSEWHERE}
-    every = {name for kind in PATHS.values() for name in declared(kind)} - {"folds"}
-    _refuse(options, every - own - for_folds, f"is not for {method}")
-    _refuse(options, () if options["folds"] else for_folds - own, "needs --cross-validate")
+    own = shared.names_of(PATHS[method])
+    for_folds = FOR_FOLDS | shared.names_of(Where) | set(CLUSTER_OPTIONS)
+    others = shared.names_of(*PATHS.values()) - own - for_folds - {"folds"}
+    _refuse(options, others, f"is not for {method}")
+    if not options["folds"]:
+        _refuse(options, for_folds - own, "needs --cross-validate")
     outputs = Outputs.taken_from(options)
-    fit = (
-        partial(parsubset.cross_validate, method)
-        if options["folds"]
-        else getattr(parsubset, method)
-    )
-    found, status = _run(fit, options)
-    fitted = _fit_in(found, outputs.rule)
     if coef and not outputs.output:
-        outputs = outputs._replace(form="csv")
-    as_json = outputs.output and outputs.output.suffix.lower() == ".json"
-    _deliver(
-        found,
-        _coefficients(fitted) if coef else found.table,
-        outputs,
-        fitted,
-        fitted.save if as_json else None,
-        status,
-    )
-    if outputs.form == "table" and (fitted.tuning or fitted.criterion):
-        show(f"\n{fitted.best()}", None, "table")
-    _finish(status, fitted.names)
+        outputs = replace(outputs, form="csv")
+    run = _fit(method, options)
+    frame = _coefficients(run.fit) if coef else run.found.table
+    run.deliver(frame, outputs, as_json=outputs.ends_in(".json"))
+    if outputs.form == "table" and (run.fit.tuning or run.fit.criterion):
+        print_text(f"\n{run.fit.best()}")
+    run.finish(run.fit.names)
 
 
 @click.command(short_help="Show what each method gives up against the best subsets.")
@@ -231,72 +173,24 @@ def compare(**options: Any) -> None:
     Three of them, with a second for each exact search:
       parsubset compare data.csv --target y --methods best_subsets,lasso,ridge --time-limit 1
     """
-    rule = options["rule"]
     outputs = Outputs.taken_from(options)
-    found, status = _run(parsubset.compare, options | {"rule": rule})
-    _deliver(found, found.table, outputs, status=status)
-    _finish(
-        status or STOPPED * (not found.table["optimum_proven"].all()), found.training.encoding.names
-    )
+    run = Run.of(parsubset.compare, options)
+    run.deliver(run.found.table, outputs)
+    run.finish(run.found.training.encoding.names, not run.found.table["optimum_proven"].all())
 
 
-def _refuse(options: dict[str, Any], names: Collection[str], cause: str) -> None:
-    for name in given(dict(options), *sorted(names)):
-        raise click.UsageError(f"{shared.flag_of(name)} {cause}")
+def _refuse(options: dict[str, Any], names: Iterable[str], cause: str) -> None:
+    if unwanted := given(dict(options), *names):
+        raise click.UsageError(f"{shared.flag_of(min(unwanted))} {cause}")
 
 
-def _run(
-    function: Callable[..., Any], options: dict[str, Any], in_blocks: bool = False
-) -> tuple[Any, int]:
-    """What the function returns, or had found when it was interrupted; and the exit status."""
-    x, y, keywords = read_problem(options, in_blocks)
-    with workers(options) as where:
-        try:
-            return function(x, y, **keywords, **where, **given(options, *options)), 0
-        except Interrupted as stop:
-            return stop.result, INTERRUPTED
-
-
-def _fit_in(found: Any, rule: str) -> Any:
-    """The search or the path, which after a cross-validation knows its choice."""
-    return found.tuned(rule) if hasattr(found, "tuned") else found
-
-
-def _deliver(
-    found: Any,
-    frame: Any,
-    outputs: Outputs,
-    fit: Any = None,
-    save: Callable[[Path], None] | None = None,
-    status: int = 0,
-) -> None:
-    """Draw, save and print. Whatever fails, the table is printed, and no older file is lost."""
-    output, fault = outputs.output, None
-    try:
-        if outputs.plot and not status:
-            save_plot(
-                partial(fit.plot, outputs.plot_kind) if outputs.plot_kind else found.plot,
-                outputs.plot,
-            )
-    except (InputError, OSError) as error:
-        output, fault = None if output and output.exists() else output, error
-    try:
-        if output:
-            save(output) if save else write_atomically(output, as_csv(frame))
-    finally:
-        show(found, frame, outputs.form)
-        if outputs.form == "csv":
-            notice(found.page().remarks())
-    if fault:
-        raise fault
-
-
-def _finish(status: int, names: Any) -> None:
-    mention_identifiers(names)
-    if status:
-        cause = "Interrupted" if status == INTERRUPTED else "Stopped by the time limit"
-        notice(f"{cause}: this is what was found so far.")
-        raise click.exceptions.Exit(status)
+def _fit(name: str, options: dict[str, Any], in_blocks: bool = False) -> Run:
+    """Run the method of this name, inside a cross-validation if one is asked for."""
+    rule = options.pop("rule")
+    if options["folds"]:
+        cross_validate: Any = parsubset.cross_validate
+        return Run.of(partial(cross_validate, name), options, rule)
+    return Run.of(getattr(parsubset, name), options, in_blocks=in_blocks)
 
 
 def _coefficients(fitted: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, get_args
 import click
 
 from parsubset.options import kinds
-from parsubset.options.declare import Options, declared
-from parsubset.options.shown import Plot
+from parsubset.options.declare import Declared, declared
+from parsubset.options.selection import RULE, Rule
 
 FILE = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=0)
@@ -32,16 +32,19 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def keywords_of(*classes: type[Options], without: Collection[str] = ()) -> Decorator:
+def names_of(*classes: Any) -> set[str]:
+    """The keywords that these classes of options declare."""
+    return {name for options in classes for name in declared(options)}
+
+
+def keywords_of(*classes: Any, without: Collection[str] = ()) -> Decorator:
     """An option for each keyword that a command line can give. One that is not given is None."""
-    found: dict[str, list[Any]] = {}
+    found: dict[str, list[Declared]] = {}
     for options in classes:
-        for name, (kind, _, default) in declared(options).items():
-            if type(kind) is not kinds.Option and name not in without:
-                found.setdefault(name, [kind]).append(default)
-    return together(
-        *(_mirror(name, kind, set(defaults)) for name, (kind, *defaults) in found.items())
-    )
+        for name, field in declared(options).items():
+            if type(field.option) is not kinds.Option and name not in without:
+                found.setdefault(name, []).append(field)
+    return together(*(_mirror(name, fields) for name, fields in found.items()))
 
 
 def word_or_number(text: str) -> str | float:
@@ -51,39 +54,42 @@ def word_or_number(text: str) -> str | float:
         return text.lower()
 
 
-def _mirror(name: str, kind: kinds.Option, defaults: set[Any]) -> Decorator:
-    flag, default = flag_of(name), defaults.pop() if len(defaults) == 1 else None
-    text = kind.help + f" [default: {default}]" * (
-        default not in (None, 0) and not isinstance(default, tuple)
-    )
+def _mirror(name: str, fields: list[Declared]) -> Decorator:
+    """One option for a keyword, which several methods may declare."""
+    kind = fields[0].option
+    flag = flag_of(name)
+    text = kind.help + _repetition(kind) + _default({field.default for field in fields})
     if isinstance(kind, kinds.Switch):
-        return click.option(
-            f"{flag}/--no-{flag[2:]}", default=None, help=text.replace(": True]", ": yes]")
-        )
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=text)
+    choices = getattr(kind, "names", ())
+    # A subclass comes before its base.
     forms: dict[type, dict[str, Any]] = {
         kinds.Numbers: {"metavar": "1,0.1", "callback": numbers},
         kinds.Whole: {"type": int, "metavar": "N"},
         kinds.Number: {"type": float, "metavar": "NUMBER"},
-        kinds.ChoiceOrNumber: {
-            "type": word_or_number,
-            "metavar": f"[{'|'.join(getattr(kind, 'names', ()))}|NUMBER]",
-        },
-        kinds.Choice: {"type": click.Choice(getattr(kind, "names", ()), case_sensitive=False)},
+        kinds.ChoiceOrNumber: {"type": word_or_number, "metavar": f"[{'|'.join(choices)}|NUMBER]"},
+        kinds.Choice: {"type": click.Choice(choices, case_sensitive=False)},
         kinds.File: {"type": FILE, "metavar": "FILE"},
         kinds.Text: {"metavar": "NAME"},
         kinds.Words: {"metavar": "A,B", "callback": _words},
         kinds.Names: {"metavar": "A,B", "multiple": True},
-        kinds.NameLists: {
-            "metavar": "A,B",
-            "multiple": True,
-            "help": f"{text} Repeat it for each set.",
-        },
-        kinds.NameMap: {"metavar": "TERM=A,B", "multiple": True, "help": f"{text} Repeatable."},
+        kinds.NameLists: {"metavar": "A,B", "multiple": True},
+        kinds.NameMap: {"metavar": "TERM=A,B", "multiple": True},
     }
-    return click.option(
-        flag,
-        **{"help": text} | next(form for base, form in forms.items() if isinstance(kind, base)),
-    )
+    form = next(form for base, form in forms.items() if isinstance(kind, base))
+    return click.option(flag, help=text, **form)
+
+
+def _repetition(kind: kinds.Option) -> str:
+    return " Repeat it for each." if isinstance(kind, kinds.NameLists | kinds.NameMap) else ""
+
+
+def _default(defaults: set[Any]) -> str:
+    """For the help text, if the methods agree on one that is worth saying."""
+    default, *others = defaults
+    if others or not default or isinstance(default, tuple):
+        return ""
+    return f" [default: {'yes' if default is True else default}]"
 
 
 def _words(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
@@ -94,9 +100,8 @@ def numbers(context: click.Context, option: click.Parameter, text: str | None) -
     try:
         values = [float(word) for word in _words(context, option, text) or ()]
     except ValueError:
-        raise click.UsageError(
-            f"{option.name} must be numbers between commas, not {text!r}"
-        ) from None
+        message = f"{option.name} must be numbers between commas, not {text!r}"
+        raise click.UsageError(message) from None
     return values[0] if len(values) == 1 else values or None
 
 
@@ -155,8 +160,8 @@ folds_option = click.option(
 )
 rule_option = click.option(
     "--rule",
-    type=click.Choice(["min", "1se"]),
-    help="Least error, or the simplest within a standard error of it. [default: min]",
+    type=click.Choice(get_args(Rule)),
+    help=f"{RULE.help} [default: min]",
 )
 format_option = click.option(
     "--format",
@@ -172,7 +177,7 @@ data_option = click.option(
 
 
 def kind_option(*literals: Any) -> Decorator:
-    names = [name for literal in literals or [Plot] for name in get_args(literal)]
+    names = list(dict.fromkeys(name for literal in literals for name in get_args(literal)))
     return click.option(
         "--plot-kind",
         type=click.Choice(names),

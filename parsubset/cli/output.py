@@ -44,24 +44,29 @@ def as_csv(frame: Any, index: bool = False) -> bytes:
     """A frame as CSV with every digit, in which users' text stays text in a spreadsheet."""
     frame = frame.rename(columns=_cell, index=_cell if index else None)
     for j, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "O":
+        if dtype.kind in "OU":
             frame.isetitem(j, frame.iloc[:, j].map(_cell))
     return frame.to_csv(index=index, na_rep="NaN", lineterminator="\n").encode()
 
 
-def show(text: object, frame: Any, form: str, index: bool = False) -> None:
-    """Print the readable text, or the frame as CSV."""
-    write(
-        as_csv(frame, index)
-        if form == "csv"
-        else f"{text}\n".encode(sys.stdout.encoding or "utf-8", "backslashreplace")
-    )
+def print_text(text: object) -> None:
+    write(f"{text}\n".encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+
+
+def print_found(found: Any, frame: Any, form: str) -> None:
+    """Its readable page; or the frame as CSV, with the page's heading and notes as a notice."""
+    if form == "csv":
+        write(as_csv(frame))
+        notice(found.page().remarks())
+    else:
+        print_text(found)
 
 
 def write(content: bytes) -> None:
     """To standard output, all of it. An unbuffered stream would take a part and say nothing."""
     sys.stdout.flush()
-    stream, left = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(content)
+    stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+    left = memoryview(content)
     while left:
         left = left[stream.write(left) or 0 :]
 
@@ -73,7 +78,8 @@ def save_plot(draw: Callable[[], Any], path: Path) -> None:
     matplotlib.use("agg")
     from matplotlib import pyplot
 
-    figure, image = draw().figure, io.BytesIO()
+    figure = draw().figure
+    image = io.BytesIO()
     figure.savefig(image, format=path.suffix.lower()[1:], dpi=150)
     pyplot.close(figure)
     write_atomically(path, image.getvalue())

@@ -6,6 +6,7 @@ Each function removes the options that it uses from the dict that it is given.
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from parsubset.options.subsets import BestSubsets
 
 LARGE_FILE = 2**25  # bytes; a larger file is read in blocks where the method allows
 IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+MOST_IDENTIFIERS = 5
+CLUSTER_OPTIONS = ("cluster", "scheduler_file", "address")
 
 
 def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
@@ -33,48 +36,53 @@ def read_file(path: Path, options: dict[str, Any], **more: Any) -> Any:
 
 
 def read_problem(options: dict[str, Any], blocks: bool = False) -> tuple[Any, Any, dict[str, Any]]:
-    """X, y and the model's keywords. With `blocks`, a large file is not loaded."""
-    path, target, formula = options.pop("file"), options.pop("target"), options.pop("formula")
+    """X, y and the keywords that name columns. With `blocks`, a large file is not loaded."""
+    path = options.pop("file")
+    target = options.pop("target")
+    formula = options.pop("formula")
     if (target is None) == (formula is None):
         raise click.UsageError("give the response with either --target or --formula")
     in_blocks = blocks and path.is_file() and path.stat().st_size > LARGE_FILE
     table = read_file(path, options, in_blocks=in_blocks)
     columns = set(table.columns)
-    keywords: dict[str, Any] = {}
-    for name, (kind, *_) in declared(BestSubsets).items():
-        if options.get(name) and isinstance(kind, Names | NameLists | NameMap):
-            texts = options.pop(name)
-            if isinstance(kind, NameMap):
-                keywords[name] = _requirements(texts, columns)
-            else:
-                keywords[name] = (
-                    _names(texts, columns)
-                    if isinstance(kind, Names)
-                    else [_names([text], columns) for text in texts]
-                )
+    keywords = _constraints(options, columns)
     if formula is not None:
         return formula, None, keywords | {"data": table}
-    several = (
-        options.get("family") not in (None, "gaussian")
-        and len(names := _names([target], columns)) > 1
-    )
-    return table, list(map(str, names)) if several else target, keywords
+    responses = _names([target], columns)
+    if options.get("family") not in (None, "gaussian") and len(responses) > 1:
+        target = list(map(str, responses))
+    return table, target, keywords
 
 
 def mention_identifiers(names: Iterable[str]) -> None:
     """Numbers may be identifiers too, but only their name can hint at it."""
-    for name in filter(IDENTIFIER.fullmatch, names):
+    for name in islice(filter(IDENTIFIER.fullmatch, names), MOST_IDENTIFIERS):
         notice(f"Note: {name!r} is a candidate. If it only identifies rows, --exclude drops it.")
 
 
 @contextmanager
 def workers(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The keyword `client`, while the cluster that was asked for is up."""
-    if not (where := given(options, "cluster", "scheduler_file", "address")):
+    if not (where := given(options, *CLUSTER_OPTIONS)):
         yield {}
         return
     with parsubset.cluster(where.pop("cluster", None), **where) as client:
         yield {"client": client}
+
+
+def _constraints(options: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:
+    """The options that list columns or terms, which can be split only once the file is read."""
+    keywords: dict[str, Any] = {}
+    for name, field in declared(BestSubsets).items():
+        if not options.get(name):
+            continue
+        if isinstance(field.option, Names):
+            keywords[name] = _names(options.pop(name), columns)
+        elif isinstance(field.option, NameLists):
+            keywords[name] = [_names([text], columns) for text in options.pop(name)]
+        elif isinstance(field.option, NameMap):
+            keywords[name] = _requirements(options.pop(name), columns)
+    return keywords
 
 
 def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:
@@ -95,14 +103,11 @@ def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:
 def _requirements(texts: Iterable[str], columns: Collection[str]) -> dict[str, list[str | int]]:
     found: dict[str, list[str | int]] = {}
     for text in texts:
-        cuts = [
-            place
-            for place, character in enumerate(text)
-            if character == "=" and _is_balanced(text[:place])
-        ]
-        if not cuts:
+        signs = (match.start() for match in re.finditer("=", text))
+        cut = next((place for place in signs if _is_balanced(text[:place])), None)
+        if cut is None:
             raise click.UsageError(f"--requires takes TERM=A,B, such as 'I(x**2)=x', not {text!r}")
-        found.setdefault(text[: cuts[0]].strip(), []).extend(_names([text[cuts[0] + 1 :]], columns))
+        found.setdefault(text[:cut].strip(), []).extend(_names([text[cut + 1 :]], columns))
     return found
 
 

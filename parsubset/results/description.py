@@ -8,9 +8,10 @@ from parsubset.arrays import Ints
 from parsubset.errors import InputError
 from parsubset.report.page import Page
 from parsubset.report.text import count, joined, percent, printable, ranges
+from parsubset.results.averaging import weighing_criterion
 from parsubset.results.subset_table import SubsetTable
 from parsubset.results.summary import quasi_criteria
-from parsubset.search.criteria import column_of, label_of
+from parsubset.search.criteria import Criterion, column_of, label_of
 
 MOST_ROWS = 130  # every size of most problems that the exact search can finish
 MOST_DEPENDENCIES = 8
@@ -62,16 +63,16 @@ def proof(result: SubsetTable) -> list[str]:
     return [" ".join([*stop, _search_proof(result)]), *ridge_limits(result)]
 
 
-def ridge_limits(result: SubsetTable) -> list[str]:
+def ridge_limits(result: SubsetTable, criterion: Criterion | None = None) -> list[str]:
     """A criterion is not monotone in a penalised objective, so no search minimises it."""
     if not result.ridge:
         return []
     text = (
         f"The objective, {_loss_name(result)} + {result.ridge:g}‖β‖², ranks the models of a size."
     )
-    if result.tuning:
+    if result.tuning and criterion is None:
         return [text]
-    label = label_of(result.usual_criterion())
+    label = label_of(result.usual_criterion() if criterion is None else criterion)
     return [
         f"{text} The best of each size are then ordered by {label}, by which another subset may "
         "be better."
@@ -100,6 +101,26 @@ def chooser(result: SubsetTable) -> str:
         return label_of(result.usual_criterion())
     text = f"{result.tuning.folds}-fold cross-validation"
     return text + " with the one-standard-error rule" if result.tuning.rule == "1se" else text
+
+
+def of_weighing(
+    result: SubsetTable, view: str, criterion: Criterion | None, top: int | None
+) -> tuple[str, list[str]]:
+    """The heading and the notes of a "ranking", an "average" or an "importance"."""
+    criterion = weighing_criterion(result, criterion)
+    heading = result.training.heading(f"{view.capitalize()} by {label_of(criterion)}")
+    if view == "importance" and top is None and result.source.rules is not None:
+        return heading, ["The weights are over all allowed models. A sampled one has an error."]
+    models = count(len(result.leaders(criterion)[:top]), "model")
+    notes = [f"The weights are over {models} of the search's table."]
+    if view == "ranking":
+        notes.append(meaning_of_proven_place(result))
+    return heading, notes + ridge_limits(result, criterion)
+
+
+def meaning_of_proven_place(result: SubsetTable) -> str:
+    rivals = "the best model of another size" if result.ridge else "any other model, kept or not"
+    return f"A place is proven if it cannot be taken by {rivals}."
 
 
 def _loss_name(result: SubsetTable) -> str:

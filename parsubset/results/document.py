@@ -76,12 +76,11 @@ def _ranking(document: Document, result: SubsetTable, criterion: Criterion) -> N
     label = label_of(criterion)
     ranking = averaging.ranking(result, None)
     shown = ranking.head(RANKED_MODELS)
-    rivals = "the best model of another size" if result.ridge else "any other model, kept or not"
     document.section(f"Ranking by {label}")
     document.say(
         f"These are the leading {len(shown)} of {count(len(ranking), 'model')} that the search "
         "kept. Delta is the distance from the best, and the weight is a model's share of the "
-        f"evidence among those kept. A place is proven if it cannot be taken by {rivals}."
+        f"evidence among those kept. {description.meaning_of_proven_place(result)}"
     )
     document.table(columns_of(shown))
     if len(ranking) < 2:

@@ -1,0 +1,144 @@
+"""`show` and `report`, which present a saved file."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from parsubset.cli import options as shared
+from parsubset.cli.output import as_csv, check_outputs, print_found, print_text, save_plot, write
+from parsubset.cli.saved import (
+    Choice,
+    choice_options,
+    is_search,
+    load,
+    require_search,
+    saved_argument,
+)
+from parsubset.options.shown import ModelPlot, PathPlot, Per, Plot
+from parsubset.report.page import Page, columns_of
+
+
+@click.command(short_help="Print a saved result, or one of its models.")
+@saved_argument
+@choice_options
+@click.option("--chosen", "view", flag_value="chosen", help="The model that predict would use.")
+@click.option("--ranking", "view", flag_value="ranking", help="The models by --best, with weights.")
+@click.option("--average", "view", flag_value="average", help="Coefficients, averaged by those.")
+@click.option("--importance", "view", flag_value="importance", help="How much each term matters.")
+@click.option(
+    "--by",
+    type=click.Choice(get_args(Per)),
+    help="The rows of --importance. [default: term; in CSV, column]",
+)
+@shared.data_option
+@shared.format_option
+@shared.plot_option
+@shared.kind_option(Plot, PathPlot)
+@shared.file_options
+def show(
+    saved: Path,
+    view: str | None,
+    by: str | None,
+    form: str,
+    plot: Path | None,
+    plot_kind: str | None,
+    **options: Any,
+) -> None:
+    """Print the table that `search` or `path` saved, or one model's coefficients.
+
+    \b
+      parsubset show result.json
+      parsubset show result.json --size 4 --rank 2
+      parsubset show result.json --best bic --format csv
+      parsubset show result.json --ranking --best aic
+      parsubset show result.json --plot map.png --plot-kind inclusion
+    """
+    choice = Choice.taken_from(options, view)
+    if plot_kind and not plot:
+        raise click.UsageError("--plot-kind needs --plot FILE")
+    if by and view != "importance":
+        raise click.UsageError("--by needs --importance")
+    check_outputs([saved, options["data"]], plot=plot)
+    found, fit = load(saved, options, choice.rule)
+    if view and view != "chosen":
+        _print_view(require_search(fit, f"--{view}"), view, choice, by, form)
+    elif view or choice != Choice():
+        _print_model(choice.model_in(fit), form)
+    else:
+        print_found(found, found.table, form)
+    if plot:
+        save_plot(_drawing(found, fit, choice, plot_kind), plot)
+
+
+@click.command(short_help="Write a saved result as one HTML page.")
+@saved_argument
+@click.option("--output", type=shared.FILE, metavar="FILE", required=True, help="The HTML page.")
+@shared.data_option
+@shared.file_options
+def report(saved: Path, output: Path, **options: Any) -> None:
+    """Write a page with the chosen model, the ranking, importance, plots and the methods.
+
+    It needs no Python and no network, and lists no rows. With --data it has a residual plot too,
+    and importance is always over all models.
+
+    \b
+      parsubset report result.json --output report.html --data data.csv
+    """
+    check_outputs([saved, options["data"]], output=output)
+    _, fit = load(saved, options)
+    require_search(fit, "a report").report(output)
+
+
+def _print_model(model: Any, form: str) -> None:
+    import pandas as pd
+
+    is_subset = hasattr(model, "summary")
+    if form == "table":
+        print_text(model.summary() if is_subset else model)
+        return
+    frame = pd.DataFrame(model.coef).rename_axis("predictor")
+    if is_subset and not model.ridge:
+        frame = frame.join([model.stderr, model.pvalues, model.conf_int()])
+    if is_subset and model.training.family.ratio:
+        frame = frame.join(
+            model.ratios().rename(columns={"low": "ratio_low", "high": "ratio_high"})
+        )
+    write(as_csv(frame, index=True))
+
+
+def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: str) -> None:
+    """The ranking, the average or the importance."""
+    from parsubset.results import description
+
+    if view == "ranking":
+        frame = result.ranking(choice.criterion).rename_axis("row")
+    elif view == "average":
+        frame = result.average(choice.criterion, choice.top)
+    else:
+        by = by or ("column" if form == "csv" else "term")
+        frame = result.importance(choice.criterion, choice.top, by=by)
+    if form == "csv":
+        write(as_csv(frame, index=True))
+        return
+    if view == "ranking":
+        table = columns_of(frame.reset_index())
+    else:
+        table = columns_of(frame.round(3) if view == "importance" else frame, labels=True)
+    heading, notes = description.of_weighing(result, view, choice.criterion, choice.top)
+    print_text(Page(heading, table, notes).text())
+
+
+def _drawing(found: Any, fit: Any, choice: Choice, kind: str | None) -> Callable[[], Any]:
+    """By default, what the command that saved the file would have drawn."""
+    if kind is None and choice.criterion is None:
+        if found is fit and fit.tuning:
+            return partial(fit.plot, "validation")
+        return found.plot
+    if not is_search(fit):
+        return partial(fit.plot, kind)
+    if kind in get_args(ModelPlot):
+        return partial(choice.model_in(fit).plot, kind)
+    return partial(fit.plot, kind or "criterion", choice.criterion)
