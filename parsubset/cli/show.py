@@ -123,10 +123,9 @@ def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: st
     if form == "csv":
         write(as_csv(frame, index=True))
         return
-    if view == "ranking":
-        table = columns_of(frame.reset_index())
-    else:
-        table = columns_of(frame.round(3) if view == "importance" else frame, labels=True)
+    if view == "importance":
+        frame = frame.map("{:.3f}".format)
+    table = columns_of(frame.reset_index()) if view == "ranking" else columns_of(frame, labels=True)
     heading, notes = description.of_weighing(result, view, choice.criterion, choice.top)
     print_text(Page(heading, table, notes).text())
 

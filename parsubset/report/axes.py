@@ -58,9 +58,9 @@ def whole_numbers(ax: Axes, label: str) -> None:
 def frame_values(ax: Axes, values: Floats, low: float, high: float) -> None:
     """Show only this range, if values outside it would flatten the part that matters."""
     finite = values[np.isfinite(values)]
-    if hidden := ((finite < low) | (finite > high)).sum():
+    if ((finite < low) | (finite > high)).any():
         ax.set_ylim(low, high)
-        ax.set_title(f"Outside the frame: {hidden} of {len(values)}", loc="right", fontsize="small")
+        ax.set_title("Worse models are outside the frame", loc="right", fontsize="small")
 
 
 def lambda_axis(ax: Axes, lambdas: Floats) -> None:

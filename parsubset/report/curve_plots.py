@@ -73,7 +73,8 @@ def error_curve(table: pd.DataFrame, marked: Mapping[str, int], loss: str, ax: A
             label = f"ridge {ridge:g}"
             ax.errorbar(x[rows], error[rows], stderr[rows], fmt=".-", elinewidth=0.5, label=label)
     else:
-        ax.errorbar(x, error, stderr, fmt=".", color=BEST, ecolor=OTHER, elinewidth=1)
+        style = "." if name == "lambda" else ".-"
+        ax.errorbar(x, error, stderr, fmt=style, color=BEST, ecolor=OTHER, elinewidth=1)
     if name == "lambda":
         lambda_axis(ax, x)
     else:

@@ -18,7 +18,10 @@ from parsubset.report.axes import (
     whole_numbers,
 )
 
-LEADING_TERMS = 40  # the bars of importance, where the terms are too many to name
+# Up to so many terms, each has a row in a plot. Of more, only the leading ones have.
+ALL_TERMS = 60
+LEADING_TERMS = 40
+SIZES_AROUND = 12  # the criterion's frame has so many sizes on each side of the best
 
 
 def by_size(
@@ -47,11 +50,15 @@ def frame_the_best(ax: Axes, x: Ints, values: Floats, chosen: int, least_reach: 
     best = values[chosen]
     if not np.isfinite(best):
         return
-    distances = abs(values - best)
-    # The frame shows the best model of at least a third of the sizes.
-    nearest = pd.Series(distances).groupby(x).min().dropna()
-    reach = max(1.1 * nearest.quantile(1 / 3, "higher"), abs(least_reach))
-    if np.nanmax(distances) > 2 * reach:
+    near = abs(x - x[chosen]) <= SIZES_AROUND
+    if not near.all():
+        ax.set_xlim(x[near].min() - 0.5, x[near].max() + 0.5)
+    # Too small a model is far worse than too large a one, so the larger ones set the scale.
+    distances = pd.Series(abs(values[near] - best), x[near])
+    nearest = distances.groupby(level=0).min()
+    larger = nearest.loc[min(x[chosen] - 1, x.max() - 2) :]
+    reach = max(1.1 * larger.max(), abs(least_reach))
+    if distances.max() > 2 * reach or not near.all():
         ends = best + np.copysign(reach, least_reach) * np.array([-0.06, 1])
         frame_values(ax, values, ends.min(), ends.max())
 
@@ -77,7 +84,7 @@ def inclusion(
     members = np.array([index.isin(model) for model in models])
     counts = members.sum(axis=0)
     shown = np.arange(len(names))
-    if len(names) > MOST_NAMES:
+    if len(names) > ALL_TERMS:
         most = np.clip(np.count_nonzero(counts), 1, MOST_NAMES)
         shown = np.sort(np.argsort(-counts, kind="stable")[:most])
     ax = named_rows(list(index[shown]), len(names), ax)
@@ -90,7 +97,7 @@ def inclusion(
 
 def importance(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
     """Each term's `weight`, with twice its `error` where it was sampled."""
-    shown = table if len(table) <= MOST_NAMES else table.head(LEADING_TERMS)
+    shown = table if len(table) <= ALL_TERMS else table.head(LEADING_TERMS)
     ax = named_rows(list(shown.index), len(table), ax)
     errors = 2 * shown["error"] if shown["error"].gt(0).any() else None
     ax.barh(np.arange(len(shown)), shown["weight"], xerr=errors, color=BEST, error_kw={"lw": 0.8})

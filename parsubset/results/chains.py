@@ -15,11 +15,11 @@ CHAINS = 32
 ROUNDS = (0.125, 0.125, 0.75)
 # Proposals favour the terms whose place is in doubt, but this share goes to all alike.
 EXPLORING = 0.3
-# The shares of the moves that flip one term, and two. The rest exchange a member for an outsider.
-ONE_FLIP = 0.6
-TWO_FLIPS = 0.1
-# Half the chains start from the weights to this power, so that slow mixing shows in the spread.
-FLATTENING = 0.2
+# The kinds of move, each with its share of the proposals.
+FLIP, DOUBLE_FLIP, EXCHANGE, JUMP = range(4)
+MOVES = {FLIP: 0.5, DOUBLE_FLIP: 0.1, EXCHANGE: 0.3, JUMP: 0.1}
+# Chains start and jump by the landmarks' weights to this power, which spreads them out.
+FLATTENING = 0.5
 MOST_REMEMBERED = 50_000
 
 Terms = frozenset[int]
@@ -39,60 +39,87 @@ def totals(sets: Ints, shares: Floats, count: int) -> Floats:
 
 
 class Chains:
-    """`log_weights` takes sets as rows. Chains start from the `listed` ones, by their `logs`."""
+    """`log_weights` takes sets as rows. The `landmarks` are good sets to start from and jump to."""
 
     def __init__(
-        self, log_weights: Callable[[Ints], Floats], rules: Constraints, listed: Ints, logs: Floats
+        self, log_weights: Callable[[Ints], Floats], rules: Constraints, landmarks: Ints
     ) -> None:
         self._log_weights = log_weights
         self._rules = rules
         self._count = len(rules.widths)
         self._rng = np.random.default_rng(0)
         self._known: dict[Terms, float] = {}
-        self._ever_listed = totals(listed, np.ones(len(listed)), self._count) > 0
-        starts = [
-            self._rng.choice(len(logs), CHAINS // 2, p=softmax(power * logs))
-            for power in (1, FLATTENING)
-        ]
-        self._states = [frozenset(row.tolist()) - {ABSENT} for row in listed[np.ravel(starts)]]
+        self._landmarks = [frozenset(row.tolist()) - {ABSENT} for row in landmarks]
+        self._jump_odds = softmax(FLATTENING * self._weigh(self._landmarks))
+        self._places = {terms: place for place, terms in enumerate(self._landmarks)}
+        self._landmark_shares = totals(landmarks, self._jump_odds, self._count)
+        starts = self._rng.choice(len(landmarks), CHAINS, p=self._jump_odds)
+        self._states = [self._landmarks[place] for place in starts]
         self._logs = self._weigh(self._states)
 
-    def shares(self, fits: int) -> Shares:
-        """From about so many proposals in all."""
-        doubt = self._ever_listed.astype(float)
+    def shares(self, promise: Floats, fits: int) -> Shares:
+        """From about so many proposals. `promise` is a generous guess at each term's share."""
+        promise = np.maximum(promise, self._landmark_shares)
+        doubt = promise
         for share in ROUNDS:
             steps = int(share * fits / CHAINS) + 1
-            favoured = doubt / doubt.sum() if doubt.any() else np.full(self._count, 1 / self._count)
-            odds = EXPLORING / self._count + (1 - EXPLORING) * favoured
+            odds = EXPLORING / self._count + (1 - EXPLORING) * doubt / doubt.sum()
             held = self._run(odds, steps)
             weight = held.mean(axis=0)
-            # A term that is always in, or that was once promising, keeps a little doubt.
-            doubt = np.sqrt(weight * (1.05 - weight)) + 0.1 * doubt.mean() * (doubt > 0)
+            # A term that is always in keeps a little doubt.
+            doubt = np.sqrt(weight * (1.05 - weight)) + promise / 2
         spread = held.std(axis=0, ddof=1) / np.sqrt(CHAINS)
         # A term that never moved may still move once in as many tries as it had.
-        tries = CHAINS * steps * odds * ONE_FLIP
-        return Shares(weight, np.hypot(spread, 1 / np.maximum(tries, 2)))
+        tries = CHAINS * steps * odds * MOVES[EXCHANGE]
+        unseen = np.minimum(1 / np.maximum(tries, 2), np.maximum(promise, weight))
+        return Shares(weight, np.hypot(spread, np.maximum(unseen, 1 / (CHAINS * steps))))
 
     def _run(self, odds: Floats, steps: int) -> Floats:
         """Move the chains. Returns the share of the steps in which each held each term."""
-        picks = self._rng.choice(self._count, (steps, CHAINS, 2), p=odds).tolist()
-        draws = self._rng.random((steps, CHAINS)).tolist()
-        thresholds = np.log(self._rng.random((steps, CHAINS)))
+        rng = self._rng
+        shape = steps, CHAINS
+        draws = np.stack(
+            [
+                rng.choice(list(MOVES), shape, p=list(MOVES.values())),
+                rng.choice(self._count, shape, p=odds),
+                rng.choice(self._count, shape, p=odds),
+                rng.choice(len(self._landmarks), shape, p=self._jump_odds),
+                rng.integers(2**31, size=shape),
+            ],
+            axis=2,
+        )
+        thresholds = np.log(rng.random(shape))
         # A change counts for all the steps that are left, until another undoes it.
         held = np.zeros((CHAINS, self._count))
         for chain, terms in enumerate(self._states):
             held[chain, list(terms)] = steps
         for step in range(steps):
-            choices = zip(self._states, picks[step], draws[step], strict=True)
-            proposed, ratios = zip(*(_propose(*choice, odds) for choice in choices), strict=True)
+            pairs = zip(self._states, draws[step].tolist(), strict=True)
+            proposed, ratios = zip(*(self._propose(*pair, odds) for pair in pairs), strict=True)
             logs = self._weigh(list(proposed))
-            accepted = logs - self._logs + np.log(ratios) > thresholds[step]
+            with np.errstate(divide="ignore"):
+                accepted = logs - self._logs + np.log(ratios) > thresholds[step]
             for chain in np.flatnonzero(accepted).tolist():
                 for term in proposed[chain] ^ self._states[chain]:
                     held[chain, term] += steps - step if term in proposed[chain] else step - steps
                 self._states[chain] = proposed[chain]
                 self._logs[chain] = logs[chain]
         return held / steps
+
+    def _propose(self, terms: Terms, draw: list[int], odds: Floats) -> tuple[Terms, float]:
+        """The next set, and Hastings' ratio. A move that could not be undone is not made."""
+        move, one, other, landmark, member = draw
+        if move == FLIP:
+            return terms ^ {one}, 1.0
+        if move == DOUBLE_FLIP:
+            return terms ^ {one, other}, 1.0
+        if move == EXCHANGE and terms and one not in terms:
+            leaving = sorted(terms)[member % len(terms)]
+            return terms ^ {leaving, one}, odds[leaving] / odds[one]
+        if move == JUMP and terms in self._places:
+            back = self._jump_odds[self._places[terms]]
+            return self._landmarks[landmark], back / self._jump_odds[landmark]
+        return terms, 1.0
 
     def _weigh(self, sets: list[Terms]) -> Floats:
         """Log weights, of which the recent ones are remembered."""
@@ -109,17 +136,3 @@ class Chains:
         """Whether it has the forced terms, and all that its terms need."""
         needs = self._rules.needs
         return self._rules.forced <= terms and all(needs[a] <= terms for a in terms & needs.keys())
-
-
-def _propose(terms: Terms, picks: list[int], draw: float, odds: Floats) -> tuple[Terms, float]:
-    """The next set, and Hastings' ratio. The uniform `draw` chooses the kind of move."""
-    one, other = picks
-    if draw < ONE_FLIP:
-        return terms ^ {one}, 1.0
-    if draw < ONE_FLIP + TWO_FLIPS:
-        return terms ^ {one, other}, 1.0
-    if one in terms or not terms:
-        return terms, 1.0
-    place = (draw - ONE_FLIP - TWO_FLIPS) / (1 - ONE_FLIP - TWO_FLIPS)  # uniform again
-    leaving = sorted(terms)[int(place * len(terms)) % len(terms)]
-    return terms ^ {leaving, one}, odds[leaving] / odds[one]

@@ -95,6 +95,14 @@ def peculiarities(result: SubsetTable) -> list[str]:
     return remarks + _dependencies(result, room)
 
 
+def size_limit(result: SubsetTable, chosen: int) -> list[str]:
+    """A warning, if the chosen size is the largest that the search allowed."""
+    request = result.request
+    if request.min_size < chosen == request.max_size < result.training.encoding.candidates:
+        return ["The chosen size is `max_size`, so a larger model may do better."]
+    return []
+
+
 def chooser(result: SubsetTable) -> str:
     """What `best()` goes by."""
     if not result.tuning:
@@ -184,7 +192,8 @@ def _leader(result: SubsetTable) -> list[str]:
     except InputError:  # the criterion is undefined
         return []
     terms = joined(result.terms[row], MOST_TERMS)
-    return [f"Best of these by {chooser(result)} (size {result.sizes[row]}): {terms}"]
+    size = result.sizes[row]
+    return [f"Best of these by {chooser(result)} (size {size}): {terms}", *size_limit(result, size)]
 
 
 def _shown_rows(result: SubsetTable) -> Ints:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from parsubset.report.axes import MOST_NAMES, size_for_names
+from parsubset.report.axes import size_for_names
 from parsubset.report.document import Document
 from parsubset.report.page import columns_of
-from parsubset.report.text import count
+from parsubset.report.subset_plots import ALL_TERMS
+from parsubset.report.text import count, joined
 from parsubset.results import averaging, description, methods, model_plots, summary, table_plots
 from parsubset.results.fit import Fit
 from parsubset.results.importance import importance
@@ -16,7 +18,8 @@ from parsubset.results.subset_table import SubsetTable
 from parsubset.search.criteria import Criterion, label_of
 
 RANKED_MODELS = 10
-IMPORTANT_TERMS = 30
+IMPORTANT_TERMS = 20
+LONG_ROW = 60  # characters
 SIZES_AROUND = 10  # of a long table, so many sizes are listed on each side of the chosen one
 
 
@@ -32,12 +35,14 @@ def report_html(result: SubsetTable, chosen: Fit) -> str:
     _proof(document, result, chosen)
     document.section("Methods")
     document.say(methods.procedure(result, chosen), methods.software(result))
+    document.section("Candidates")
+    document.say(*methods.candidates(result))
     return document.html()
 
 
 def _data(document: Document, result: SubsetTable, chosen: Fit) -> None:
     document.section("Data")
-    document.say(methods.data(result), *methods.candidates(result))
+    document.say(methods.data(result))
     reduction = result.source.reduction
     # Cox's reduction has only differences within risk sets.
     if reduction and result.training.intercept and chosen.size:
@@ -53,15 +58,12 @@ def _data(document: Document, result: SubsetTable, chosen: Fit) -> None:
 
 def _chosen(document: Document, result: SubsetTable, chosen: Fit) -> None:
     document.section("The chosen model")
-    terms = count(len(chosen.terms), "term")
-    document.say(
-        f"The choice by {description.chooser(result)} has {terms}, in "
-        f"{count(chosen.size, 'column')}:"
-    )
+    extent = methods.extent(len(chosen.terms), chosen.size)
+    document.say(f"The choice by {description.chooser(result)} has {extent}:")
     document.code(chosen.formula)
     page = summary.page(chosen)
     document.table(page.table)
-    document.say(*_plain(page.notes))
+    document.say(*_plain([*page.notes, *description.size_limit(result, chosen.size)]))
     if chosen.size:
         draw = partial(model_plots.coefficients, chosen)
         document.figure(draw, "The chosen model's effects.", size_for_names(chosen.size))
@@ -76,21 +78,32 @@ def _ranking(document: Document, result: SubsetTable, criterion: Criterion) -> N
     label = label_of(criterion)
     ranking = averaging.ranking(result, None)
     shown = ranking.head(RANKED_MODELS)
+    omission = f", of which these are the leading {len(shown)}" if len(shown) < len(ranking) else ""
     document.section(f"Ranking by {label}")
     document.say(
-        f"These are the leading {len(shown)} of {count(len(ranking), 'model')} that the search "
-        "kept. Delta is the distance from the best, and the weight is a model's share of the "
-        f"evidence among those kept. {description.meaning_of_proven_place(result)}"
+        f"The search kept {count(len(ranking), 'model')}{omission}. Delta is the distance from the "
+        "best, and the weight is a model's share of the evidence among those kept. "
+        + description.meaning_of_proven_place(result)
     )
-    document.table(columns_of(shown))
+    _models(document, shown)
     if len(ranking) < 2:
         return
     document.figure(partial(table_plots.by_size, result, criterion), "The criterion by size.")
     terms = len(result.source.term_names)
-    if terms > MOST_NAMES:  # then only those in a model are drawn
+    if terms > ALL_TERMS:  # then only those in a model are drawn
         terms = len(set().union(*ranking["terms"].head(table_plots.MOST_MODELS)))
     draw = partial(table_plots.inclusion, result, criterion)
     document.figure(draw, "The terms of the leading models.", size_for_names(terms + 4))
+
+
+def _models(document: Document, ranking: pd.DataFrame) -> None:
+    """Long rows are shown without what they share, so that their differences can be seen."""
+    models = list(ranking["terms"])
+    shared = [term for term in models[0] if all(term in model for model in models)]
+    if len(models) > 1 and len(joined(shared)) > LONG_ROW:
+        document.say(f"Beside the terms in its row, each has {joined(shared)}.")
+        models = [tuple(term for term in model if term not in shared) for model in models]
+    document.table({**columns_of(ranking), "terms": models})
 
 
 def _importance(document: Document, result: SubsetTable, criterion: Criterion) -> None:

@@ -10,7 +10,7 @@ from parsubset.results.subset_table import SubsetTable
 from parsubset.search.criteria import label_of
 from parsubset.version import __version__
 
-MOST_TERMS = 60
+MOST_TERMS = 130
 MOST_RULES = 12
 LIBRARIES = ("numpy", "scipy", "pandas", "numba")
 FITS = {
@@ -34,7 +34,13 @@ def data(result: SubsetTable) -> str:
         text += " by weight" if training.response.weights else ""
     if training.dropped:
         text += f", after leaving out {training.dropped:,} with a missing value"
-    return text + "."
+    candidates = extent(len(result.source.term_names), training.encoding.candidates)
+    return f"{text}. The search chose among {candidates}; the last section lists the candidates."
+
+
+def extent(terms: int, columns: int) -> str:
+    text = count(terms, "term")
+    return text if terms == columns else f"{text}, in {count(columns, 'column')}"
 
 
 def candidates(result: SubsetTable) -> list[str]:
@@ -45,9 +51,7 @@ def candidates(result: SubsetTable) -> list[str]:
     def named(terms: frozenset[int], most: int) -> str:
         return joined([names[term] for term in sorted(terms)], most)
 
-    columns = count(result.training.encoding.candidates, "column")
-    terms = count(len(names), "term")
-    texts = [f"The candidates are {terms}, in {columns}: {joined(names, MOST_TERMS)}."]
+    texts = [f"{joined(names, MOST_TERMS)}."]
     if rules.forced:
         texts.append(f"Every model has {named(rules.forced, MOST_TERMS)}.")
     for relation, words in (

@@ -13,6 +13,8 @@ from parsubset.errors import InputError
 from parsubset.options.selection import RULE, Rule
 from parsubset.report.page import Page, columns_of
 from parsubset.report.text import count
+from parsubset.results.description import size_limit
+from parsubset.results.result import Result
 from parsubset.results.sequence import RULE_NAMES, Curve, Tuning
 from parsubset.results.stored import Content, Stored
 
@@ -103,7 +105,7 @@ class CrossValidation(Stored):
 
     def report(self, path: str | os.PathLike[str], *, data: Any = None) -> None:
         """Write the HTML report of a search, with the model of least error."""
-        if not hasattr(self.fit, "report"):
+        if not isinstance(self.fit, Result):
             raise InputError("a report is of a search, and this is a penalised path")
         self.fit.report(path, data=data)
 
@@ -132,6 +134,8 @@ class CrossValidation(Stored):
         for rule, row in self.rows.items():
             notes.append(f"{self._describe(rule)}, {self.loss} {error[row]:.6g}.")
             marks[row].append(rule)
+        if isinstance(self.fit, Result):
+            notes += size_limit(self.fit, self.fit.sizes[self.fit.tuned_row()])
         if np.isnan(error).any():
             notes.append("A row with no error is a model that some fold's rows cannot fit.")
         notes += {f"The fit to all the rows {fit.shortfall}." for fit in self.fits if fit.shortfall}
