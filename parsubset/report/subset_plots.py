@@ -53,11 +53,12 @@ def frame_the_best(ax: Axes, x: Ints, values: Floats, chosen: int, least_reach: 
     near = abs(x - x[chosen]) <= SIZES_AROUND
     if not near.all():
         ax.set_xlim(x[near].min() - 0.5, x[near].max() + 0.5)
-    # Too small a model is far worse than too large a one, so the larger ones set the scale.
     distances = pd.Series(abs(values[near] - best), x[near])
     nearest = distances.groupby(level=0).min()
-    larger = nearest.loc[min(x[chosen] - 1, x.max() - 2) :]
-    reach = max(1.1 * larger.max(), abs(least_reach))
+    # Too small a model is far worse than too large a one, so the larger ones set the scale. It
+    # stretches a little for the two sizes below.
+    larger = max(nearest.loc[x[chosen] :].max(), abs(least_reach))
+    reach = 1.1 * np.clip(nearest.loc[x[chosen] - 2 :].max(), larger, 2 * larger)
     if distances.max() > 2 * reach or not near.all():
         ends = best + np.copysign(reach, least_reach) * np.array([-0.06, 1])
         frame_values(ax, values, ends.min(), ends.max())

@@ -106,6 +106,96 @@ def test_show_gives_a_model_or_the_importance():
     np.testing.assert_allclose(found.weight, result.importance().weight)
 
 
+def test_show_gives_the_ranking_and_the_average():
+    run(f"{SEARCH} --top 3 --output r.json")
+    result = parsubset.load("r.json")
+    found = printed("show r.json --ranking --best aic --format csv")
+    assert found["row"].tolist() == result.ranking("aic").index.tolist()
+    found = printed("show r.json --average --best 3 --top 4 --format csv")
+    np.testing.assert_allclose(found.iloc[:, 1:], result.average(3, top=4))
+    assert "over 4 models of the search's table" in run("show r.json --importance --top 4").stdout
+    assert "\nf " in run("show r.json --importance").stdout
+
+
+def test_predict_carries_an_identifier_and_gives_an_interval(frame):
+    run(f"{SEARCH} --output r.json")
+    frame.assign(id=[f"{row:03}" for row in frame.index]).to_csv("new.csv", index=False)
+    text = run("predict r.json new.csv --id id --interval prediction --level 0.8").stdout
+    assert text.startswith("id,prediction,low,high\n000,")
+    expected = parsubset.load("r.json").best().predict(frame, interval="prediction", level=0.8)
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(text)).iloc[:, 1:], expected)
+
+
+def test_a_logistic_search_goes_to_odds_ratios_classes_and_a_report(frame):
+    frame = frame.assign(y=np.where(frame.y + 9 * np.sin(frame.index) > -2, "ill", "well"))
+    frame.to_csv("data.csv", index=False)
+    options = "--family binomial --positive ill --criterion aic --include a --output r.json"
+    assert "the event is 'ill'" in run(f"{SEARCH} {options}").stdout
+    model = parsubset.load("r.json").best()
+    found = printed("show r.json --chosen --format csv")[["ratio", "ratio_low", "ratio_high"]]
+    np.testing.assert_allclose(found[1:], model.ratios())
+    classes = printed("predict r.json data.csv --kind class")["prediction"]
+    assert classes.tolist() == model.predict(frame, "class").tolist()
+    assert "--data FILE" in run("show r.json --importance", status=2).stderr
+    run("report r.json --output r.html --data data.csv")
+    assert "odds ratio" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_two_targets_are_the_times_and_events_of_a_cox_model(frame):
+    frame = frame.assign(event=frame.index % 3 > 0)
+    frame.to_csv("data.csv", index=False)
+    found = printed("search data.csv --target w,event --family cox --format csv")
+    expected = parsubset.best_subsets("Surv(w, event) ~ .", data=frame, family="cox").table
+    np.testing.assert_allclose(found["deviance"], expected["deviance"])
+
+
+def test_requires_is_split_at_the_sign_outside_brackets():
+    formula = "y ~ b + I(a >= 2) + c"
+    found = printed(
+        "search data.csv --top 9 --format csv --formula", formula, "--requires", "I(a >= 2)=b,c"
+    )
+    assert [terms for terms in found["terms"].dropna() if "I(" in terms] == ["b + I(a >= 2) + c"]
+
+
+def test_infer_gives_the_librarys_table(frame):
+    found = printed("infer data.csv --target y --splits 6 --n-jobs 1 --format csv")
+    expected = parsubset.infer(frame, "y", splits=6, n_jobs=1).table
+    np.testing.assert_allclose(found["pvalue"], expected["pvalue"])
+    assert "share its joint test" in run("infer data.csv --target y --splits 6").stdout
+
+
+def test_a_saved_choice_of_penalty_and_size_is_what_predicts_and_is_drawn(frame):
+    run(f"{SEARCH} --ridge 1,20 --cross-validate 3 --rule 1se --fold-groups f --output r.json")
+    checked = parsubset.cross_validate(
+        "best_subsets", frame, "y", 3, ridge=[1, 20], fold_groups="f"
+    )
+    checked.save("whole.json")
+    for options in "r.json", "whole.json --best 1se":
+        found = printed(f"predict {options} data.csv")["prediction"]
+        np.testing.assert_allclose(found, checked.best("1se").predict(frame))
+    run("show r.json --plot p.svg")
+    assert "Held-out" in Path("p.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("show r.json --size 1 --best aic", "either --size or --best"),
+        ("show r.json --size 1 --ranking", "either --size or --ranking"),
+        ("show r.json --rank 2", "--rank needs --size"),
+        ("show r.json --top 2", "--top is for"),
+        ("show r.json --best 1se", "needs a cross-validation"),
+        ("predict r.json data.csv --level 0.9", "--level needs --interval"),
+        ("predict r.json data.csv --average --interval confidence", "for one model"),
+        ("predict r.json data.csv --id name", "'name' is not a column"),
+        ("report r.json --output r.json", "would overwrite an input"),
+    ],
+)
+def test_options_that_do_not_fit_a_saved_search_exit_with_2(line, message):
+    run(f"{SEARCH} --output r.json")
+    assert message in run(line, status=2).stderr
+
+
 def test_stepwise_and_cross_validation(frame):
     assert "above_optimum" in printed(f"{SEARCH} --stepwise both --format csv")
     found = printed(f"{SEARCH} --cross-validate 4 --seed 3 --format csv --output r.json")
@@ -121,6 +211,7 @@ def test_stepwise_and_cross_validation(frame):
         ("--plot p.pdf --plot-kind inclusion", b"%PDF"),
         ("--plot p.svg --cross-validate 3", b"<?xml"),
         ("--output p.csv", b"size,rank"),
+        ("--report p.html --max-size 0", b"<!DOCTYPE html>"),
     ],
 )
 def test_a_files_ending_chooses_its_format(options, start):
@@ -146,6 +237,9 @@ def test_a_large_file_is_read_in_blocks_to_the_same_table(monkeypatch):
         (f"{SEARCH} --min-size 9", "min_size"),
         (f"{SEARCH} --encoding klingon", "klingon"),
         (f"{SEARCH} --stepwise both --top 2", "--top cannot be used with --stepwise"),
+        (f"{SEARCH} --ridge 1,2", "need --cross-validate"),
+        (f"{SEARCH} --fold-time w", "--fold-time needs --cross-validate"),
+        (f"{SEARCH} --report data.csv", "would overwrite an input"),
         (f"{SEARCH} --plot p.txt", ".png"),
         (f"{SEARCH} --checkpoint out.json", "would overwrite the file of --checkpoint"),
         (f"{SEARCH} --weights y --plot p.png", "negative weight"),
@@ -193,6 +287,16 @@ def test_names_like_spreadsheet_formulas_stay_text(frame):
     shown = printed("show r.json --size 2 --format csv")
     assert (shown.predictor.tolist(), shown.coef[2] < 0) == (["Intercept", "'@a", "'=1+1"], True)
     assert printed("predict r.json data.csv").iloc[0, 0] == "'-0x"
+    for view, column in ("ranking", "terms"), ("average", "predictor"), ("importance", "predictor"):
+        cells = printed(f"show r.json --{view} --format csv")[column].dropna()
+        assert cells.str.startswith("'").any() and not cells.str.startswith(("=", "@")).any()
+
+
+def test_labels_and_identifiers_like_spreadsheet_formulas_stay_text(frame):
+    frame.assign(y=np.where(frame.index % 2, "=yes", "+no")).to_csv("data.csv", index=False)
+    run(f"{SEARCH} --family binomial --output r.json")
+    found = printed("predict r.json data.csv --size 1 --kind class --id y")
+    assert set(found["y"]) == set(found["prediction"]) == {"'=yes", "'+no"}
 
 
 def test_blame_for_dropped_rows_is_a_plain_notice(frame):

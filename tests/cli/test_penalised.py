@@ -59,6 +59,30 @@ def test_cross_validation_prints_the_chosen_model_and_writes_its_files(run, tmp_
     assert (tmp_path / "cv.png").read_bytes().startswith(b"\x89PNG")
 
 
+def saved(line):
+    return CliRunner().invoke(main, line.split())
+
+
+def test_a_saved_path_predicts_with_its_cross_validated_choice(run):
+    run("path", "--target y --include b --cross-validate 3 --rule 1se --output p.json")
+    checked = parsubset.cross_validate("lasso", "y ~ .", data=FRAME, include=["b"], folds=3)
+    for options, model in {"": checked.best("1se"), "--best min": checked.best("min")}.items():
+        found = frame(saved(f"predict p.json data.csv {options}"))
+        assert_allclose(found["prediction"], model.predict(FRAME))
+        assert_allclose(
+            frame(saved(f"show p.json --chosen --format csv {options}")).coef, model.coef
+        )
+
+
+def test_a_saved_path_without_a_choice_needs_a_row_and_has_a_column_for_each_class(run):
+    run("path", "--target f --family multinomial --lambdas 0.02,0.01 --output p.json")
+    assert "give --row" in saved("predict p.json data.csv").stderr
+    assert "penalised path" in saved("report p.json --output p.html").stderr
+    found = frame(saved("predict p.json data.csv --row 1"))
+    assert list(found.columns) == list("uvw")
+    assert_allclose(found.sum(axis=1), 1)
+
+
 def test_compare(run, tmp_path):
     options = "--target y --methods best_subsets,ridge --folds 2 --format csv --plot c.svg"
     table = frame(run("compare", options))

@@ -13,9 +13,8 @@ Y = X @ [1, 0.3, 0, 0, 0.2] + RNG.normal(size=40)
 
 def stopped(result, proven):
     """The result as a time limit would have left it, with the RSS of open rows 25% above bound."""
-    found = result.found
-    bound = np.where(proven, found.objective, found.objective / 1.25)
-    found = found._replace(proven=np.array(proven, bool), lower_bound=bound)
+    bound = np.where(proven, result.found.objective, result.found.objective / 1.25)
+    found = result.found._replace(proven=np.array(proven, bool), lower_bound=bound)
     return replace(result, found=found, stats=result.stats._replace(finished=False))
 
 

@@ -7,6 +7,8 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from parsubset import InputError, best_subsets, stepwise
+from parsubset.results import all_models
+from tests.results.sample import ROWS, whole_table
 
 KINDS = ["criterion", "cp", "inclusion", "importance"]
 RNG = np.random.default_rng(0)
@@ -47,13 +49,45 @@ def test_an_exact_fit_is_marked():
 
 
 @pytest.mark.parametrize("kind", ["inclusion", "importance"])
-def test_sixty_names_do_not_overlap(kind):
+def test_sixty_names_do_not_overlap(kind, monkeypatch):
+    monkeypatch.setattr(all_models, "MOST_FITS", 5_000)
     pyplot.switch_backend("agg")
     ax = stepwise(RNG.normal(size=(99, 60)), RNG.normal(size=99), optimum=False).plot(kind)
     ax.figure.canvas.draw()
     boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
     pyplot.close(ax.figure)
     assert len(boxes) == 60 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_the_criterion_plot_frames_its_minimum():
+    x = RNG.normal(size=(200, 30))
+    result = best_subsets(x, x[:, :3] @ [9, 9, 9] + RNG.normal(size=200))
+    ax = drawn(result)
+    bic = result.table["bic"]
+    assert ax.get_ylim()[0] < bic.min() < bic[8] < ax.get_ylim()[1] < bic[2]
+    assert ax.get_xlim()[1] < 20
+
+
+def test_the_coefficient_plot_has_ratios_per_standard_deviation_or_level():
+    model = whole_table("cox").model_at(-1)
+    ax = drawn(model)
+    assert ax.get_xscale() == "log" and ax.get_xlabel().startswith("Hazard ratio")
+    np.testing.assert_allclose(ax.lines[0].get_xdata()[2:], model.ratios()["ratio"][2:])
+    model = whole_table("gaussian").model_at(-1)
+    expected = model.coef["b"] * ROWS["b"].std(ddof=0)
+    assert drawn(model).lines[0].get_xdata()[1] == pytest.approx(expected)
+
+
+def test_an_infinite_coefficient_is_named_in_place_of_a_point():
+    ax = drawn(best_subsets(X, X["a"] > 0, family="binomial"), "coefficients")
+    assert [text.get_text() for text in ax.texts] == ["infinite coefficient"]
+
+
+@pytest.mark.parametrize("case", ["weighted", "labels", "cox"])
+def test_the_residual_plot_has_every_row(case):
+    model = whole_table(case).best()
+    points = drawn(model, "residuals").lines[0].get_ydata()
+    np.testing.assert_allclose(sorted(points), sorted(model.residuals))
 
 
 def test_an_unknown_plot_is_refused():
