@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from parsubset.report.text import cell, printable
+from parsubset.report.text import cell, joined, printable
 
 LEAST_NAMES_WIDTH = 24  # the room for a row's names, however narrow the terminal
 MOST_NAME_LINES = 3  # a longer list is shown by its changes from the row above
@@ -25,11 +25,17 @@ class Page(NamedTuple):
 
     def text(self) -> str:
         width = shutil.get_terminal_size((100, 24)).columns
-        lines, abridged = _lines(self.table, width)
-        notes = list(self.notes)
+        table = self.table
+        above = [self.heading]
+        below = list(self.notes)
+        lines, abridged = _lines(table, width)
         if abridged:
-            notes.insert(0, "+ and - are changes from the row above.")
-        parts = _filled([self.heading], width), "\n".join(lines), _filled(notes, width)
+            table, shared = without_shared_names(table)
+            above += ["", *shared] if shared else []
+            lines, abridged = _lines(table, width)
+        if abridged:
+            below.insert(0, "+ and - are changes from the row above.")
+        parts = _filled(above, width), "\n".join(lines), _filled(below, width)
         return "\n\n".join(filter(None, parts))
 
     def html(self) -> str:
@@ -62,16 +68,27 @@ def columns_of(frame: Any, labels: bool = False) -> Columns:
     return columns | {str(name): values.tolist() for name, values in frame.items()}
 
 
+def without_shared_names(table: Columns) -> tuple[Columns, list[str]]:
+    """The table without the names that all its rows have, and a note of those if there are any."""
+    column = _names_column(table)
+    if column is None or len(rows := table[column]) < 2:
+        return table, []
+    shared = set(rows[0]).intersection(*rows)
+    if not shared:
+        return table, []
+    others = [tuple(name for name in row if name not in shared) for row in rows]
+    names = joined([name for name in rows[0] if name in shared])
+    return {**table, column: others}, [f"Beside the terms in its row, each model has {names}."]
+
+
 def paragraphs(texts: Sequence[str]) -> str:
     return "".join(f"<p>{html.escape(text)}</p>" for text in texts if text)
 
 
 def table_html(table: Columns) -> str:
     """With every name escaped."""
-    styles = [
-        ' style="text-align:left"' if not name or _has_names(values) else ""
-        for name, values in table.items()
-    ]
+    on_the_left = "", _names_column(table)
+    styles = [' style="text-align:left"' if name in on_the_left else "" for name in table]
 
     def row(tag: str, texts: Sequence[str]) -> str:
         pairs = zip(styles, map(html.escape, texts), strict=True)
@@ -90,13 +107,14 @@ def _texts(name: str, values: Sequence[Any]) -> list[str]:
     return [printable(name), *(cell(name, value) for value in values)]
 
 
-def _has_names(values: Sequence[Any]) -> bool:
-    return len(values) > 0 and isinstance(values[0], tuple)
+def _names_column(table: Columns) -> str | None:
+    found = (name for name, values in table.items() if len(values) and isinstance(values[0], tuple))
+    return next(found, None)
 
 
 def _lines(table: Columns, width: int) -> tuple[list[str], bool]:
     """The table's lines, with any names last; and whether a row of those is abridged."""
-    wrapped = next((name for name, values in table.items() if _has_names(values)), None)
+    wrapped = _names_column(table)
     columns = [_aligned(name, values) for name, values in table.items() if name != wrapped]
     lines = [GUTTER.join(texts) for texts in zip(*columns, strict=True)]
     if wrapped is None:

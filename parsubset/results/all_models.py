@@ -15,8 +15,9 @@ from parsubset.search.incumbents import ABSENT, as_models, models_in, sizes_of
 from parsubset.search.solver import Budget
 from parsubset.solvers.problem import Problem
 
-# The arithmetic to spend on each stage, a second or two. It is not timed, so that answers repeat.
+# The arithmetic to spend on each stage. It is not timed, so that answers repeat.
 WORK = 2e10
+CHAIN_WORK = 3 * WORK
 LEAST_FITS = 5_000
 MOST_FITS = 600_000
 FITS_AT_ONCE = 50_000
@@ -57,7 +58,7 @@ class AllModels:
         promise = np.exp(GENEROSITY * np.minimum(term_logs - best, 0))
         promise[np.isinf(term_logs)] = 1  # it fitted in nowhere, so nothing is known of it
         chains = Chains(self._log_weights, self._rules, landmarks)
-        return chains.shares(promise, self._affordable(size))
+        return chains.shares(promise, self._affordable(size, CHAIN_WORK))
 
     def _neighbours(self, leaders: Ints, size: int) -> tuple[list[Ints], Floats]:
         """Let each term join a leading set, or replace a member.
@@ -100,12 +101,12 @@ class AllModels:
         sets = {self._rules.terms_of(model[model != ABSENT]): None for model in models}
         return as_models(list(sets))
 
-    def _affordable(self, size: int, rough: bool = False) -> int:
+    def _affordable(self, size: int, work: float = WORK, rough: bool = False) -> int:
         """How many models of this size may be weighed."""
         cost = self._problem.fit_cost(size)
         if self._request.ridge and not rough:
             cost += ESTIMATE_COST
-        return int(np.clip(WORK / cost, LEAST_FITS, MOST_FITS))
+        return int(np.clip(work / cost, LEAST_FITS, MOST_FITS))
 
     def _log_weights(self, sets: Ints, rough: bool = False) -> Floats:
         """Each set gains the terms that it needs. `rough` takes the objective for the loss."""

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from parsubset.report.axes import size_for_names
 from parsubset.report.document import Document
-from parsubset.report.page import columns_of
+from parsubset.report.page import columns_of, without_shared_names
 from parsubset.report.subset_plots import ALL_TERMS
 from parsubset.report.text import count, joined
 from parsubset.results import averaging, description, methods, model_plots, summary, table_plots
@@ -85,7 +84,11 @@ def _ranking(document: Document, result: SubsetTable, criterion: Criterion) -> N
         "best, and the weight is a model's share of the evidence among those kept. "
         + description.meaning_of_proven_place(result)
     )
-    _models(document, shown)
+    table = columns_of(shown)
+    if len(joined(table["terms"][0])) > LONG_ROW:
+        table, shared = without_shared_names(table)
+        document.say(*shared)
+    document.table(table)
     if len(ranking) < 2:
         return
     document.figure(partial(table_plots.by_size, result, criterion), "The criterion by size.")
@@ -94,16 +97,6 @@ def _ranking(document: Document, result: SubsetTable, criterion: Criterion) -> N
         terms = len(set().union(*ranking["terms"].head(table_plots.MOST_MODELS)))
     draw = partial(table_plots.inclusion, result, criterion)
     document.figure(draw, "The terms of the leading models.", size_for_names(terms + 4))
-
-
-def _models(document: Document, ranking: pd.DataFrame) -> None:
-    """Long rows are shown without what they share, so that their differences can be seen."""
-    models = list(ranking["terms"])
-    shared = [term for term in models[0] if all(term in model for model in models)]
-    if len(models) > 1 and len(joined(shared)) > LONG_ROW:
-        document.say(f"Beside the terms in its row, each has {joined(shared)}.")
-        models = [tuple(term for term in model if term not in shared) for model in models]
-    document.table({**columns_of(ranking), "terms": models})
 
 
 def _importance(document: Document, result: SubsetTable, criterion: Criterion) -> None:

@@ -9,7 +9,7 @@ from parsubset.report.page import Page, Printed, columns_of
 from parsubset.report.text import count
 from parsubset.results.training import Training
 
-MOST_ROWS = 60  # beyond that, the columns that were never chosen are not printed
+MOST_ROWS = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +39,12 @@ class Inference(Printed):
         ]
         if self.table["term"].duplicated().any():
             notes.append("The columns of one term share its joint test.")
+        if never := int((shown["frequency"] == 0).sum()):
+            notes.append(f"`table` also has {count(never, 'column')} that no split chose.")
+        shown = shown[shown["frequency"] > 0]
         if len(shown) > MOST_ROWS:
-            shown = shown[shown["frequency"] > 0].head(MOST_ROWS)
-            notes.append(f"Showing the leading {len(shown)} of {len(self.table):,} columns.")
+            notes.append(f"Showing the leading {MOST_ROWS} of {len(shown):,} that were chosen.")
+        shown = shown.head(MOST_ROWS).copy()
         if ratio := self.training.family.ratio:
             with np.errstate(over="ignore"):
                 shown[["ratio_low", "ratio_high"]] = np.exp(shown[["low", "high"]])

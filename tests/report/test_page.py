@@ -16,6 +16,13 @@ def test_a_model_is_whole_where_it_fits_and_otherwise_shown_by_its_changes(monke
     assert "   2  name_0, name_1\n" in page.text()
 
 
+def test_long_models_are_shown_without_the_terms_that_they_share(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    shared = tuple(f"name_{j}" for j in range(20))
+    text = Page("Models", {"rank": [1, 2], "terms": [(*shared, "a"), ("b", *shared, "c")]}).text()
+    assert text.endswith("name_19.\n\nrank  terms\n   1  a\n   2  b, c")
+
+
 @pytest.mark.parametrize(
     ("column", "value", "text"),
     [
