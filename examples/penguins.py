@@ -16,7 +16,7 @@ print(result, end="\n\n")
 model = result.best("bic")
 print(model.summary(), end="\n\n")
 print(f"Leave-one-out error: {(model.press / result.n) ** 0.5:.0f} g", end="\n\n")
-print(result.importance("bic").round(2), end="\n\n")
+print(result.importance("bic", by="term").round(2), end="\n\n")
 
 with tempfile.TemporaryDirectory() as folder:
     result.save(Path(folder, "penguins.json"))

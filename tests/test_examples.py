@@ -1,7 +1,15 @@
+import re
 import runpy
+import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+import statsmodels.formula.api as smf
+from click.testing import CliRunner
+from statsmodels.duration.hazard_regression import PHReg
+
+from parsubset.cli import main
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -13,6 +21,56 @@ def test_penguins_go_from_file_to_prediction(capsys):
     means = script["penguins"].groupby(["species", "sex"])["body_mass_g"].mean()
     expected = [means["Adelie", "female"], means["Gentoo", "male"]]
     assert script["predicted"]["body_mass_g"].tolist() == pytest.approx(expected, rel=0.02)
+
+
+def test_the_odds_ratios_are_those_of_the_chosen_formula():
+    script = runpy.run_path(str(EXAMPLES / "odds_ratios.py"))
+    staff, model = script["staff"], script["model"]
+    rows = staff.assign(left=1.0 * (staff["Attrition"] == "Yes"))
+    terms = " + ".join(model.terms).replace("log2", "np.log2")
+    expected = np.exp(smf.logit(f"left ~ {terms}", rows).fit(disp=False).params[1:])
+    assert {"Age", "Gender", "OverTime"} <= set(model.terms) and model.proven
+    assert sorted(script["ratios"]["ratio"]) == pytest.approx(sorted(expected), rel=1e-6)
+
+
+def test_the_hazard_ratios_are_those_of_the_chosen_formula():
+    script = runpy.run_path(str(EXAMPLES / "hazard_ratios.py"))
+    staff, model = script["staff"], script["model"]
+    expected = PHReg.from_formula(
+        "YearsAtCompany ~ " + " + ".join(model.terms),
+        staff,
+        status=(staff["Attrition"] == "Yes").to_numpy(float),
+        strata=staff["Department"].to_numpy(str),
+        ties="efron",
+    ).fit()
+    assert "OverTime" in model.terms and model.proven
+    assert sorted(script["ratios"]["ratio"]) == pytest.approx(sorted(np.exp(expected.params)))
+
+
+def test_a_few_of_a_thousand_columns_predict_unseen_rows():
+    script = runpy.run_path(str(EXAMPLES / "wide_ridge.py"))
+    assert script["model"].proven and script["model"].size <= 5
+    assert script["error"] < 0.7 * script["baseline"]
+
+
+@pytest.mark.parametrize("page", ["tutorial", "command-line", "results"])
+def test_the_programs_of_a_page_run_and_print_what_it_shows(page, tmp_path, monkeypatch):
+    text = (EXAMPLES.parent / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    printed = ""
+    names = {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, names)
+        elif language == "text":
+            assert block in printed
+        else:
+            for line in block.splitlines():
+                done = CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False)
+                assert done.exit_code == 0, done.output
+                printed += done.stdout
+    assert list(tmp_path.glob("*.html"))
 
 
 def test_trend_surface_recovers_the_true_heights():

@@ -158,7 +158,8 @@ def _search_proof(result: SubsetTable) -> str:
             f"Proven: {proven.sum():,} of {models}. A gap is how far the {_objective_name(result)} "
             "may be above the optimum."
         )
-    models = f"all {models}" if len(proven) > 1 else models
+    if len(proven) > 1:
+        models = "both models" if len(proven) == 2 else f"all {models}"
     sizes = "sizes" if np.ptp(result.sizes) else "size"
     text = f"Proven: {models}, of {sizes} {ranges(result.sizes)}."
     if result.request.within is not None and result.stats.finished and not result.request.gap:

@@ -120,7 +120,7 @@ class Model(Fit, Printed):
 
     def with_data(self, data: Any) -> "Model":
         """The same model, with its training rows from a frame or a pair (X, y)."""
-        return replace(self, training=self.training.with_rows(data))
+        return replace(self, training=self.training.with_rows(data, self.reduction))
 
     def to_statsmodels(self, data: Any = None, **fit_options: Any) -> Any:
         """The same fit in statsmodels, for robust errors and diagnostics.
@@ -141,7 +141,7 @@ class Model(Fit, Printed):
         """
         if self.ridge:
             raise InputError("statsmodels has no inference for a ridge fit; search without ridge")
-        return fit_in_statsmodels(self.training.with_rows(data), self.columns, fit_options)
+        return fit_in_statsmodels(self.with_data(data).training, self.columns, fit_options)
 
     def plot(
         self, kind: ModelPlot = "coefficients", *, data: Any = None, ax: "Axes | None" = None

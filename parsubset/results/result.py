@@ -245,7 +245,7 @@ class Result(SubsetTable):
         """The same result, with its training rows from a frame or a pair (X, y)."""
         if data is None:
             return self
-        training = self.training.with_rows(data)
+        training = self.training.with_rows(data, self.source.reduction)
         return replace(self, training=training, source=replace(self.source, training=training))
 
     def page(self) -> Page:

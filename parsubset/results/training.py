@@ -10,6 +10,7 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data.design import Design
 from parsubset.data.encoding import Encoding
 from parsubset.data.preparing import read_again
+from parsubset.data.reduce import Reduction
 from parsubset.data.response import Response
 from parsubset.errors import InputError
 from parsubset.families.base import Family
@@ -18,6 +19,8 @@ from parsubset.report.text import count, printable
 
 # The same rows give the same column sums to many more digits than this.
 SAME_DATA = 1e-9
+# Reductions by other blocks or another algorithm agree better than this.
+SAME_REDUCTION = 1e-6
 
 
 class Linear(NamedTuple):
@@ -71,8 +74,11 @@ class Training:
             return self
         return replace(self, rows=None, fingerprint=self.rows.fingerprint())
 
-    def with_rows(self, data: Any) -> "Training":
-        """With the training rows, read again from a frame or a pair (X, y), if there is one."""
+    def with_rows(self, data: Any, reduction: Reduction | None = None) -> "Training":
+        """With the training rows, read again from a frame or a pair (X, y), if there is one.
+
+        Dask data and files of format 1 leave no fingerprint, so their `reduction` is the check.
+        """
         if data is None:
             return self
         centred = self.intercept or not self.family.has_intercept
@@ -80,8 +86,12 @@ class Training:
         if rows.n != self.n:
             raise InputError(f"data has {rows.n:,} complete rows, but the fit had {self.n:,}")
         known = self.without_rows().fingerprint
-        if known is not None and not np.allclose(rows.fingerprint(), known, SAME_DATA, 0):
-            raise InputError("data has other values than the rows that were fitted")
+        if known is not None:
+            same = np.allclose(rows.fingerprint(), known, SAME_DATA, 0)
+        else:
+            same = reduction is None or _agree(rows.reduction, reduction)
+        if not same:
+            raise InputError("data has other values or weights than the rows that were fitted")
         return replace(self, rows=rows)
 
     def require_rows(self, need: str) -> Design:
@@ -133,3 +143,12 @@ class Training:
         labels = pd.Series(self.response.classes).to_numpy()[chosen]
         unknown = np.isnan(eta[:, :, 0])
         return np.where(unknown, np.array(None), labels) if unknown.any() else labels
+
+
+def _agree(one: Reduction, other: Reduction) -> bool:
+    """In each column's mean, length and correlation with the response."""
+    return (
+        np.allclose(one.scales, other.scales, SAME_REDUCTION, 0)
+        and np.allclose(one.means / one.scales, other.means / one.scales, atol=SAME_REDUCTION)
+        and np.allclose(one.r[:, -1] @ one.r, other.r[:, -1] @ other.r, 0, SAME_REDUCTION)
+    )

@@ -105,9 +105,10 @@ def test_a_wide_sparse_search_is_saved_without_anything_quadratic(tmp_path):
         (PENGUINS.drop(columns="sex"), "lacks 'sex'"),
     ],
 )
-def test_other_rows_than_those_fitted_are_refused(rows, message):
+@pytest.mark.parametrize("file", [VERSION_1, version_2("search")], ids=["1", "2"])
+def test_other_rows_than_those_fitted_are_refused(file, rows, message):
     with pytest.raises(InputError, match=message):
-        load(version_2("search"), data=rows)
+        load(file, data=rows)
 
 
 @pytest.mark.parametrize("name", VERSION_2)
