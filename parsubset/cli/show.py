@@ -20,6 +20,8 @@ from parsubset.cli.saved import (
 from parsubset.options.shown import ModelPlot, PathPlot, Per, Plot
 from parsubset.report.page import Page, columns_of
 
+MOST_ROWS = 60  # of a ranking or importance that is printed as text
+
 
 @click.command(short_help="Print a saved result, or one of its models.")
 @saved_argument
@@ -123,10 +125,13 @@ def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: st
     if form == "csv":
         write(as_csv(frame, index=True))
         return
+    heading, notes = description.of_weighing(result, view, choice.criterion, choice.top)
+    if len(frame) > MOST_ROWS and view != "average":
+        notes.append(f"Showing the leading {MOST_ROWS} of {len(frame):,} rows; CSV has all.")
+        frame = frame.head(MOST_ROWS)
     if view == "importance":
         frame = frame.map("{:.3f}".format)
     table = columns_of(frame.reset_index()) if view == "ranking" else columns_of(frame, labels=True)
-    heading, notes = description.of_weighing(result, view, choice.criterion, choice.top)
     print_text(Page(heading, table, notes).text())
 
 

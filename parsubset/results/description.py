@@ -95,6 +95,19 @@ def peculiarities(result: SubsetTable) -> list[str]:
     return remarks + _dependencies(result, room)
 
 
+def doubt(result: SubsetTable) -> str:
+    """Why a choice that is not proven may not be the best."""
+    if result.direction:
+        cause = "Stepwise selection tries only some models"
+    elif result.may_lack_terms:
+        cause = "parsubset 0.1 left out any term with a dependent column"
+    elif result.stats.finished:
+        cause = "The search allowed a gap"
+    else:
+        cause = "The search stopped early"
+    return f"{cause}, so the chosen model is the best that was found, and a better one may exist."
+
+
 def size_limit(result: SubsetTable, chosen: int) -> list[str]:
     """A warning, if the chosen size is the largest that the search allowed."""
     request = result.request
@@ -179,7 +192,7 @@ def _dependencies(result: SubsetTable, room: int) -> list[str]:
         remarks.append(f"{printable(name)} {fact}.")
     if (more := len(found) - MOST_DEPENDENCIES) > 0:
         remarks.append(f"`dependencies` lists {count(more, 'more dependent column')}.")
-    if found and result.source.rules is None and result.source.constraints.links_columns:
+    if result.may_lack_terms:
         remarks.append("parsubset 0.1 left out any term with such a column, so search again.")
     return remarks
 

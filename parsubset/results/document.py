@@ -25,8 +25,8 @@ SIZES_AROUND = 10  # of a long table, so many sizes are listed on each side of t
 def report_html(result: SubsetTable, chosen: Fit) -> str:
     document = Document(f"Model selection for {result.training.subject()}")
     criterion = averaging.weighing_criterion(result, None)
-    if doubt := methods.doubt(result, chosen):
-        document.warn(doubt)
+    if not chosen.proven:
+        document.warn(description.doubt(result))
     _data(document, result, chosen)
     _chosen(document, result, chosen)
     _ranking(document, result, criterion)

@@ -70,19 +70,6 @@ def candidates(result: SubsetTable) -> list[str]:
     return texts
 
 
-def doubt(result: SubsetTable, chosen: Fit) -> str:
-    """Why a better model may exist, if one may."""
-    if chosen.proven:
-        return ""
-    if result.direction:
-        cause = "Stepwise selection tries only some models"
-    elif result.stats.finished:
-        cause = f"The search accepted models within {percent(result.request.gap)} of the optimum"
-    else:
-        cause = "The search stopped before its proof was complete"
-    return f"{cause}, so a better model than the chosen one may exist."
-
-
 def procedure(result: SubsetTable, chosen: Fit) -> str:
     return " ".join([_fitting(result), _searching(result), _choosing(result, chosen)])
 

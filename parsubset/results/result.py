@@ -86,12 +86,7 @@ class Result(SubsetTable):
         """
         model = self._best(criterion)
         if not model.proven and self.direction is None:
-            cause = "allowed a gap" if self.stats.finished else "stopped early"
-            warnings.warn(
-                f"the search {cause}, so this is the best model that it found, and a better one "
-                "may exist",
-                stacklevel=2,
-            )
+            warnings.warn(description.doubt(self), stacklevel=2)
         return model
 
     def ranking(self, criterion: By = None) -> pd.DataFrame:

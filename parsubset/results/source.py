@@ -53,7 +53,7 @@ class Source:
             return self.searched
         if self.reduction and training.family.linear:
             return LeastSquaresProblem(self.reduction, self.constraints, self.request.ridge)
-        design = training.require_rows("weighing all models").with_rules(self.rules or Rules())
+        design = training.require_rows("importance without `top`").with_rules(self.rules or Rules())
         return choose_problem(design, training.family, self.request.ridge, self.request.max_size)
 
     @property

@@ -85,6 +85,12 @@ class SubsetTable(ModelSequence):
             if column not in spare
         }
 
+    @property
+    def may_lack_terms(self) -> bool:
+        """Whether parsubset 0.1 made the table, and so left out terms with a dependent column."""
+        from_format_1 = self.source.rules is None
+        return from_format_1 and self.source.constraints.links_columns and bool(self.dependencies)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row a model, by size and then rank, or by the criterion that was searched by."""
@@ -266,6 +272,8 @@ class SubsetTable(ModelSequence):
         Under a ridge penalty, the place is among the best models of each size only.
         """
         found = self.found
+        if self.may_lack_terms:
+            return np.zeros(len(found.proven), bool)
         if self.criterion is not None:
             return found.proven & (criterion == self.criterion)
         if self.direction or not self.stats.finished:

@@ -136,6 +136,7 @@ class CrossValidation(Stored):
             marks[row].append(rule)
         if isinstance(self.fit, Result):
             notes += size_limit(self.fit, self.fit.sizes[self.fit.tuned_row()])
+        notes += self._ridge_limit()
         if np.isnan(error).any():
             notes.append("A row with no error is a model that some fold's rows cannot fit.")
         notes += {f"The fit to all the rows {fit.shortfall}." for fit in self.fits if fit.shortfall}
@@ -153,6 +154,17 @@ class CrossValidation(Stored):
             "unfinished": self.unfinished,
             "remarks": self.remarks,
         }
+
+    def _ridge_limit(self) -> list[str]:
+        """A warning, if the chosen penalty is at an end of those that were tried."""
+        if len(self.fits) < 2:
+            return []
+        ridges = [fit.ridge for fit in self.fits]
+        if self.fit.ridge == max(ridges):
+            return ["The chosen penalty is the strongest tried, so a stronger one may do better."]
+        if self.fit.ridge == min(ridges) > 0:
+            return ["The chosen penalty is the weakest tried, so a weaker one may do better."]
+        return []
 
     def _describe(self, rule: Rule) -> str:
         """The rule, and the model that it chooses."""

@@ -117,6 +117,12 @@ def test_show_gives_the_ranking_and_the_average():
     assert "\nf " in run("show r.json --importance").stdout
 
 
+def test_a_long_ranking_is_cut_short_as_text_but_not_as_csv():
+    run("search data.csv --top 30 --output r.json --formula", "y ~ . + log(a) + log(b)")
+    assert "Showing the leading 60 of 128 rows" in run("show r.json --ranking").stdout
+    assert len(printed("show r.json --ranking --format csv")) == 128
+
+
 def test_predict_carries_an_identifier_and_gives_an_interval(frame):
     run(f"{SEARCH} --output r.json")
     frame.assign(id=[f"{row:03}" for row in frame.index]).to_csv("new.csv", index=False)

@@ -63,7 +63,7 @@ def test_a_stopped_search_of_long_names_fits_the_window_and_warns(browser, page,
     visit = browser.visit(page)
     assert (visit.requests, visit.complaints, visit.overflows) == ([], [], False)
     assert len(visit.image_widths) == 5 and all(visit.image_widths)
-    assert "a better model than the chosen one may exist" in visit.text
+    assert "The search stopped early, so the chosen model is the best that was found" in visit.text
     assert "is not proven to be the best" in visit.text
 
 

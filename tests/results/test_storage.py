@@ -60,6 +60,13 @@ def test_version_1_weighs_only_its_table_also_when_saved_again(tmp_path):
         assert found["error"].isna().all()
 
 
+def test_version_1_is_not_called_proven_where_it_left_out_a_term():
+    saved = load(VERSION_1.with_name("banned_version_1.json"))
+    with pytest.warns(UserWarning, match="left out any term with a dependent column"):
+        assert not saved.best().proven
+    assert "search again" in str(saved)
+
+
 @pytest.mark.parametrize("name", VERSION_2)
 def test_version_2_opens_whole(name):
     saved, fresh = load(version_2(name), data=PENGUINS), VERSION_2[name]()

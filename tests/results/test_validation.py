@@ -21,6 +21,10 @@ def test_each_rule_has_its_own_penalty_and_size(checked):
     assert (checked.best("1se").ridge, checked.best("1se").size) == (50, 1)
 
 
+def test_a_penalty_at_the_end_of_those_tried_is_pointed_out(checked):
+    assert "a weaker one may do better" in str(checked)
+
+
 def test_a_saved_fit_keeps_its_rules_choice_and_does_not_answer_for_the_other(checked, tmp_path):
     checked.tuned("1se").save(tmp_path / "fit.json")
     fit = load(tmp_path / "fit.json")
