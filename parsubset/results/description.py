@@ -111,7 +111,8 @@ def doubt(result: SubsetTable) -> str:
 def size_limit(result: SubsetTable, chosen: int) -> list[str]:
     """A warning, if the chosen size is the largest that the search allowed."""
     request = result.request
-    if request.min_size < chosen == request.max_size < result.training.encoding.candidates:
+    has_room = request.min_size < chosen < result.training.encoding.candidates
+    if has_room and chosen == request.max_size:
         return ["The chosen size is `max_size`, so a larger model may do better."]
     return []
 

@@ -8,12 +8,12 @@ from parsubset.report.text import cell, percent
 
 def test_a_model_is_whole_where_it_fits_and_otherwise_shown_by_its_changes(monkeypatch):
     names = [f"name_{j}" for j in range(21)]
-    page = Page("", {"size": [2, 20, 20], "terms": [(*names[:2],), (*names[:20],), (*names[1:],)]})
+    page = Page("", {"size": [2, 20, 20], "terms": [("a", "b"), (*names[:20],), (*names[1:],)]})
     monkeypatch.setenv("COLUMNS", "200")
     assert page.text().splitlines()[-1] == "  20  " + ", ".join(names[1:])
     monkeypatch.setenv("COLUMNS", "40")
     assert "  20  +name_20 -name_0\n\n+ and - are changes" in page.text()
-    assert "   2  name_0, name_1\n" in page.text()
+    assert "   2  a, b\n" in page.text()
 
 
 def test_long_models_are_shown_without_the_terms_that_they_share(monkeypatch):
