@@ -1,18 +1,20 @@
 """Sort a call's arguments into a source of rows, terms, a response and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from parsubset.data.blocks import Block, FileSource, Source
 from parsubset.data.response import WIDTHS, Response
-from parsubset.data.table import Table, as_spelled, unknown
+from parsubset.data.table import Table, is_lazy
 from parsubset.data.terms import Terms
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.io.files import FileBlocks
 
 MAX_COLUMNS = 2_000_000
+# The call by which a formula gives each kind of response its columns.
+PAIRINGS = {"survival": "Surv", "binary": "cbind", "share": "cbind", "multiple": "cbind"}
 
 
 class Arguments(NamedTuple):
@@ -38,47 +40,57 @@ def parse_arguments(
     intercept: bool,
     kind: str,
     client: Any = None,
-    reserved: Sequence[str] = (),
+    reserved: Mapping[str, str] | None = None,
 ) -> Arguments:
     """Text in place of `y`, `weights` or `offset` names a column, which is then no predictor.
 
-    `kind` is that of the response. Dask data is computed on `client`, if there is one.
+    Nor is a column that an option has `reserved`. `kind` is that of the response. Dask data is
+    computed on `client`, if there is one.
     """
-    formula = x if isinstance(x, str) else None
-    if formula is not None and (data is None or y is not None):
+    has_formula = isinstance(x, str)
+    if has_formula and (data is None or y is not None):
         raise InputError("a formula takes its columns from data=, and no y: ('y ~ .', data=frame)")
-    if formula is None and (data is not None or y is None):
+    if not has_formula and (data is not None or y is None):
         raise InputError("give X and the response y, or else a formula and data=")
-    named = [y] if isinstance(y, str) else []
-    if (
-        isinstance(y, list | tuple)
-        and 1 < len(y) <= WIDTHS[kind][1]
-        and all(isinstance(name, str) for name in y)
-    ):
-        named = list(y)
-    values = (None if isinstance(given, str) else given for given in (weights, offset))
-    source = _source(x if formula is None else data, None if named else y, *values, client=client)
+    named = _response_columns(y, kind)
+    source = source_of(
+        data if has_formula else x,
+        None if named else y,
+        None if isinstance(weights, str) else weights,
+        None if isinstance(offset, str) else offset,
+        client,
+    )
     head = source.head
     if len(head.x.names) > MAX_COLUMNS:
         raise InputError(f"X has {len(head.x.names):,} columns, and the limit is {MAX_COLUMNS:,}")
 
-    named = [_column(head.x, "the response", name) for name in named]
-    taken = {*named, *(_column(head.x, "the column", name) for name in reserved)}
-    response = Response(
-        kind, tuple(Variable(name, (name,)) for name in named or head.y.names * (formula is None))
-    )
+    named = [head.x.find("the response", name) for name in named]
+    taken = {*named, *(head.x.find(option, name) for option, name in (reserved or {}).items())}
+    responses = named if named or has_formula else head.y.names
+    response = Response(kind, tuple(map(Variable.of_column, responses)))
     if isinstance(weights, str):
-        taken.add(weights := _column(head.x, "the weights column", weights))
+        weights = head.x.find("the weights column", weights)
+        taken.add(weights)
     elif weights is not None:
         weights = _only_name(head.weights, "weights")
     if isinstance(offset, str):
-        taken.add(offset := _column(head.x, "the offset column", offset))
-        response = replace(response, offsets=(Variable(offset, (offset,)),))
+        offset = head.x.find("the offset column", offset)
+        taken.add(offset)
+        response = replace(response, offsets=(Variable.of_column(offset),))
     elif head.offset is not None:
         response = replace(response, separate_offset=_only_name(head.offset, "offset"))
+
     free = [name for name in head.x.names if name not in taken] if taken else head.x.names
     found = Arguments(source, None, free, replace(response, weights=weights), intercept)
-    return _checked(found if formula is None else _with_formula(found, formula))
+    return _checked(_with_formula(found, x) if has_formula else found)
+
+
+def _response_columns(y: Any, kind: str) -> list[str]:
+    """The names that y gives, or none if it holds values."""
+    if isinstance(y, str):
+        return [y]
+    may_be_names = isinstance(y, list | tuple) and len(y) <= WIDTHS[kind][1]
+    return list(y) if may_be_names and all(isinstance(name, str) for name in y) else []
 
 
 def _with_formula(given: Arguments, formula: str) -> Arguments:
@@ -86,20 +98,19 @@ def _with_formula(given: Arguments, formula: str) -> Arguments:
 
     columns, response = given.source.head.x.position, given.response
     parsed = parse(formula, columns, given.inputs)
-    terms, wanted = (
-        parsed.terms,
-        {"survival": "Surv", "binary": "cbind", "share": "cbind", "multiple": "cbind"},
-    )
-    if parsed.pairing not in (None, wanted.get(response.kind)):
-        raise InputError(
-            f"{parsed.pairing}(...) needs family={'cox' if parsed.pairing == 'Surv' else 'binomial'!r} (--family)"
-        )
-    variables, offsets, strata = (
-        tuple(Variable(label, terms.inputs(label)) for label in labels)
-        for labels in (parsed.responses, parsed.offsets, parsed.strata)
-    )
+    terms = parsed.terms
+    if parsed.pairing not in (None, PAIRINGS.get(response.kind)):
+        family = "cox" if parsed.pairing == "Surv" else "binomial"
+        raise InputError(f"{parsed.pairing}(...) needs family={family!r} (--family {family})")
+
+    def variables(labels: list[str]) -> tuple[Variable, ...]:
+        return tuple(Variable(label, terms.inputs(label)) for label in labels)
+
     response = replace(
-        response, variables=variables, offsets=response.offsets + offsets, strata=strata
+        response,
+        variables=variables(parsed.responses),
+        offsets=response.offsets + variables(parsed.offsets),
+        strata=variables(parsed.strata),
     )
     used = {name for term in terms.terms for label in term for name in terms.inputs(label)}
     inputs = [name for name in columns if name in used]
@@ -107,25 +118,19 @@ def _with_formula(given: Arguments, formula: str) -> Arguments:
 
 
 def _checked(given: Arguments) -> Arguments:
-    response, (least, most) = given.response, WIDTHS[given.response.kind]
+    response = given.response
+    least, most = WIDTHS[response.kind]
     if not least <= len(response.variables) <= most:
-        wanted = (
-            "a time and an event, as in Surv(time, event)"
-            if least == 2
-            else "one column" + ", or successes and failures" * (most == 2)
-        )
+        wanted = "one column" + ", or successes and failures" * (most == 2)
+        if response.kind == "survival":
+            wanted = "a time and an event, as in Surv(time, event)"
         raise InputError(f"the response must be {wanted}, but it has {len(response.variables)}")
     if response.strata and response.kind != "survival":
         raise InputError("strata(...) needs family='cox'; for another family, include the factor")
-    if response.kind in ("classes", "multiple") and (response.offsets or response.separate_offset):
+    if response.kind in ("classes", "multiple") and response.all_offsets:
         raise InputError("an offset needs a response with one linear predictor")
+    # Cox's model is blind to a shift, so its columns are centred whatever was asked.
     return given._replace(intercept=given.intercept or response.kind == "survival")
-
-
-def _column(table: Table, role: str, name: str) -> str:
-    if (name := as_spelled(name, table.position)) not in table.position:
-        raise unknown(role, name, table.position)
-    return name
 
 
 def _only_name(table: Table, role: str) -> str:
@@ -134,14 +139,17 @@ def _only_name(table: Table, role: str) -> str:
     return table.names[0]
 
 
-def _source(x: Any, y: Any, weights: Any, offset: Any, client: Any) -> Source:
-    lazy = any(hasattr(type(data), "__dask_graph__") for data in (x, y, weights, offset))
-    if offset is not None and (lazy or isinstance(x, FileBlocks | Source)):
+def source_of(
+    x: Any, y: Any = None, weights: Any = None, offset: Any = None, client: Any = None
+) -> Source:
+    """The rows of these values, kept paired wherever they are."""
+    lazy = any(map(is_lazy, (x, y, weights, offset)))
+    if offset is not None and (lazy or isinstance(x, FileBlocks)):
         raise InputError("with Dask data or a file read in blocks, give offset as a column's name")
-    if isinstance(x, FileBlocks | Source):
+    if isinstance(x, FileBlocks):
         if y is not None or weights is not None:
             raise InputError("with a file read in blocks, give y and weights as column names")
-        return x if isinstance(x, Source) else FileSource(Block(x.head), x)
+        return FileSource(Block(x.head), x)
     if lazy:
         from parsubset.data.tall import dask_source
 

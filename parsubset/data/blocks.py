@@ -39,16 +39,13 @@ class Block:
     """Rows of X with their response and weights, each of which may be among X's columns."""
 
     def __init__(self, x: Any, y: Any = None, weights: Any = None, offset: Any = None) -> None:
-        self.x = x if isinstance(x, Table) else Table(x)
-        self.y = self.x if y is None else Table(y, "y")
-        self.weights = self.x if weights is None else Table(weights, "weights")
-        self.offset = None if offset is None else Table(offset, "offset")
+        self.x = _as_table(x, "X")
+        self.y = self.x if y is None else _as_table(y, "y")
+        self.weights = self.x if weights is None else _as_table(weights, "weights")
+        self.offset = None if offset is None else _as_table(offset, "offset")
+        others = {"y": self.y, "weights": self.weights, "offset": self.offset or self.x}
         owner, index = "X", self.x.index
-        for role, table in (
-            ("y", self.y),
-            ("weights", self.weights),
-            ("offset", self.offset or self.x),
-        ):
+        for role, table in others.items():
             check_length(role, table.size, self.x.size)
             if index is None:
                 owner, index = role, table.index
@@ -77,10 +74,15 @@ class Block:
             keep &= ~missing
         dropped = int(wanted - np.count_nonzero(keep))
         weights = None if weights is None else weights[keep]
-        offset = self.offset and self.offset.take(keep).numbers(self.offset.names)[:, 0]
-        return Complete(
-            self.x.take(keep), self.y.take(keep), weights, offset, keep, dropped, +counts
-        )
+        offset = None
+        if self.offset:
+            offset = self.offset.take(keep).numbers(self.offset.names)[:, 0]
+        x, y = self.x.take(keep), self.y.take(keep)
+        return Complete(x, y, weights, offset, keep, dropped, +counts)
+
+
+def _as_table(data: Any, role: str) -> Table:
+    return data if isinstance(data, Table) else Table(data, role)
 
 
 def check_length(role: str, length: int, rows: int) -> None:

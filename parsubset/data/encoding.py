@@ -34,12 +34,9 @@ class Encoding:
     @cached_property
     def terms(self) -> dict[str, tuple[int, ...]]:
         """Each variable or term, and its columns."""
-        plain = self.columns_by_term is None
-        return (
-            {name: (j,) for j, name in enumerate(self.names)}
-            if plain
-            else self.columns_by_term or {}
-        )
+        if self.columns_by_term is None:
+            return {name: (j,) for j, name in enumerate(self.names)}
+        return self.columns_by_term
 
     @property
     def candidates(self) -> int:
@@ -53,7 +50,7 @@ class Encoding:
         return self._owners[column] if self.recipes else self.names[column]
 
     def term_names(self, term_of: Ints, labels: Iterable[tuple[int, str]]) -> tuple[str, ...]:
-        """Of terms numbered by column. A group is named as the user named it, or else by its parts."""
+        """Of terms numbered by column. A group has the user's name, or else that of its parts."""
         if not self.recipes and term_of[-1] == len(term_of) - 1:
             return self.names
         parts: list[list[str]] = [[] for _ in range(term_of.max() + 1)]
@@ -69,22 +66,25 @@ class Encoding:
         for column in columns.tolist():
             term = self.term_at(column)
             longest[term] = max(longest.get(term, ()), self._recipe(self.names[column]), key=len)
-        return [
-            ":".join(
-                self.variables[x].in_formula if x in self.variables else quoted(x)
-                for x, _ in recipe
-            )
-            for recipe in longest.values()
-        ]
+        return [":".join(self._in_formula(x) for x, _ in recipe) for recipe in longest.values()]
 
     def are_dummies(self, columns: Ints) -> Bools:
         """Whether each column is made of factors alone."""
-        factors = {
-            label for label, variable in self.variables.items() if variable.levels is not None
+        factors = {label for label, one in self.variables.items() if one.levels is not None}
+        labels = (dict(self._recipe(self.names[j])) for j in columns)
+        return np.array(list(map(factors.issuperset, labels)), bool)
+
+    def without_spares(self) -> "Encoding":
+        """The encoding of the whole formula alone."""
+        kept = np.delete(np.arange(len(self.names)), self.spare).tolist()
+        places = {column: place for place, column in enumerate(kept)}
+        names = tuple(self.names[j] for j in kept)
+        terms = {
+            term: tuple(places[j] for j in columns if j in places)
+            for term, columns in self.terms.items()
         }
-        return np.array(
-            [factors >= dict(self._recipe(self.names[j])).keys() for j in columns], bool
-        )
+        recipes = {name: self.recipes[name] for name in names if name in self.recipes}
+        return Encoding(names, self.inputs, terms, recipes, self.variables)
 
     def recoded(self, models: Ints) -> Ints:
         """Where a term has as many columns in a model as its full set, that set stands for them."""
@@ -123,7 +123,8 @@ class Encoding:
             for label, number in self._recipe(name):
                 wanted[label][number] = None
         plain = [label for label in wanted if label not in self.variables]
-        keys, values = [(label, 0) for label in plain], list(table.numbers(plain, optional).T)
+        keys = [(label, 0) for label in plain]
+        values = list(table.numbers(plain, optional).T)
         for label, numbers in wanted.items():
             if label in self.variables:
                 keys += [(label, number) for number in numbers]
@@ -137,10 +138,10 @@ class Encoding:
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists, dicts, text and numbers."""
+        terms = self.columns_by_term
         return {
             "names": list(self.names),
-            "terms": self.columns_by_term
-            and {term: list(columns) for term, columns in self.terms.items()},
+            "terms": terms and {term: list(columns) for term, columns in terms.items()},
             "inputs": list(self.inputs),
             "recipes": {name: list(map(list, recipe)) for name, recipe in self.recipes.items()},
             "variables": [variable.to_json() for variable in self.variables.values()],
@@ -152,17 +153,19 @@ class Encoding:
     def from_json(cls, saved: Mapping[str, Any]) -> "Encoding":
         """The inverse of `to_json`. Nothing in `saved` is ever run as code."""
         try:
-            variables, terms = list(map(Variable.from_json, saved["variables"])), saved["terms"]
+            variables = map(Variable.from_json, saved["variables"])
+            terms = saved["terms"]
+            if terms is not None:
+                terms = {term: tuple(map(int, columns)) for term, columns in terms.items()}
+            recipes = {
+                name: tuple((label, int(number)) for label, number in recipe)
+                for name, recipe in saved["recipes"].items()
+            }
             encoding = cls(
                 texts(saved["names"]),
                 texts(saved["inputs"]),
-                None
-                if terms is None
-                else {term: tuple(map(int, columns)) for term, columns in terms.items()},
-                {
-                    name: tuple((label, int(number)) for label, number in recipe)
-                    for name, recipe in saved["recipes"].items()
-                },
+                terms,
+                recipes,
                 {variable.label: variable for variable in variables},
                 tuple(tuple(map(int, columns)) for columns in saved.get("full", ())),
                 list(map(int, saved.get("spare", ()))),
@@ -191,7 +194,11 @@ class Encoding:
     def _recipe(self, name: str) -> Recipe:
         return self.recipes.get(name, ((name, 0),))
 
+    def _in_formula(self, label: str) -> str:
+        return self.variables[label].in_formula if label in self.variables else quoted(label)
+
     def needs(self, names: Iterable[str]) -> list[str]:
+        """The raw columns behind these predictors."""
         labels = (label for name in names for label, _ in self._recipe(name))
         inputs = (self.variables[x].inputs if x in self.variables else [x] for x in labels)
         return list(dict.fromkeys(name for some in inputs for name in some))
@@ -202,11 +209,7 @@ class Encoding:
             return new
         if isinstance(new, pd.Series) and len(self.inputs) > 1 and new.name not in self.inputs:
             new = new.to_frame().T.infer_objects()  # one row, as `frame.iloc[0]` gives it
-        elif (
-            isinstance(new, Mapping)
-            and not hasattr(new, "toarray")
-            and all(map(pd.api.types.is_scalar, new.values()))
-        ):
+        elif isinstance(new, Mapping) and _is_one_row(new):
             new = pd.DataFrame([new])
         table = Table(new)
         numbered = isinstance(getattr(new, "columns", None), pd.RangeIndex)
@@ -221,3 +224,8 @@ class Encoding:
             )
         table.rename(self.inputs)
         return table
+
+
+def _is_one_row(new: Mapping[Any, Any]) -> bool:
+    is_sparse = hasattr(new, "toarray")  # one of SciPy's matrices is a dict
+    return not is_sparse and all(map(pd.api.types.is_scalar, new.values()))

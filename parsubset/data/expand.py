@@ -1,6 +1,6 @@
 """Turn terms into columns, named and coded as formulaic names and codes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, combinations, product
 from math import prod
 
@@ -31,55 +31,70 @@ def expand(
     derived = [term for term in kept if len(term) > 1 or term[0] in fields]
     scopes = _scopes(derived, terms, fields, intercept)
     incomplete = set() if margins is None else _incomplete(scopes, fields, intercept, margins)
+
+    widths = {term: sum(_width(scope, fields) for scope in scopes[term]) for term in derived}
     for term in incomplete:
-        scopes[term].append([(label, False) for label in term])
-
-    def choices(label: str, reduced: bool) -> dict[str, int]:
-        if label not in fields:
-            return {label: 0}
-        return (fields[label].reduced or {}) if reduced else fields[label].full
-
-    widths = {t: sum(prod(len(choices(*x)) for x in scope) for scope in scopes[t]) for t in derived}
+        widths[term] += _width(_every_cell(term), fields)
     if (total := sum(widths.values())) > MAX_EXPANDED:
         widest = max(widths, key=widths.__getitem__)
         raise InputError(
             f"the terms expand to {total:,} columns ({':'.join(widest)!r} to {widths[widest]:,}), "
             f"and the limit is {MAX_EXPANDED:,}; use fewer interactions or levels"
         )
+
     names: list[str] = []
     columns: dict[str, tuple[int, ...]] = {}
     recipes: dict[str, Recipe] = {}
-    full, spare = [], list[int]()
+    full: list[tuple[int, ...]] = []
+    spare: list[int] = []
     for term in kept:
+        first = len(names)
         if term not in widths:
-            columns[term[0]] = (len(names),)
             names.append(term[0])
-            continue
-        own: dict[str, int] = {}
-        for scope in scopes[term]:
-            options, made, before = (
-                [[(x[0], *item) for item in choices(*x).items()] for x in scope],
-                [],
-                len(names),
-            )
-            for parts in product(*reversed(options)):  # the first variable changes fastest
-                name = ":".join(name for _, name, _ in reversed(parts))
-                if not (term in incomplete and name in own):  # a spline's two codings share columns
-                    own[name], recipes[name] = (
-                        len(names),
-                        tuple((label, number) for label, _, number in reversed(parts)),
-                    )
-                    names.append(name)
-                made.append(own[name])
-        columns[":".join(term)] = tuple(own.values())
+        else:
+            made = [column for scope in scopes[term] for column in _columns(scope, fields)]
+            names += [name for name, _ in made]
+            recipes.update(made)
         if term in incomplete:
-            full.append(tuple(made))
-            spare += range(before, len(names))
+            own = {name: first + j for j, name in enumerate(names[first:])}
+            positions = []
+            for name, recipe in _columns(_every_cell(term), fields):
+                if name not in own:  # a spline's two codings share columns
+                    own[name], recipes[name] = len(names), recipe
+                    spare.append(len(names))
+                    names.append(name)
+                positions.append(own[name])
+            full.append(tuple(positions))
+        columns[":".join(term)] = tuple(range(first, len(names)))
     if derived:
         check_distinct(names)
         check_distinct([":".join(term) for term in kept])
     variables = {label: found.variable for label, found in fields.items()}
     return Encoding(tuple(names), tuple(inputs), columns, recipes, variables, tuple(full), spare)
+
+
+def _every_cell(term: Term) -> Scope:
+    return [(label, False) for label in term]
+
+
+def _choices(label: str, reduced: bool, fields: Mapping[str, Fields]) -> dict[str, int]:
+    """The names and numbers of the fields that a variable gives a product."""
+    if label not in fields:
+        return {label: 0}
+    return (fields[label].reduced or {}) if reduced else fields[label].full
+
+
+def _width(scope: Scope, fields: Mapping[str, Fields]) -> int:
+    return prod(len(_choices(label, reduced, fields)) for label, reduced in scope)
+
+
+def _columns(scope: Scope, fields: Mapping[str, Fields]) -> Iterator[tuple[str, Recipe]]:
+    """Each column's name and recipe. The first variable changes fastest."""
+    labels = [label for label, _ in scope]
+    choices = [_choices(label, reduced, fields).items() for label, reduced in scope]
+    for backwards in product(*reversed(choices)):
+        names, numbers = zip(*reversed(backwards), strict=True)
+        yield ":".join(names), tuple(zip(labels, numbers, strict=True))
 
 
 def _incomplete(
@@ -88,7 +103,7 @@ def _incomplete(
     intercept: bool,
     margins: Sequence[tuple[Term, Term]],
 ) -> set[Term]:
-    """The terms whose columns, with those that always accompany them, span less than all its cells.
+    """The terms whose columns, with those that always accompany them, span less than their cells.
 
     A factor with every level spans what it does without one, and what the product does without it.
     """
@@ -99,22 +114,16 @@ def _incomplete(
         choices = chain.from_iterable(combinations(whole, count) for count in range(len(whole) + 1))
         return {frozenset(dict(scope)).difference(without) for without in choices}
 
-    def cells(term: Term) -> set[frozenset[str]]:
-        return pieces([(label, False) for label in term])
-
     lacking = {
-        term: cells(term).difference(*map(pieces, found))
+        term: pieces(_every_cell(term)).difference(*map(pieces, found))
         for term, found in scopes.items()
         if not factors.isdisjoint(term)
     }
     for term, margin in margins:
         if term in lacking:
-            lacking[term] -= cells(margin)
-    return {
-        term
-        for term, missing in lacking.items()
-        if missing - ({frozenset()} if intercept else set())
-    }
+            lacking[term] -= pieces(_every_cell(margin))
+    constant: set[frozenset[str]] = {frozenset()} if intercept else set()
+    return {term for term, missing in lacking.items() if missing - constant}
 
 
 def _scopes(

@@ -24,6 +24,8 @@ MAX_PRODUCTS = 100_000  # that one operator forms
 MAX_ORDER = 10  # variables in one interaction
 MAX_FACTORS = 6  # of those; the work of coding an interaction explodes with them
 SPECIAL = re.compile(r"(cbind|Surv|offset|strata)\((.*)\)", re.DOTALL)
+KEYWORD = re.compile(r"^\s*\w+\s*=(?!=)")
+PARSER_ERRORS = (FormulaicError, SyntaxError, RecursionError, ValueError, TypeError, LookupError)
 NAME = "$"  # marks a column's name, so that one called 1 or log(x) is not taken for anything else
 
 
@@ -36,97 +38,118 @@ class Parsed(NamedTuple):
     strata: list[str]
 
 
-def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> Parsed:
-    """A dot stands for the `free` columns, less those of the response, offsets and strata."""
-    expressions: dict[str, Expression] = {}
-    special: dict[str, tuple[str, list[str]]] = {}  # a call's function, and its arguments' labels
+class _Labels:
+    """Names the variables of a formula, and keeps the expressions and special calls among them."""
 
-    def expression_label(text: str) -> str:
-        if text.strip("`") in columns:
-            return text if text in columns else text.strip("`")
-        if call := SPECIAL.fullmatch(text):
-            special[text] = call[1], list(map(expression_label, _arguments(call[2])))
-        elif text not in expressions:
-            expressions[text] = Expression(text, columns)
-        return text
+    def __init__(self, columns: Collection[str]) -> None:
+        self._columns = columns
+        self.expressions: dict[str, Expression] = {}
+        self.calls: dict[str, tuple[str, list[str]]] = {}  # a function, and its arguments' labels
 
-    def label(factor: Any) -> str:
+    def of(self, factor: Any) -> str:
         if factor.eval_method is Factor.EvalMethod.PYTHON:
-            return expression_label(factor.expr)
+            return self._of_expression(factor.expr)
         if factor.eval_method is Factor.EvalMethod.LITERAL:
             raise InputError(f"the formula has a bare {factor.expr}; put arithmetic in I(...)")
-        if (name := factor.expr.removeprefix(NAME)) not in columns:
-            raise unknown("the formula's name", name, columns)
+        if (name := factor.expr.removeprefix(NAME)) not in self._columns:
+            raise unknown("the formula's name", name, self._columns)
         return name
 
+    def taken(self, responses: list[str]) -> set[str]:
+        """The columns of the response, offsets and strata."""
+        labels = [*responses, *(label for _, some in self.calls.values() for label in some)]
+        names = Terms([], self._columns, [], self.expressions)
+        return {name for label in labels for name in names.inputs(label)}
+
+    def _of_expression(self, text: str) -> str:
+        if text.strip("`") in self._columns:
+            return text if text in self._columns else text.strip("`")
+        if call := SPECIAL.fullmatch(text):
+            self.calls[text] = call[1], list(map(self._of_expression, _arguments(call[2])))
+        elif text not in self.expressions:
+            self.expressions[text] = Expression(text, self._columns)
+        return text
+
+
+def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> Parsed:
+    """A dot stands for the `free` columns, less those of the response, offsets and strata."""
+    labels = _Labels(columns)
     try:
-        parser, dot = _parser()
-        tokens = list(parser.get_tokens_from_formula(formula, context={}))
-        for token in tokens:
-            if token.kind is Token.Kind.NAME:
-                token.token = NAME + token.token
-        factors = [token.to_factor() for token in tokens if token.kind in _VARIABLES]
-        labels = [label(factor) for factor in factors]  # also of terms that are subtracted
-        sides = [token for token in tokens if token.kind in _VARIABLES or "~" in token.token]
-        tilde = next((j for j, token in enumerate(sides) if token.kind not in _VARIABLES), 0)
-        if not tilde:
-            raise InputError(f"the formula {formula!r} has no response; write it as 'y ~ a + b'")
-        names = Terms([], columns, [], expressions)
-        others = [*labels[:tilde], *(argument for _, some in special.values() for argument in some)]
-        taken = {name for other in others for name in names.inputs(other)}
-        dot += [
-            Product([Factor(NAME + name, eval_method="lookup")])
-            for name in free
-            if name not in taken
-        ]
-        tree = parser.get_ast_from_tokens(tokens, context={})
-        parsed = parser.get_terms_from_ast(tree, context={})
+        sides = _sides(formula, labels, free)
     except InputError:
         raise
-    except (
-        FormulaicError,
-        SyntaxError,
-        RecursionError,
-        ValueError,
-        TypeError,
-        LookupError,
-    ) as error:
+    except PARSER_ERRORS as error:
         cause = str(error).splitlines()[0]
         raise InputError(
             f"cannot read the formula {formula[:200]!r}: {cause} "
             "(an unusual name goes in `backticks`)"
         ) from error
-    if any(len(term.factors) > 1 for term in parsed.lhs):
+
+    if any(len(term.factors) > 1 for term in sides.lhs):
         raise InputError("the formula's response is an interaction; put arithmetic in I(...)")
-    products = sorted((term for term in parsed.rhs if term != "1"), key=lambda x: len(x.factors))
-    terms = list(dict.fromkeys(tuple(map(label, term.factors)) for term in products))
-    responses, pairing = [label(term.factors[0]) for term in parsed.lhs], None
-    if len(responses) == 1 and special.get(responses[0], ("",))[0] in ("cbind", "Surv"):
-        pairing, responses = special[responses[0]]
+    responses, pairing = [labels.of(term.factors[0]) for term in sides.lhs], None
+    if len(responses) == 1 and labels.calls.get(responses[0], [""])[0] in ("cbind", "Surv"):
+        pairing, responses = labels.calls[responses[0]]
+    for label in labels.calls.keys() & responses:
+        raise _out_of_place(label)
+
+    products = sorted((term for term in sides.rhs if term != "1"), key=lambda x: len(x.factors))
+    terms: list[Term] = []
     beside: dict[str, list[str]] = {"offset": [], "strata": []}
-    for term in [*zip(responses), *terms] if special else ():
-        for function, arguments in (special[label] for label in term if label in special):
-            if len(term) > 1 or function not in beside or term[0] in responses:
-                raise InputError(
-                    f"{':'.join(term)!r} is out of place: cbind and Surv are a whole response, and "
-                    "offset and strata stand alone among the terms"
-                )
+    for term in dict.fromkeys(tuple(map(labels.of, product.factors)) for product in products):
+        if labels.calls.keys().isdisjoint(term):
+            terms.append(term)
+        elif len(term) > 1 or labels.calls[term[0]][0] not in beside:
+            raise _out_of_place(":".join(term))
+        else:
+            function, arguments = labels.calls[term[0]]
             beside[function] += arguments
-            terms.remove(term)
-    found = Terms(terms, columns, [":".join(term) for term in terms], expressions)
-    return Parsed(responses, pairing, found, len(products) < len(parsed.rhs), *beside.values())
+    found = Terms(terms, columns, [":".join(term) for term in terms], labels.expressions)
+    intercept = len(products) < len(sides.rhs)
+    return Parsed(responses, pairing, found, intercept, beside["offset"], beside["strata"])
+
+
+def _sides(formula: str, labels: _Labels, free: Sequence[str]) -> Any:
+    """formulaic's terms, as `lhs` and `rhs`."""
+    parser, dot = _parser()
+    tokens = list(parser.get_tokens_from_formula(formula, context={}))
+    seen: list[str] = []  # also of terms that are subtracted
+    responses: list[str] = []
+    for token in tokens:
+        if token.kind is Token.Kind.NAME:
+            token.token = NAME + token.token
+        if token.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
+            seen.append(labels.of(token.to_factor()))
+        elif "~" in token.token:
+            responses = responses or seen.copy()
+    if not responses:
+        raise InputError(f"the formula {formula!r} has no response; write it as 'y ~ a + b'")
+    taken = labels.taken(responses)
+    dot += [_product([NAME + name]) for name in free if name not in taken]
+    return parser.get_terms_from_ast(parser.get_ast_from_tokens(tokens, context={}), context={})
+
+
+def _product(names: Iterable[str]) -> Any:
+    return Product([Factor(name, eval_method="lookup") for name in names])
+
+
+def _out_of_place(term: str) -> InputError:
+    return InputError(
+        f"{term!r} is out of place: cbind and Surv are a whole response, and offset and strata "
+        "stand alone among the terms"
+    )
 
 
 def _arguments(text: str) -> list[str]:
     """Split at the commas that are outside brackets and quotes, and drop the keywords."""
-    masked, depth, cuts = QUOTED.sub(lambda match: "_" * len(match[0]), text), 0, [-1]
+    masked = QUOTED.sub(lambda match: "_" * len(match[0]), text)
+    depth, cuts = 0, [-1]
     for place, character in enumerate(masked):
         depth += (character in "([") - (character in ")]")
-        cuts += [place] * (character == "," and not depth)
-    return [
-        re.sub(r"^\w+\s*=(?!=)", "", text[a + 1 : b].strip()).strip()
-        for a, b in pairwise([*cuts, len(text)])
-    ]
+        if character == "," and not depth:
+            cuts.append(place)
+    arguments = (text[start + 1 : end] for start, end in pairwise([*cuts, len(text)]))
+    return [KEYWORD.sub("", argument).strip() for argument in arguments]
 
 
 def full_rank_scopes(
@@ -139,9 +162,7 @@ def full_rank_scopes(
     alias = {label: f"v{j}" for j, label in enumerate({x for term in terms for x in term})}
     labels = {short: label for label, short in alias.items()}
     rows = {alias[x]: pd.Categorical(["a", "b"]) if x in factors else [0.0, 1.0] for x in alias}
-    products = [
-        Product([Factor(alias[label], eval_method="lookup") for label in term]) for term in terms
-    ]
+    products = [_product(alias[label] for label in term) for term in terms]
     constant = [Product([Factor("1", eval_method="literal")])] if intercept else []
     formula = formulaic.SimpleFormula(constant + products, _ordering="none")
     matrix = formula.get_model_matrix(pd.DataFrame(rows), output="numpy", na_action="ignore")
@@ -152,9 +173,6 @@ def full_rank_scopes(
         ]
         for term, structure in zip(terms, matrix.model_spec.structure[intercept:], strict=True)
     }
-
-
-_VARIABLES = (Token.Kind.NAME, Token.Kind.PYTHON)
 
 
 def _parser() -> tuple[Any, list[Any]]:
@@ -193,12 +211,13 @@ def _limited(multiply: Callable[..., Any], left: Collection[Any], right: Collect
 
 
 def _vanishing(base: Collection[Any], power: int) -> InputError:
-    name = "*".join(
-        quoted(f.expr[1:]) if f.expr[0] == NAME else f.expr for term in base for f in term.factors
-    )
+    labels = [factor.expr for term in base for factor in term.factors]
+    text = "*".join(quoted(label[1:]) if label[0] == NAME else label for label in labels)
+    if len(labels) > 1:
+        text = f"({text})"
     return InputError(
-        f"in a formula, a term's product with itself is that term again; for a power write "
-        f"I({name if '*' not in name else f'({name})'}**{power})"
+        "in a formula, a term's product with itself is that term again; for a power write "
+        f"I({text}**{power})"
     )
 
 

@@ -5,8 +5,7 @@ shuffle each, of only their own columns, so their graphs are taken as they were 
 that they share then runs once.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from math import isnan
 from typing import Any, NamedTuple
@@ -16,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from parsubset.data.blocks import Block, check_length
+from parsubset.data.dask_internals import shuffle_names
+from parsubset.data.scheduling import compute
 from parsubset.errors import InputError
-
-Compute = Callable[..., tuple[Any, ...]]
 
 
 class Paired(NamedTuple):
@@ -26,12 +25,12 @@ class Paired(NamedTuple):
     by_label: str | None  # "y" or "weights", if only the index ties its rows to X's
 
 
-def pair(x: Any, y: Any, weights: Any, compute: Compute) -> Paired:
+def pair(x: Any, y: Any, weights: Any, client: Any) -> Paired:
     """y and the weights may each be in Dask, in memory or None."""
     by_label = check_order(x, y, weights)
     pieces = _pieces("X", x, optimise=y is None and weights is None)
-    ys = _cut_as(x, pieces, "y", y, compute)
-    ws = _cut_as(x, pieces, "weights", weights, compute)
+    ys = _cut_as(x, pieces, "y", y, client)
+    ws = _cut_as(x, pieces, "weights", weights, client)
     return Paired(list(zip(pieces, ys, ws, strict=True)), by_label)
 
 
@@ -43,9 +42,7 @@ def check_order(x: Any, y: Any, weights: Any) -> str | None:
     by_label = None
     for role, other in ("y", y), ("weights", weights):
         if other is not None and shuffle_names(x) != shuffle_names(other):
-            if not all(
-                is_frame(one) and getattr(one, "known_divisions", True) for one in (x, other)
-            ):
+            if not (_has_known_index(x) and _has_known_index(other)):
                 raise _unpaired(role)
             by_label = role
     return by_label
@@ -57,18 +54,13 @@ def check_labels(block: Block, by_label: str | None) -> None:
         raise _unpaired(by_label)
 
 
-def shuffle_names(data: Any) -> set[str]:
-    """The shuffles and joins in a graph. Only the names of Dask's own tasks show them."""
-    if not dask.is_dask_collection(data):
-        return set()
-    names = {str(key[0] if isinstance(key, tuple) else key) for key in data.__dask_graph__()}
-    pattern = re.compile(r"((disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin)-")
-    return set(filter(pattern.match, names))
-
-
 def is_frame(data: Any) -> bool:
     """Whether this is a data frame or a series, of pandas or of Dask."""
     return hasattr(type(data), "reset_index")
+
+
+def _has_known_index(data: Any) -> bool:
+    return is_frame(data) and getattr(data, "known_divisions", True)
 
 
 def _unpaired(role: str) -> InputError:
@@ -93,27 +85,29 @@ def _known_lengths(data: Any) -> list[int] | None:
     return None if is_frame(data) or isnan(data.shape[0]) else list(data.chunks[0])
 
 
-def _lengths(data: Any, pieces: list[Any], compute: Compute) -> list[int]:
-    return _known_lengths(data) or list(compute(*map(dask.delayed(len), pieces)))
+def _lengths(data: Any, pieces: list[Any], client: Any) -> list[int]:
+    return _known_lengths(data) or list(compute(client, *map(dask.delayed(len), pieces)))
 
 
-def _cut_as(x: Any, pieces: list[Any], role: str, other: Any, compute: Compute) -> list[Any]:
+def _cut_as(x: Any, pieces: list[Any], role: str, other: Any, client: Any) -> list[Any]:
     if other is None:
         return [None] * len(pieces)
     if not dask.is_dask_collection(other):
-        lengths = _lengths(x, pieces, compute)
+        lengths = _lengths(x, pieces, client)
         check_length(role, len(other), sum(lengths))
         rows = other.iloc if is_frame(other) else np.asanyarray(other)
         return [rows[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
     own = _pieces(role, other)
     if len(own) == len(pieces) and _known_lengths(x) == _known_lengths(other):
         return own  # each block then checks its lengths and index
-    wanted, given = _lengths(x, pieces, compute), _lengths(other, own, compute)
+    wanted, given = _lengths(x, pieces, client), _lengths(other, own, client)
     check_length(role, sum(given), sum(wanted))
-    starts, cut = np.cumsum([0, *given[:-1]]), []
+    starts = np.cumsum([0, *given[:-1]])
+    cut = []
     for start, stop in pairwise(accumulate(wanted, initial=0)):
         first = int(starts.searchsorted(start, "right")) - 1
-        end, offset = max(int(starts.searchsorted(stop)), first + 1), int(starts[first])
+        end = max(int(starts.searchsorted(stop)), first + 1)
+        offset = int(starts[first])
         cut.append(dask.delayed(_rows)(start - offset, stop - offset, *own[first:end]))
     return cut
 

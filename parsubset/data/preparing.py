@@ -1,8 +1,7 @@
 """From the arguments of any method to a checked design."""
 
-import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,22 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.data import reduce
-from parsubset.data.arguments import Arguments, parse_arguments
+from parsubset.data.arguments import Arguments, parse_arguments, source_of
 from parsubset.data.blocks import Block, Complete, Roles, Source
 from parsubset.data.design import Design, Rows
 from parsubset.data.encoding import Encoding
 from parsubset.data.expand import expand
-from parsubset.data.response import Response
+from parsubset.data.response import Response, inputs_of
 from parsubset.data.rules import Rules
 from parsubset.data.survey import learn_transforms, survey
-from parsubset.data.table import leave_out, listed
+from parsubset.data.table import Table, leave_out
 from parsubset.data.terms import MAX_DENSE_COLUMNS, Choices
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
+from parsubset.io.messages import listed, warn
 
 # A smaller X is copied, so that a result does not change if the user later edits the data.
 MAX_COPIED_CELLS = 2**22
-# An expansion too wide for a dense search is built only up to this size, so that a refusal is quick.
+# An expansion too wide for a dense search is built only up to this size: 8 GB.
 MAX_WIDE_CELLS = 1_000_000_000
 
 
@@ -41,32 +41,34 @@ def prepare(
     positive: Any = None,
     own_coding: bool = True,
     client: Any = None,
-    reserved: Sequence[str] = (),
+    reserved: Mapping[str, str] | None = None,
+    needs_rows: bool = False,
     **choices: Any,
 ) -> Design:
     """Check the input, drop the rows with gaps, and expand the terms.
 
     `response` is a kind in `response.WIDTHS`, and `choices` are the constraints. With `own_coding`
-    a term has all the columns that it would have in any model's own formula. The `reserved`
-    columns are no candidates, unless a formula names them.
+    a term has all the columns that it would have in any model's own formula. A column that an
+    option has `reserved` is no candidate, unless a formula names it. Dask data and files in blocks
+    are reduced to a triangle where that is enough, and gathered otherwise.
 
     >>> design = prepare({"a": [1, 2, None, 4], "f": list("uvuv")}, [3, 1, 4, 1])
     >>> design.encoding.names, design.dropped
     (('a', 'f[T.v]'), 1)
     """
-    given = parse_arguments(
-        X, y, data, weights, offset, bool(intercept), response, client, reserved
-    )
-    if response != "numeric" or len(given.inputs) > MAX_DENSE_COLUMNS:
+    given = parse_arguments(X, y, data, weights, offset, intercept, response, client, reserved)
+    if needs_rows or response != "numeric" or len(given.inputs) > MAX_DENSE_COLUMNS:
         given = given._replace(source=given.source.in_memory())
     roles, encoding, rules = _learn(given, own_coding, choices)
-    design = Design(
-        None, None, given.intercept, encoding, rules, replace(given.response, event=positive)
-    )
+    outcome = replace(given.response, event=positive)
+    design = Design(None, None, bool(given.intercept), encoding, rules, outcome)
     if type(given.source) is Source:
-        rows = given.source.head.complete(roles)
+        block = given.source.head
+        rows = block.complete(roles)
         _check(design, rows.x.size, rows.dropped, rows.gaps, roles)
-        return _with_rows(design, rows)
+        names = {option: block.x.find(option, name) for option, name in (reserved or {}).items()}
+        cells = {option: block.x.cells(name) for option, name in names.items()}
+        return replace(_with_rows(design, rows), reserved=cells)
     total = given.source.fold(partial(_reduce_block, design, roles), _merge)
     _check(design, total.triangle.n if total.triangle else 0, total.dropped, total.gaps, roles)
     return replace(design, triangle=total.triangle, dropped=total.dropped)
@@ -75,42 +77,25 @@ def prepare(
 def read_again(data: Any, encoding: Encoding, response: Response, intercept: bool) -> Design:
     """The design of a frame, or of a pair (X, y), with what an earlier one learnt."""
     x, y = data if isinstance(data, tuple) else (data, None)
-    block, needed = (
-        Block(x, y),
-        [name for variable in response.variables for name in variable.inputs],
-    )
+    block = source_of(x, y).in_memory().head
+    response = replace(response, offsets=response.all_offsets, separate_offset=None)
+    roles = _roles(encoding.needs(encoding.names), response)
     if not block.x.labelled and len(block.x.names) == len(encoding.inputs):
         block.x.rename(encoding.inputs)
-    if y is not None and len(block.y.names) == len(needed):
-        block.y.rename(needed)
-    separate = tuple(Variable(name, (name,)) for name in filter(None, [response.separate_offset]))
-    response = replace(response, offsets=response.offsets + separate, separate_offset=None)
-    roles = _roles(encoding.needs(encoding.names), response)
-    absent = [
-        name
-        for name in [*roles.predictors, *filter(None, [roles.weights])]
-        if name not in block.x.position
-    ]
-    if absent := absent + [name for name in needed if name not in block.y.position]:
+    if y is not None and len(block.y.names) == len(roles.responses):
+        block.y.rename(roles.responses)
+    beside_y = [*roles.predictors, *filter(None, [roles.weights])]
+    absent = [name for name in beside_y if name not in block.x.position]
+    absent += [name for name in roles.responses if name not in block.y.position]
+    if absent:
         raise InputError(f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}")
-    return _with_rows(
-        Design(None, None, intercept, encoding, Rules(), response), block.complete(roles)
-    )
+    design = Design(None, None, intercept, encoding, Rules(), response)
+    return _with_rows(design, block.complete(roles))
 
 
 def _with_rows(design: Design, rows: Complete) -> Design:
-    encoding = design.encoding
-    if (made := len(encoding.recipes)) > MAX_DENSE_COLUMNS and made * rows.x.size > MAX_WIDE_CELLS:
-        raise InputError(
-            f"the terms expand to {made:,} columns of {rows.x.size:,} rows; past "
-            f"{MAX_DENSE_COLUMNS:,} columns the limit is {MAX_WIDE_CELLS:,} cells"
-        )
-    if encoding.recipes:
-        matrix = encoding.encode(rows.x, encoding.names, optional=True)
-    elif isinstance(matrix := rows.x.matrix(encoding.names, optional=True), np.ndarray):
-        matrix = np.array(matrix, float) if matrix.size <= MAX_COPIED_CELLS else matrix
     response, fields = design.response.read(rows)
-    found = Rows(matrix, kept=np.flatnonzero(rows.keep), **fields)
+    found = Rows(_predictors(design.encoding, rows.x), kept=np.flatnonzero(rows.keep), **fields)
     if found.trials is not None and not found.trials.all():
         if not found.trials.any():
             raise InputError(f"{response.name!r} has no trials in any row")
@@ -125,40 +110,49 @@ def _with_rows(design: Design, rows: Complete) -> Design:
     )
 
 
+def _predictors(encoding: Encoding, table: Table) -> Any:
+    made = len(encoding.recipes)
+    if made > MAX_DENSE_COLUMNS and made * table.size > MAX_WIDE_CELLS:
+        raise InputError(
+            f"the terms expand to {made:,} columns of {table.size:,} rows; past "
+            f"{MAX_DENSE_COLUMNS:,} columns the limit is {MAX_WIDE_CELLS:,} cells"
+        )
+    if made:
+        return encoding.encode(table, encoding.names, optional=True)
+    matrix = table.matrix(encoding.names, optional=True)
+    is_small = isinstance(matrix, np.ndarray) and matrix.size <= MAX_COPIED_CELLS
+    return np.array(matrix, float) if is_small else matrix
+
+
 def _learn(
     given: Arguments, own_coding: bool, choices: dict[str, Any]
 ) -> tuple[Roles, Encoding, Rules]:
     source, response = given.source, given.response
-    others = [*response.variables, *response.offsets, *response.strata]
-    head, unconstrained = (
-        source.head.x,
-        all(choices[name] is None for name in choices.keys() - {"hierarchy"}),
-    )
-    if (
-        given.formula is None
-        and unconstrained
-        and (not head.non_numeric or head.non_numeric.isdisjoint(given.inputs))
-    ):
+    non_numeric = source.head.x.non_numeric
+    constrained = any(choices[name] is not None for name in choices.keys() - {"hierarchy"})
+    has_text = bool(non_numeric) and not non_numeric.isdisjoint(given.inputs)
+    if given.formula is None and not constrained and not has_text:
         names = tuple(given.inputs)  # plain columns, of which there may be a million
         return _roles(names, response), Encoding(names, names), Rules()
+
     terms = given.terms()
     chosen = Choices(terms, **choices)
     labels = dict.fromkeys(label for term in chosen.kept for label in term)
     roles = _roles([name for label in labels for name in terms.inputs(label)], response)
-    unsure = head.non_numeric | terms.expressions.keys()
+    unsure = non_numeric | terms.expressions.keys()
     variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
+    others = [*response.variables, *response.offsets, *response.strata]
     learn_transforms([*variables, *others], source, roles)
-    found, margins = survey(variables, source, roles), chosen.margins if own_coding else None
-    encoding = expand(chosen.kept, terms.terms, found, given.inputs, given.intercept, margins)
+    fields = survey(variables, source, roles)
+    margins = chosen.margins if own_coding else None
+    encoding = expand(chosen.kept, terms.terms, fields, given.inputs, given.intercept, margins)
     return roles, encoding, chosen.rules(encoding.terms)
 
 
 def _roles(predictors: Sequence[str], response: Response) -> Roles:
-    beside = [
-        name for variable in (*response.offsets, *response.strata) for name in variable.inputs
-    ]
-    responses = [name for variable in response.variables for name in variable.inputs]
-    return Roles([*predictors, *beside] if beside else predictors, responses, response.weights)
+    if beside := inputs_of([*response.offsets, *response.strata]):
+        predictors = [*predictors, *beside]
+    return Roles(predictors, inputs_of(response.variables), response.weights)
 
 
 class _Total(NamedTuple):
@@ -176,10 +170,9 @@ def _reduce_block(design: Design, roles: Roles, block: Block) -> _Total:
 
 
 def _merge(one: _Total, other: _Total) -> _Total:
-    both = one.triangle and other.triangle
-    triangle = (
-        reduce.merge(one.triangle, other.triangle) if both else one.triangle or other.triangle
-    )
+    triangle = one.triangle or other.triangle
+    if one.triangle and other.triangle:
+        triangle = reduce.merge(one.triangle, other.triangle)
     return _Total(triangle, one.dropped + other.dropped, one.gaps + other.gaps)
 
 
@@ -197,7 +190,7 @@ def _check_rows(n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:
         if not n:
             raise InputError(f"no rows are left, since each has a missing value: {blame}")
         message = f"{dropped:,} of {dropped + n:,} rows have a missing value and are dropped"
-        warnings.warn(f"{message}: {blame}", stacklevel=7)
+        warn(f"{message}: {blame}")
     elif not n:
         raise InputError("the data has no rows" + (" of positive weight" if roles.weights else ""))
 

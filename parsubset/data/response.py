@@ -1,6 +1,6 @@
 """All that a model reads beside its predictors: the response, weights, offsets and strata."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from parsubset.data.blocks import Complete
 from parsubset.data.table import Table, listed
 from parsubset.data.variables import Variable, meaning
 from parsubset.errors import InputError
+from parsubset.io.frames import is_whole
 
 # Each kind of response, and the fewest and most columns that it has.
 WIDTHS = {
@@ -23,11 +24,14 @@ WIDTHS = {
     "count": (1, 1),
     "survival": (2, 2),
 }
+VARIABLE_LISTS = ("variables", "offsets", "strata")
 
 
 @dataclass(frozen=True)
 class Response:
-    kind: str
+    """How the response is read from the rows, and the labels that it proved to have."""
+
+    kind: str  # a key of WIDTHS
     variables: tuple[Variable, ...]
     weights: str | None = None
     offsets: tuple[Variable, ...] = ()  # made from X's columns
@@ -47,10 +51,16 @@ class Response:
     def formula_side(self) -> str:
         return self._joined(tuple(variable.in_formula for variable in self.variables))
 
+    @property
+    def all_offsets(self) -> tuple[Variable, ...]:
+        """With one that was given as values, which other rows may have as a column."""
+        if self.separate_offset is None:
+            return self.offsets
+        return (*self.offsets, Variable.of_column(self.separate_offset))
+
     def formula_terms(self) -> list[str]:
-        separate = [Variable(name, (name,)) for name in filter(None, [self.separate_offset])]
-        offsets = (f"offset({variable.in_formula})" for variable in (*self.offsets, *separate))
-        return [*offsets, *(f"strata({variable.in_formula})" for variable in self.strata)]
+        offsets = [f"offset({variable.in_formula})" for variable in self.all_offsets]
+        return offsets + [f"strata({variable.in_formula})" for variable in self.strata]
 
     def read(self, rows: Complete) -> tuple["Response", dict[str, Any]]:
         """The response with its labels, and the fields of `Rows` that it fills."""
@@ -60,40 +70,37 @@ class Response:
             "offset": self._offset(rows.x, rows.offset),
             "strata": self._strata(rows.x),
         }
-        if self.kind in ("numeric", "multiple"):
+        if self.kind == "numeric" or self._holds_shares(rows):
+            y = _numbers(first, rows.y)
+        elif self.kind == "multiple":
             y = np.column_stack([_numbers(variable, rows.y) for variable in self.variables])
-            y = y if self.kind == "multiple" else y[:, 0]
         elif self.kind == "count":
             y = _not_negative(first, rows.y, "a count")
         elif self.kind == "classes":
             y, classes = _labels(first, rows.y)
             response = replace(self, classes=classes)
         elif self.kind == "survival":
-            event, classes = self._two_labels(self.variables[1], rows.y, may_be_constant=True)
-            y, response = (
-                np.column_stack([_not_negative(first, rows.y, "a time"), event]),
-                replace(self, event=classes[-1]),
-            )
+            event, classes = self._events(self.variables[1], rows.y)
+            y = np.column_stack([_not_negative(first, rows.y, "a time"), event])
+            response = replace(self, event=classes[-1])
         elif len(self.variables) == 2:
-            successes, failures = (
-                _not_negative(variable, rows.y, "a count") for variable in self.variables
-            )
+            successes, failures = (_not_negative(v, rows.y, "a count") for v in self.variables)
             found["trials"] = trials = successes + failures
             y = successes / np.where(trials > 0, trials, 1)
-        elif self._holds_shares(rows):
-            y = _numbers(first, rows.y)
         else:
-            y, classes = self._two_labels(first, rows.y)
+            y, classes = self._events(first, rows.y)
             response = replace(self, classes=classes, event=classes[-1])
-        if self.event is not None and not response.classes and self.kind != "survival":
+        has_event = self.kind == "survival" or (self.kind != "classes" and response.classes)
+        if self.event is not None and not has_event:
             raise InputError(
-                f"positive names the label that counts as 1, but {self.name!r} is not read as labels"
+                f"positive names which of two labels counts as 1, but {self.name!r} is not read "
+                "as two labels"
             )
         return response, found | {"y": y}
 
     def offset_of(self, table: Table, given: Any) -> Floats | None:
         """The offset of new rows, NaN in a gap. Values that are `given` stand for all of it."""
-        if not self.offsets and self.separate_offset is None:
+        if not self.all_offsets:
             if given is not None:
                 raise InputError("offset was given, but the model was fitted without one")
             return None
@@ -103,38 +110,20 @@ class Response:
                     f"offset has {np.size(given):,} values, but there are {table.size:,} rows"
                 )
             return np.asarray(given, float).ravel() + np.zeros(table.size)
-        variables = [
-            *self.offsets,
-            *(Variable(name, (name,)) for name in filter(None, [self.separate_offset])),
-        ]
-        if absent := [
-            name for variable in variables for name in variable.inputs if name not in table.position
-        ]:
+        if absent := [name for name in inputs_of(self.all_offsets) if name not in table.position]:
             raise InputError(
                 f"the model has an offset, so give offset=, or new data that has {listed(absent)}"
             )
-        return np.sum([variable.fields(table, [0])[:, 0] for variable in variables], axis=0)
+        return np.sum([variable.fields(table, [0])[:, 0] for variable in self.all_offsets], axis=0)
 
     def to_json(self) -> dict[str, Any]:
-        def plain(label: Any) -> Any:
-            return label if isinstance(label, bool | int | float | str | None) else str(label)
-
-        lists = {
-            name: [v.to_json() for v in getattr(self, name)]
-            for name in ("variables", "offsets", "strata")
-        }
-        return (
-            vars(self)
-            | lists
-            | {"classes": list(map(plain, self.classes)), "event": plain(self.event)}
-        )
+        lists = {name: [one.to_json() for one in getattr(self, name)] for name in VARIABLE_LISTS}
+        labels = {"classes": list(map(_plain, self.classes)), "event": _plain(self.event)}
+        return vars(self) | lists | labels
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Response":
-        lists = {
-            name: tuple(map(Variable.from_json, saved[name]))
-            for name in ("variables", "offsets", "strata")
-        }
+        lists = {name: tuple(map(Variable.from_json, saved[name])) for name in VARIABLE_LISTS}
         return cls(**{**saved, **lists, "classes": tuple(saved["classes"])})
 
     def _joined(self, names: tuple[str, ...]) -> str:
@@ -143,69 +132,83 @@ class Response:
         return f"{'Surv' if self.kind == 'survival' else 'cbind'}({', '.join(names)})"
 
     def _offset(self, x: Table, separate: Floats | None) -> Floats | None:
-        parts = [_numbers(variable, x) for variable in self.offsets] + [separate] * (
-            separate is not None
-        )
-        return np.sum(parts, axis=0) if parts else None  # type: ignore[arg-type]
+        parts = [_numbers(variable, x) for variable in self.offsets]
+        if separate is not None:
+            parts.append(separate)
+        return np.sum(parts, axis=0) if parts else None
 
     def _strata(self, x: Table) -> Ints | None:
-        codes = [
-            pd.factorize(variable.cells(x).astype(str), sort=True)[0] for variable in self.strata
-        ]
-        return (
-            np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
-            if codes
-            else None
-        )
+        if not self.strata:
+            return None
+        codes = [pd.factorize(one.cells(x).astype(str), sort=True)[0] for one in self.strata]
+        return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
 
     def _holds_shares(self, rows: Complete) -> bool:
         """Shares need their trials as weights, unless the family is quasi."""
+        may = self.kind == "share" or (self.kind == "binary" and rows.weights is not None)
+        if not may or len(self.variables) > 1:
+            return False
         cells = self.variables[0].cells(rows.y)
-        if cells.dtype.kind != "f" or (self.kind != "share" and rows.weights is None):
+        if cells.dtype.kind != "f":
             return False
         return bool(cells.between(0, 1).all() and not cells.isin([0, 1]).all())
 
-    def _two_labels(
-        self, variable: Variable, table: Table, may_be_constant: bool = False
-    ) -> tuple[Floats, tuple[Any, ...]]:
+    def _events(self, variable: Variable, table: Table) -> tuple[Floats, tuple[Any, ...]]:
         """Whether each row has the event, and the labels with the event's last."""
-        (codes, labels), name = _labels(variable, table), variable.label
+        codes, labels = _labels(variable, table)
         if len(labels) > 2:
-            usual = np.argsort(-np.bincount(codes.astype(int)), kind="stable")[:2]
-            odd = ~np.isin(codes, usual)
-            advice = (
-                f" ({labels[int(codes[odd.argmax()])]!r}, beside {listed(labels[j] for j in sorted(usual))}); it has "
-                f"{len(labels):,} classes, and needs 2. Correct it, or write I({variable.in_formula} == "
-                f"{labels[-1]!r}) in a formula; shares need their trials as weights"
-            )
-            raise table.fault(f"{name!r} has a third label", odd, advice)
+            raise self._third_label(variable, table, codes, labels)
         place = len(labels) - 1
         if self.event is not None:
-            places = [j for j, label in enumerate(labels) if str(label) == str(self.event)]
-            places = places or [
-                j
-                for j, label in enumerate(labels)
-                if meaning(str(label)) == meaning(str(self.event))
-            ]
-            if not places:
+            place = _place_of(self.event, labels, variable.label)
+        if len(labels) == 1:
+            # Nobody need be censored, but a lone label must be known to be the event.
+            value = 1 if self.event is not None else meaning(str(labels[0]))
+            if self.kind != "survival" or value != 1:
+                fault = "it needs 2 classes"
+                if self.kind == "survival":
+                    fault = "there are no events" if value == 0 else "name the event as positive"
                 raise InputError(
-                    f"positive is {self.event!r}, but {name!r} has only {listed(labels)}"
+                    f"{variable.label!r} is constant at {labels[0]!r} in the {table.size:,} rows "
+                    f"used: {fault}"
                 )
-            place = places[0]
-        elif len(labels) == 1 and not (may_be_constant and meaning(str(labels[0])) == 1):
-            fault = (
-                "there are no events"
-                if may_be_constant and meaning(str(labels[0])) == 0
-                else "it needs at least 2 classes"
-            )
-            raise InputError(
-                f"{name!r} is constant at {labels[0]!r} in the {table.size:,} rows used: {fault}"
-            )
-        return (codes == place).astype(float), (
-            *labels[:place],
-            *labels[place + 1 :],
-            labels[place],
+        ordered = (*labels[:place], *labels[place + 1 :], labels[place])
+        return (codes == place).astype(float), ordered
+
+    def _third_label(
+        self, variable: Variable, table: Table, codes: Floats, labels: tuple[Any, ...]
+    ) -> InputError:
+        usual = np.sort(np.argsort(-np.bincount(codes.astype(int)), kind="stable")[:2])
+        odd = ~np.isin(codes, usual)
+        advice = (
+            f" ({labels[int(codes[odd.argmax()])]!r}, beside {listed(labels[j] for j in usual)}); "
+            f"it has {len(labels):,} classes, and needs 2. Correct it, or write "
+            f"I({variable.in_formula} == {labels[usual[-1]]!r}) in a formula"
         )
+        if self.kind == "survival":
+            advice += "; the time comes first, and then the event"
+        elif all(isinstance(label, float) and 0 <= label <= 1 for label in labels):
+            advice += "; shares need their trials as weights"
+        return table.fault(f"{variable.label!r} has a third label", odd, advice)
+
+
+def inputs_of(variables: Iterable[Variable]) -> list[str]:
+    """The raw columns that they read."""
+    return [name for variable in variables for name in variable.inputs]
+
+
+def _plain(label: Any) -> Any:
+    return label if isinstance(label, bool | int | float | str | None) else str(label)
+
+
+def _place_of(event: Any, labels: tuple[Any, ...], name: str) -> int:
+    """The command gives a label as text, so 1 must find 1.0, and true must find True."""
+    texts = list(map(str, labels))
+    if str(event) in texts:
+        return texts.index(str(event))
+    if meaning(str(event)) in (meanings := list(map(meaning, texts))):
+        return meanings.index(meaning(str(event)))
+    raise InputError(f"positive is {event!r}, but {name!r} has only {listed(labels)}")
 
 
 def _numbers(variable: Variable, table: Table) -> Floats:
@@ -220,11 +223,8 @@ def _numbers(variable: Variable, table: Table) -> Floats:
 def _not_negative(variable: Variable, table: Table, noun: str) -> Floats:
     values = _numbers(variable, table)
     if (negative := values < 0).any():
-        raise table.fault(
-            f"{variable.label!r} is {values[negative][0]:g}",
-            negative,
-            f"; {noun} cannot be negative",
-        )
+        fault = f"{variable.label!r} is {values[negative][0]:g}"
+        raise table.fault(fault, negative, f"; {noun} cannot be negative")
     return values
 
 
@@ -234,9 +234,6 @@ def _labels(variable: Variable, table: Table) -> tuple[Floats, tuple[Any, ...]]:
     if cells.dtype.kind == "f" and not variable.expression:
         table.numbers(variable.inputs)  # refuses infinity
     codes, labels = pd.factorize(cells, sort=True)
-    whole = (
-        labels.dtype.kind == "f"
-        and (labels == np.round(labels)).all()
-        and abs(labels).max() < 2**53
-    )
-    return codes.astype(float), tuple((labels.astype(np.int64) if whole else labels).tolist())
+    if labels.dtype.kind == "f" and is_whole(labels.to_numpy()):
+        labels = labels.astype(np.int64)
+    return codes.astype(float), tuple(labels.tolist())

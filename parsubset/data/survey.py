@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from parsubset.data.blocks import Block, Roles, Source
 from parsubset.data.table import Table, leave_out
 from parsubset.data.variables import Variable, quoted
 from parsubset.errors import InputError
-from parsubset.io.messages import listed
+from parsubset.io.messages import listed, warn
 from parsubset.io.notation import POSSIBLE_GAPS, as_number, if_a_gap
 
 MAX_LEVELS = 1_000
@@ -154,11 +153,8 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
                 f"differ, make it categorical or write C({quoted(name)}) in a formula"
             )
     if "+" not in counts and (marks := POSSIBLE_GAPS.intersection(counts)):  # + and - are levels
-        warnings.warn(
-            f"column {name!r} has {min(marks)!r}, which is taken for a level; "
-            f"{if_a_gap(min(marks))}",
-            stacklevel=2,
-        )
+        mark = min(marks)
+        warn(f"column {name!r} has {mark!r}, which is taken for a level; {if_a_gap(mark)}")
     return True
 
 

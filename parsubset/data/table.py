@@ -20,6 +20,7 @@ NUMERIC_KINDS = "fiub"
 # A large matrix of these types is used as it is, since doubles would take several times the room.
 COMPACT_TYPES = tuple(map(np.dtype, (np.float32, np.int8, np.bool_)))
 LARGE_CELLS = 2**22
+ODD_SHARE = 1e-3  # of its columns, such as the response, may be of another type
 LONGEST_MARK = 20  # longer text among numbers is a remark, not a mark for a gap
 GROUPED = re.compile(r"[+-]?\d[\d.,'\s]+")
 
@@ -69,6 +70,11 @@ def factorize(cells: pd.Series) -> tuple[Ints, list[Any]]:
     return renumbered[codes], [value for value, keep in zip(values, filled, strict=True) if keep]
 
 
+def is_lazy(data: Any) -> bool:
+    """Whether this is a Dask collection. Asking Dask would import it."""
+    return hasattr(type(data), "__dask_graph__")
+
+
 def dense(matrix: Any) -> Floats:
     """Any numeric matrix as a dense one of doubles. The result may be the same memory."""
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float64)
@@ -84,22 +90,42 @@ class Table:
         self.size, width = self._cells.shape
         self._rows: Ints | None = None
         self._odd, self._dtype = _odd_columns(self._cells)
+        stem = role.lower()
         if labels is not None:
             self.rename(labels)
+        elif width == 1 and role != "X":
+            self._name((stem,))
         else:
-            stem = role.lower()
-            self._name(
-                (stem,)
-                if width == 1 and role != "X"
-                else tuple([f"{stem}{j}" for j in range(width)])
-            )
+            self._name(tuple([f"{stem}{j}" for j in range(width)]))
+
+    @classmethod
+    def stack(cls, tables: Sequence["Table"], like: "Table") -> "Table":
+        """Whole tables one below the other, under the names of `like`."""
+        parts = [table._cells for table in tables if table.size] or [tables[0]._cells]
+        if any(isinstance(part, pd.DataFrame) for part in parts):
+            frames = list(map(pd.DataFrame, parts))
+            cells = pd.concat(frames, ignore_index=True)
+            # pandas makes plain values of blocks whose categories differ.
+            for name in frames[0].select_dtypes("category").columns:
+                cells[name] = cells[name].astype("category")
+        elif hasattr(parts[0], "toarray"):
+            from scipy import sparse
+
+            cells = sparse.vstack(parts)
+        else:
+            cells = np.concatenate(parts)
+        whole = cls(cells)
+        whole._name(like.names)
+        whole.labelled = like.labelled
+        return whole
 
     def rename(self, labels: Iterable[Any]) -> None:
         self._name(tuple(map(str, labels)))
         check_distinct(self.names)
 
     def _name(self, names: tuple[str, ...]) -> None:
-        self.names, self.non_numeric = names, {names[j] for j in self._odd}
+        self.names = names
+        self.non_numeric = {names[j] for j in self._odd}
         self._factorized: dict[str, tuple[Ints, list[Any]]] = {}
         for cached in ("position", "_slot"):
             vars(self).pop(cached, None)
@@ -113,6 +139,12 @@ class Table:
         """The positions in `_matrix`."""
         numeric = (name for name in self.names if name not in self.non_numeric)
         return {name: j for j, name in enumerate(numeric)} if self._odd else self.position
+
+    def find(self, role: str, name: str) -> str:
+        """The column that the user means by this name."""
+        if (name := as_spelled(name, self.position)) not in self.position:
+            raise unknown(role, name, self.position)
+        return name
 
     def take(self, keep: Bools) -> "Table":
         """The rows marked. Errors still count rows as they were given."""
@@ -164,17 +196,13 @@ class Table:
     def matrix(self, names: Sequence[str], optional: bool = False) -> Any:
         """As `numbers`, but sparse or compact if the data is."""
         if self._odd and not self.non_numeric.isdisjoint(names):
-            parts = [
-                self._parse(n, optional)[:, None]
-                if n in self.non_numeric
-                else self.numbers([n], optional)
-                for n in names
-            ]
-            values, suspects = np.hstack(parts), np.arange(len(names))
+            values = np.column_stack([self._as_numbers(name, optional) for name in names])
+            suspects = np.arange(len(names))
         else:
             slots = self._slots(names)
-            values, suspects = self._matrix[:, slots], np.flatnonzero(~self._is_finite[slots])
+            values = self._matrix[:, slots]
             values = values if self._rows is None else values[self._rows]
+            suspects = np.flatnonzero(~self._is_finite[slots])
         for place in suspects.tolist():
             if (infinite := np.isinf(dense(values[:, place : place + 1])[:, 0])).any():
                 fault = f"column {names[place]!r} has an infinite value"
@@ -194,9 +222,8 @@ class Table:
         """All the rows of the numeric columns."""
         cells = self._cells
         if isinstance(cells, pd.DataFrame):
-            cells = (
-                cells.iloc[:, [self.position[name] for name in self._slot]] if self._odd else cells
-            )
+            if self._odd:
+                cells = cells.iloc[:, [self.position[name] for name in self._slot]]
             if self._dtype is None:
                 return cells.to_numpy(np.float64, na_value=np.nan)
             cells = cells.to_numpy()
@@ -211,7 +238,9 @@ class Table:
         with np.errstate(all="ignore"):
             return np.isfinite(np.ones(matrix.shape[0], matrix.dtype) @ matrix)
 
-    def _parse(self, name: str, optional: bool) -> Floats:
+    def _as_numbers(self, name: str, optional: bool) -> Floats:
+        if name not in self.non_numeric:
+            return self.numbers([name], optional)[:, 0]
         codes, distinct = self.factorized(name)
         values = [as_number(cell) for cell in distinct]
         if None in values:
@@ -234,15 +263,11 @@ def _odd_columns(cells: Any) -> tuple[set[int], np.dtype | None]:
     dtypes = cells.dtypes.tolist()
     usual = dtypes[len(dtypes) // 2] if dtypes else None
     others = len(dtypes) - dtypes.count(usual)
-    if not others and isinstance(usual, np.dtype) and usual == np.float64:
-        return set(), usual
-    if (
-        large
-        and isinstance(usual, np.dtype)
-        and usual in COMPACT_TYPES
-        and 1000 * others <= len(dtypes)
-    ):  # such as the response
-        return {j for j, dtype in enumerate(dtypes) if dtype != usual} if others else set(), usual
+    if isinstance(usual, np.dtype):
+        if usual == np.float64 and not others:
+            return set(), usual
+        if large and usual in COMPACT_TYPES and others <= ODD_SHARE * len(dtypes):
+            return {j for j, dtype in enumerate(dtypes) if others and dtype != usual}, usual
     return {j for j, dtype in enumerate(dtypes) if dtype.kind not in NUMERIC_KINDS}, None
 
 
@@ -267,7 +292,11 @@ def _unpack(data: Any, role: str) -> tuple[Any, list[Any] | None]:
         if not matrix.has_canonical_format:
             (matrix := matrix.copy()).sum_duplicates()
         return matrix, None
-    for method in ("to_pandas", "compute", "toarray"):  # Arrow and Polars; Dask; sparse vectors
+    if is_lazy(data):
+        from parsubset.data.scheduling import compute
+
+        return _unpack(compute(None, data)[0], role)
+    for method in ("to_pandas", "toarray"):  # Arrow and Polars; sparse vectors
         if hasattr(type(data), method):
             return _unpack(getattr(data, method)(), role)
     try:

@@ -1,22 +1,17 @@
 """Dask arrays and data frames as blocks of rows: one task a block, merged as a tree."""
 
-import sys
 import uuid
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
 import dask
 import numpy as np
-from dask.base import get_scheduler
-from dask.system import CPU_COUNT
-from dask.utils import get_default_shuffle_method
 
 from parsubset.data import pairing
 from parsubset.data.blocks import Block, BlockResult, Source, T
+from parsubset.data.scheduling import compute, planning
 from parsubset.data.table import Table
 
 FAN_IN = 8  # results that one task merges
@@ -37,58 +32,29 @@ class DaskSource(Source):
         while len(level) > 1:
             groups = (level[j : j + FAN_IN] for j in range(0, len(level), FAN_IN))
             level = [join(*group, dask_key_name=_key("reduce-merge")) for group in groups]
-        return _compute(self.client, level[0])[0].result()
+        return compute(self.client, level[0])[0].result()
 
     def in_memory(self) -> Source:
         blocks, head = self.fold(_as_list, list.__add__), self.head
-        whole = Block(
-            Table.stack([block.x for block in blocks]),
-            None if head.y is head.x else Table.stack([block.y for block in blocks]),
-            None if head.weights is head.x else Table.stack([block.weights for block in blocks]),
-        )
-        for table, shown in (whole.x, head.x), (whole.y, head.y), (whole.weights, head.weights):
-            table.rename(shown.names)
-            table.labelled = shown.labelled
-        return Source(whole)
+        x = Table.stack([block.x for block in blocks], head.x)
+        y = weights = None
+        if head.y is not head.x:
+            y = Table.stack([block.y for block in blocks], head.y)
+        if head.weights is not head.x:
+            weights = Table.stack([block.weights for block in blocks], head.weights)
+        return Source(Block(x, y, weights))
 
 
 def dask_source(x: Any, y: Any, weights: Any, client: Any) -> Source:
     """The rows, where at least one of the three is in Dask. They stay there only if X is."""
-    settings = {}
-    if (
-        client is not None
-    ):  # Dask plans a shuffle for its default client, or for this machine's disk
-        method = get_default_shuffle_method().replace("disk", "tasks")
-        settings = {"scheduler": client, "dataframe.shuffle.method": method}
-    with dask.config.set(settings):
+    with planning(client, x, y, weights):
         if dask.is_dask_collection(x):
             head = Block(*map(_without_rows, (x, y, weights)))
-            return DaskSource(head, pairing.pair(x, y, weights, partial(_compute, client)), client)
+            return DaskSource(head, pairing.pair(x, y, weights, client), client)
         by_label = pairing.check_order(x, y, weights)
-        block = Block(x, *(_compute(client, other)[0] for other in (y, weights)))
+        block = Block(x, *(compute(client, other)[0] for other in (y, weights)))
     pairing.check_labels(block, by_label)
     return Source(block)
-
-
-def _compute(client: Any, *values: Any) -> tuple[Any, ...]:
-    compute = partial(dask.compute, *values, traverse=False)
-    if client is not None:
-        return compute(scheduler=client)
-    if _would_wait_on_own_worker(values):
-        return compute(scheduler="synchronous")
-    if get_scheduler() is not None:
-        return compute()
-    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
-        return compute(scheduler=pool)  # a forked child has Dask's own pool without its threads
-
-
-def _would_wait_on_own_worker(values: Sequence[Any]) -> bool:
-    """A task that waits for other tasks holds the slot that they may need."""
-    if distributed := sys.modules.get("distributed"):
-        with suppress(ValueError):  # this is no task
-            distributed.get_worker()
-            return not distributed.futures_of(values)  # only the cluster has persisted data
-    return False
 
 
 def _on_block(by_label: str | None, function: Callable[[Block], T], block: Block) -> T:

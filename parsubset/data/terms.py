@@ -64,7 +64,8 @@ class Terms:
             raise InputError(f"{option} takes names or positions, not True and False")
         if not isinstance(name, int | np.integer):
             return str(name)
-        name, labelled, count = int(name), str(name) in self.columns, len(self.positions)
+        name, count = int(name), len(self.positions)
+        labelled = str(name) in self.columns
         if not 0 <= name < count:
             if labelled:
                 return str(name)
@@ -149,16 +150,13 @@ class Choices:
 
         groups = [*map(positions, self._groups), *columns.values()]
         requires = [(positions([term]), positions([needed])) for term, needed in self._requires]
+        named = zip(groups, self._labels, strict=False)
         return Rules(
             positions(self._include),
             [group for group in groups if len(group) > 1],
             [pair for pair in requires if all(pair)],
             [list(filter(None, map(positions, terms))) for terms in self._exclusive],
-            [
-                (group[0], label)
-                for group, label in zip(groups, self._labels, strict=False)
-                if group
-            ],
+            [(group[0], label) for group, label in named if group],
         )
 
 

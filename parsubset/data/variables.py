@@ -23,6 +23,10 @@ class Variable:
     levels: tuple[str, ...] | None = None
     contrasts: tuple[tuple[float, ...], ...] = ()  # each has a value for every level
 
+    @classmethod
+    def of_column(cls, name: str) -> "Variable":
+        return cls(name, (name,))
+
     @property
     def expression(self) -> Expression | None:
         return None if self.inputs == (self.label,) else Expression(self.label, self.inputs)
@@ -57,10 +61,10 @@ class Variable:
         if self.levels is not None:
             codes, count = self._codes(table, self.levels), len(self.levels)
             for j, number in enumerate(wanted):
-                dummy = number < count
-                values[complete, j] = (
-                    codes == number if dummy else np.take(self.contrasts[number - count], codes)
-                )
+                if number < count:
+                    values[complete, j] = codes == number
+                else:
+                    values[complete, j] = np.take(self.contrasts[number - count], codes)
         elif expression := self.expression:
             values[complete] = expression.numbers(table, self.state).values[:, wanted]
         else:
@@ -78,14 +82,11 @@ class Variable:
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Variable":
-        label, levels = (
-            texts([saved["label"]])[0],
-            None if saved["levels"] is None else texts(saved["levels"]),
-        )
+        (label,) = texts([saved["label"]])
+        levels = None if saved["levels"] is None else texts(saved["levels"])
+        state = dict(_unpack(saved["state"]))
         contrasts = tuple(tuple(map(float, contrast)) for contrast in saved["contrasts"])
-        variable = cls(
-            label, texts(saved["inputs"]), dict(_unpack(saved["state"])), levels, contrasts
-        )
+        variable = cls(label, texts(saved["inputs"]), state, levels, contrasts)
         expression = variable.expression  # which refuses anything but arithmetic
         if expression and expression.learns and not variable.state:
             raise ValueError(f"{label!r} lacks what it learned in training")

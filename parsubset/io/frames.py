@@ -35,11 +35,12 @@ def with_integers(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     floats = frame.select_dtypes("float")
     columns = zip(floats.columns, floats.to_numpy().T, strict=True)
-    whole = {name: np.int64 for name, column in columns if _is_whole(column)}
+    whole = {name: np.int64 for name, column in columns if is_whole(column)}
     return frame.astype(whole).copy() if whole else frame  # the copy joins the columns' blocks
 
 
-def _is_whole(column: NDArray[Any]) -> bool:
+def is_whole(column: NDArray[Any]) -> bool:
+    """Whether floats can become integers."""
     if not len(column) or not column[0].is_integer():  # spares most columns a pass
         return False
     return bool(((column == np.rint(column)) & (abs(column) < LARGEST_WHOLE)).all())

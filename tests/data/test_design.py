@@ -41,7 +41,6 @@ def changed(values, where, value):
         ((None, Y), {}, "is a NoneType"),
         ((X,), {}, "response y"),
         (("y ~ a",), {}, "data="),
-        ((X, Y), {"intercept": "no"}, "True or False"),
         ((pd.DataFrame(X, columns=[1, "1", "b"]), Y), {}, "repeated: '1'"),
         ((pd.DataFrame(X, columns=["a", "b", "Intercept"]), Y), {}, "named 'Intercept'"),
         ((pd.DataFrame({"d": pd.date_range("2020", periods=12)}), Y), {}, "Timestamp.*--exclude d"),
@@ -137,18 +136,18 @@ def test_taken_rows_get_their_own_reduction_and_survive_pickling(frame):
 
 def test_classes_and_several_responses(frame):
     design = prepare("f ~ .", data=frame, response="classes")
-    assert np.array(design.classes)[design.y.astype(int)].tolist() == frame.f.tolist()
+    assert np.array(design.response.classes)[design.y.astype(int)].tolist() == frame.f.tolist()
     design = prepare("a + log(b) ~ .", data=frame, response="multiple")
-    assert design.response_names == ("a", "log(b)")
+    assert design.response.names == ("a", "log(b)")
     assert list(design.encoding.terms) == ["c", "f", "g", "y"]
     np.testing.assert_array_equal(design.y, np.column_stack([frame.a, np.log(frame.b)]))
 
 
-def test_wide_data_is_prepared_but_not_for_a_search():
-    design = prepare(np.ones((3, 50_000)), [1, 2, 4])
-    assert design.x.shape == (3, 50_000)
-    with pytest.raises(InputError, match="5,000"):
-        _ = design.constraints
+def test_a_large_x_of_single_precision_is_not_copied():
+    x = np.ones((100, 50_000), np.float32)
+    design = prepare(x, np.arange(100))
+    assert np.shares_memory(design.matrix, x)
+    assert design.columns(np.arange(3)).dtype == np.float64
 
 
 @pytest.mark.parametrize(

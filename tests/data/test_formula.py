@@ -32,7 +32,8 @@ def reloaded(encoding):
 
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_columns_are_formulaics_in_training_and_after_saving(frame, formula):
-    design, expected = prepare(formula, data=frame), formulaic.model_matrix(formula, frame)
+    design = prepare(formula, data=frame, own_coding=False)
+    expected = formulaic.model_matrix(formula, frame)
     x = pd.DataFrame(expected.rhs).drop(columns="Intercept", errors="ignore")
     assert design.encoding.names == tuple(x.columns)
     assert design.intercept == ("Intercept" in expected.rhs.columns)
@@ -104,8 +105,8 @@ def test_huge_expansions_are_refused_and_harmless_powers_are_not(frame):
     wide = pd.DataFrame(np.ones((3, 400))).add_prefix("v").assign(y=[1, 2, 4])
     with pytest.raises(InputError, match="100,000 products"):
         prepare("y ~ .**3", data=wide)
-    long = pd.DataFrame(np.ones((20_000, 120))).add_prefix("v")
-    with pytest.raises(InputError, match="100,000,000 cells"):
+    long = pd.DataFrame(np.ones((150_000, 120), np.int8)).add_prefix("v")
+    with pytest.raises(InputError, match="1,000,000,000 cells"):
         prepare("v0 ~ .**2", data=long)
     with pytest.raises(InputError, match="limit of 10 variables"):
         prepare("y ~ " + ":".join(wide.columns[:11]), data=wide)

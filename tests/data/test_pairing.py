@@ -45,7 +45,7 @@ OWN = {"own shuffle": lambda: lazy().map_partitions(lambda rows: rows.sample(fra
 
 
 def source(x, y, weights=None, client=None):
-    return parse_arguments(x, y, None, weights, True, False, client).source
+    return parse_arguments(x, y, None, weights, None, True, "numeric", client).source
 
 
 def assert_paired(rows, count):

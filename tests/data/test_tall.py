@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
-from parsubset.data.arguments import parse_arguments
 from parsubset.data.preparing import prepare
 from parsubset.errors import InputError
 from parsubset.io import delimited, files, parquet
@@ -102,9 +101,8 @@ def test_blocks_are_reduced_on_the_active_cluster(frame):
         assert any(str(task["key"]).startswith("reduce-merge") for task in stream.data)
 
 
-def test_too_many_columns_are_refused_before_any_block_is_read():
-    with pytest.raises(InputError, match="5,000"):
-        prepare(da.ones((10**6, 5_001), chunks=(10**4, -1)), da.ones(10**6))
+def test_more_columns_than_a_triangle_may_have_are_gathered():
+    assert prepare(da.ones((8, 5_001), chunks=(4, -1)), da.arange(8)).matrix.shape == (8, 5_001)
 
 
 def test_what_needs_the_rows_says_so(frame):
@@ -127,9 +125,8 @@ def test_memory_does_not_grow_with_the_rows():
 
 def test_all_rows_can_be_brought_into_memory(frame, in_blocks):
     frame.loc[3, "a"] = np.nan
-    source = parse_arguments(in_blocks(frame), "y", None, None, True, False).source.in_memory()
-    assert source.in_memory() is source
-    found, whole = prepare(source, "y", weights="c"), prepare(frame, "y", weights="c")
+    found = prepare(in_blocks(frame), "y", weights="c", needs_rows=True)
+    whole = prepare(frame, "y", weights="c")
     assert found.encoding.names == whole.encoding.names
     for name in "x", "y", "weights", "kept":
         np.testing.assert_array_equal(getattr(found, name), getattr(whole, name))

@@ -1,33 +1,35 @@
-from itertools import product
-
-import numpy as np
 import pandas as pd
 import pytest
 
+from parsubset import all_subsets
 from parsubset.data.preparing import prepare
 from parsubset.errors import InputError
 
 
-def allowed(design):
-    names = np.array(design.encoding.names)
-    subsets = map(np.array, product([False, True], repeat=len(names)))
-    return {" ".join(names[members]) for members in subsets if design.constraints.allows(members)}
+def allowed(*arguments, **options):
+    return {" ".join(subset.predictors) for subset in all_subsets(*arguments, **options)}
 
 
 def test_a_factor_enters_whole(frame):
     both = "f[T.v] f[T.w]"
-    assert allowed(prepare(frame[["a", "f"]], frame.y)) == {"", "a", both, f"a {both}"}
+    assert allowed(frame[["a", "f"]], frame.y) == {"a", both, f"a {both}"}
 
 
 def test_an_interaction_needs_those_main_effects_that_the_formula_has(frame):
-    assert allowed(prepare("y ~ a * b", data=frame)) == {"", "a", "b", "a b", "a b a:b"}
-    assert allowed(prepare("y ~ a + a:b", data=frame)) == {"", "a", "a a:b"}
-    assert len(allowed(prepare("y ~ a * b", data=frame, hierarchy=False))) == 8
+    assert allowed("y ~ a * b", data=frame) == {"a", "b", "a b", "a b a:b"}
+    assert allowed("y ~ a + a:b", data=frame) == {"a", "a a:b"}
+    assert len(allowed("y ~ a * b", data=frame, hierarchy=False)) == 7
 
 
 def test_groups_and_exclusive_sets(frame):
-    design = prepare("y ~ a + b + c", data=frame, groups=[["a", 1]], exclusive=[["b", "c"]])
-    assert allowed(design) == {"", "a b", "c"}
+    found = allowed("y ~ a + b + c", data=frame, groups=[["a", 1]], exclusive=[["b", "c"]])
+    assert found == {"a b", "c"}
+
+
+def test_a_term_enters_only_with_those_that_it_requires(frame):
+    requires = {"I(a**3)": "I(a**2)", "I(a**2)": ["a"]}
+    found = allowed("y ~ a + I(a**2) + I(a**3)", data=frame, requires=requires)
+    assert found == {"a", "a I(a ** 2)", "a I(a ** 2) I(a ** 3)"}
 
 
 @pytest.mark.parametrize(
@@ -43,13 +45,15 @@ def test_groups_and_exclusive_sets(frame):
     ],
 )
 def test_a_term_is_named_by_variable_spelling_column_or_position(frame, name, forced):
-    design = prepare("y ~ a * f + I(c**2)", data=frame, include=[name])
-    assert np.flatnonzero(design.constraints.forced).tolist() == forced
+    names = ["a", "f[T.v]", "f[T.w]", "I(c ** 2)", "a:f[T.v]", "a:f[T.w]"]
+    smallest = next(all_subsets("y ~ a * f + I(c**2)", data=frame, include=[name], order="natural"))
+    assert list(smallest.predictors) == [names[j] for j in forced]
 
 
 def test_exclusion_takes_along_what_needs_the_term(frame):
     def names(**options):
-        return prepare("y ~ a * g + b + log(c)", data=frame, **options).encoding.names
+        design = prepare("y ~ a * g + b + log(c)", data=frame, own_coding=False, **options)
+        return design.encoding.names
 
     assert names(exclude="a") == ("g[T.q]", "b", "log(c)")
     assert names(exclude="a", hierarchy=False) == ("g[T.q]", "b", "log(c)", "a:g[T.q]")
@@ -64,9 +68,11 @@ def test_exclusion_takes_along_what_needs_the_term(frame):
         ({"exclude": [9]}, "positions run from 0 to 4"),
         ({"include": [True]}, "not True and False"),
         ({"groups": ["a", "b"]}, "list of lists"),
+        ({"requires": [["a", "b"]]}, "dict of lists"),
+        ({"requires": {"a": "c"}, "include": "a", "exclude": "c"}, "a term that it needs"),
         ({"include": ["a"], "exclude": ["a"]}, "'a' is in include, but exclude"),
         ({"include": ["a:b"], "exclude": ["b"]}, "a term that it needs"),
-        ({"include": ["a", "c"], "exclusive": [["a", "c"]]}, "'a', 'c'.*exclusive"),
+        ({"include": ["a", "c"], "exclusive": [["a", "c"]]}, "'a' and 'c'.*exclusive"),
         ({"include": ["a:b"], "exclusive": [["a", "b"]]}, "exclusive"),
         ({"groups": [["a", "c"]], "exclusive": [["a", "c"]]}, "must enter together"),
         ({"exclusive": [["f[T.v]", "f[T.w]"]]}, "must enter together"),
@@ -74,7 +80,7 @@ def test_exclusion_takes_along_what_needs_the_term(frame):
 )
 def test_unknown_names_and_contradictions_are_errors(frame, options, message):
     with pytest.raises(InputError, match=message):
-        _ = prepare("y ~ a * b + c + f", data=frame, **options).constraints
+        allowed("y ~ a * b + c + f", data=frame, **options)
 
 
 def test_a_number_that_is_both_a_name_and_a_position_is_refused(frame):

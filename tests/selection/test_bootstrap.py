@@ -37,7 +37,7 @@ def test_samples_without_a_model_are_counted_in_a_warning():
         ({"size": 1.5}, "^size must"),
         ({"size": 2, "criterion": "aic"}, "size"),
         ({"criterion": "gcv"}, "gcv"),
-        ({"size": 9, "samples": 3}, "no bootstrap sample"),
+        ({"size": 9, "samples": 3}, "none of the samples"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -55,7 +55,7 @@ def test_an_unfinished_search_gives_a_lower_bound_and_says_so():
     ("options", "message"),
     [
         ({"methods": ["forest"]}, "not 'forest'"),
-        ({"rule": "max"}, "rule must be"),
+        ({"rule": "max"}, "unknown rule"),
         ({"inner_folds": 1}, "inner_folds must be"),
         ({"inner_folds": 45}, "inner_folds is 45"),
     ],

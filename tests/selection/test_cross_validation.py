@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
 import parsubset
-from parsubset.selection.methods import METHODS
+from parsubset.options.paths import METHODS
 from tests.solvers.paths.known import load, problem
 
 random = np.random.default_rng(0)
@@ -122,8 +122,8 @@ def test_a_rare_class_is_in_every_training_set():
         ("lasso", {"folds": LABELS[1:]}, "44 labels"),
         ("lasso", {"folds": np.zeros(45)}, "only one label"),
         ("lasso", {"folds": [None, *LABELS[1:]]}, "no label for row 1"),
-        ("lasso", {"include": ["x0"]}, "include has no use"),
-        ("best_subsets", {"criterion": "bic"}, "criterion has no use"),
+        ("lasso", {"exclusive": [["x0", "x1"]]}, "exclusive has no use"),
+        ("best_subsets", {"l1_ratio": 0.5}, "l1_ratio has no use"),
         ("lasso", {"y": np.arange(45) == 4, "family": "binomial"}, "without the fold"),
     ],
 )
@@ -138,4 +138,4 @@ def test_searches_that_hit_their_time_limit_are_reported():
     checked = parsubset.cross_validate("best_subsets", x, y[:, 0], 2, time_limit=0.01, **sizes)
     assert checked.unfinished == 2
     assert not checked.best().proven
-    assert sum("stopped at the time limit" in note for note in checked.notes()) == 2
+    assert " ".join(str(checked).split()).count("stopped early") == 2

@@ -31,20 +31,33 @@ def awkward(seed, n, p, correlation=0.5):
     return x, signal, random
 
 
-def violation(path, x, y, l1=1.0, ridge=0.0, groups=None, standardize=True, extra=None):
+def slopes(path):
+    """[λ, predictor, output]."""
+    return path.coef.to_numpy().reshape(len(path.lambdas), -1, len(path.names)).transpose(0, 2, 1)
+
+
+def intercepts(path):
+    """[λ, output]."""
+    return path.intercept.to_numpy().reshape(len(path.lambdas), -1)
+
+
+def violation(path, x, y, l1=1.0, ridge=0.0, groups=None, standardize=True, extra=None, offset=0):
     """The largest distance, over the path, from the gradient to the penalty's subdifferential.
 
-    `groups` pairs a mask over [predictor, output] with the weight of its norm.
+    `groups` pairs a mask over [predictor, output] with the weight of its norm. `l1` may be a
+    column, with a weight for each predictor.
     """
-    family = path.family.name
+    family = path.training.family.name
     mean = {"binomial": expit, "poisson": np.exp, "multinomial": lambda e: softmax(e, axis=1)}
     y = np.eye(y.max() + 1)[y] if family == "multinomial" else y.reshape(len(y), -1)
     scales = (
         np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1) if standardize else np.ones(x.shape[1])
     )
     worst = 0.0
-    for lam, coef, intercept in zip(path.lambdas, path.slopes, path.intercepts, strict=True):
-        residual = y - mean.get(family, np.array)(intercept + x @ coef)
+    for lam, coef, intercept in zip(path.lambdas, slopes(path), intercepts(path), strict=True):
+        residual = y - mean.get(family, np.array)(
+            intercept + x @ coef + np.reshape(offset, (-1, 1))
+        )
         b = coef * scales[:, None]
         slope = ((x - x.mean(axis=0)) / scales).T @ residual / len(x) - lam * ridge * b
         if extra is not None:

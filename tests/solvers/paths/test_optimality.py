@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import parsubset
 from parsubset.solvers.paths import glm, squares
-from tests.solvers.paths.known import awkward, violation
+from tests.solvers.paths.known import awkward, slopes, violation
 
 SHAPES = [(0, 60, 12, 0.5), (1, 25, 60, 0.5), (2, 30, 30, 0.0), (3, 40, 20, 0.9999)]
 shapes = pytest.mark.parametrize("shape", SHAPES)
@@ -25,7 +25,7 @@ def test_elastic_net(shape, standardize, alpha):
     x, y, _ = gaussian(shape)
     path = parsubset.lasso(x, y, l1_ratio=alpha, standardize=standardize)
     assert violation(path, x, y, alpha, 1 - alpha, standardize=standardize) < 1e-8
-    assert not path.slopes[:, -1].any()
+    assert not slopes(path)[:, -1].any()
 
 
 @shapes
@@ -33,7 +33,7 @@ def test_lasso_down_to_zero_keeps_one_of_two_repeated_columns(shape):
     x, y, _ = gaussian(shape)
     path = parsubset.lasso(x, y, lambdas=[1e-6, 0.1, 0, 0.1])
     assert violation(path, x, y) < 1e-8
-    assert not (path.slopes[:, 0] * path.slopes[:, -2]).any()
+    assert not (slopes(path)[:, 0] * slopes(path)[:, -2]).any()
 
 
 def test_elastic_net_with_far_more_active_columns_than_rows():
@@ -49,16 +49,17 @@ def test_sparse_group_lasso_with_scattered_groups(shape, alpha):
     x, y, random = gaussian(shape)
     labels = random.integers(x.shape[1] // 3, size=x.shape[1])
     groups = [(labels == g, (1 - alpha) * np.sqrt((labels == g).sum())) for g in set(labels)]
-    path = parsubset.group_lasso(x, y, groups=labels, l1_ratio=alpha)
+    path = parsubset.group_lasso(x, y, groups=labels, l1_ratio=alpha, standardize=False)
     assert violation(path, x, y, alpha, groups=groups, standardize=False) < 1e-6
-    assert not path.slopes[:, -1].any()
+    assert not slopes(path)[:, -1].any()
 
 
 def test_group_lasso_on_columns_of_very_different_scale():
     x, y, _ = gaussian(SHAPES[0])
     x *= np.geomspace(1e-2, 1e4, 12)
     labels = np.arange(12) % 4
-    path = parsubset.group_lasso(x, y, groups=labels, lambdas=np.geomspace(1e4, 1e-3, 30))
+    lambdas = np.geomspace(1e4, 1e-3, 30)
+    path = parsubset.group_lasso(x, y, groups=labels, lambdas=lambdas, standardize=False)
     groups = [(labels == g, np.sqrt(3)) for g in range(4)]
     assert violation(path, x, y, 0, groups=groups, standardize=False) < 1e-7 * x.std(axis=0).max()
 
@@ -72,7 +73,7 @@ def test_pc_lasso_with_scattered_groups(shape):
         part = centred[:, members]
         block = np.linalg.norm(part, 2) ** 2 * np.eye(members.sum()) - part.T @ part
         matrix[np.ix_(members, members)] = block
-    path = parsubset.pc_lasso(x, y, groups=labels, theta=0.3)
+    path = parsubset.pc_lasso(x, y, groups=labels, theta=0.3, standardize=False)
     assert violation(path, x, y, standardize=False, extra=0.3 * matrix / len(x)) < 1e-8
 
 
@@ -106,10 +107,8 @@ def test_lars_knots_and_the_lines_between_solve_the_lasso(shape):
     x, y, _ = gaussian(shape)
     knots = parsubset.lars(x, y).lambdas
     grid = np.append(knots, (knots[1:] + knots[:-1]) / 2)
-    path, other = (
-        parsubset.lars(x, y, lambdas=grid),
-        parsubset.lasso(x, y, lambdas=grid / len(x) ** 0.5),
-    )
+    path = parsubset.lars(x, y, lambdas=grid)
+    other = parsubset.lasso(x, y, lambdas=grid / len(x) ** 0.5)
     assert_allclose(path.predict(x), other.predict(x), atol=1e-6)
 
 
@@ -120,7 +119,7 @@ def test_lar_keeps_the_active_correlations_equal_and_largest(shape):
     unit = (x - x.mean(axis=0))[:, :-1] / x[:, :-1].std(axis=0) / np.sqrt(len(x))
     correlations = abs((y[:, None] - path.predict(x)).T @ unit) - path.lambdas[:, None]
     assert correlations.max() < 1e-8
-    assert abs(correlations[path.slopes[:, :-1, 0] != 0]).max() < 1e-8
+    assert abs(correlations[slopes(path)[:, :-1, 0] != 0]).max() < 1e-8
     assert list(path.sizes) == list(range(min(len(x) - 1, x.shape[1] - 2) + 1))
 
 

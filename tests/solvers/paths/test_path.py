@@ -58,10 +58,8 @@ def test_lambda_zero_is_least_squares(name, intercept):
 @pytest.mark.parametrize("name", ["pcr", "lasso", "adaptive_lasso", "group_lasso", "pc_lasso"])
 def test_whole_weights_act_as_repeated_rows(name):
     weights = np.arange(40) % 4
-    weighted, repeated = (
-        fit(name, weights=weights),
-        fit(name, X.repeat(weights, 0), Y.repeat(weights)),
-    )
+    weighted = fit(name, weights=weights)
+    repeated = fit(name, X.repeat(weights, 0), Y.repeat(weights))
     assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-6)
     assert_allclose(weighted.table["rss"], repeated.table["rss"], rtol=1e-6)
 
@@ -79,9 +77,9 @@ def test_whole_weights_act_as_repeated_rows_in_a_likelihood(family, classes):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_units_do_not_matter_when_standardised(name):
+def test_units_do_not_matter(name):
     moved = X * [1e-9, 1, 1e9, 1, 1, 1e3] + [0, 0, 0, 0, 0, 1.7e9]
-    usual, other = fit(name, standardize=True), fit(name, moved, Y * 1e-12, standardize=True)
+    usual, other = fit(name), fit(name, moved, Y * 1e-12)
     assert_allclose(other.predict(moved) * 1e12, usual.predict(X), atol=1e-6)
 
 
@@ -162,14 +160,14 @@ def test_names_stay_text_in_a_notebook_and_a_terminal():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("lasso", {"lambdas": [1, -1]}, "none negative"),
-        ("lasso", {"lambdas": []}, "one or more"),
-        ("ridge", {"lambdas": "small"}, "must be numbers"),
+        ("lasso", {"lambdas": [1, -1]}, "at least 0, not -1"),
+        ("lasso", {"lambdas": []}, "lambdas must be"),
+        ("ridge", {"lambdas": "small"}, "must be a number"),
         ("lasso", {"l1_ratio": 2}, "l1_ratio must be"),
         ("lasso", {"standardize": "no"}, "True or False"),
         ("lasso", {"x": X * [1, 1e170, 1, 1, 1, 1]}, "'x1' is too large or small"),
         ("lasso", {"y": Y * 1e-170}, "'y' is too large or small"),
-        ("lasso", {"family": "gamma"}, "family must be"),
+        ("lasso", {"family": "gamma"}, "unknown family"),
         ("lasso", {"grouped": True}, "grouped is for"),
         ("lasso", {"family": "binomial"}, "40 classes"),
         ("lasso", {"family": "multinomial"}, "40 classes in 40 rows"),
@@ -178,11 +176,12 @@ def test_names_stay_text_in_a_notebook_and_a_terminal():
         ("lasso", {"y": np.full(40, 0.1)}, "constant"),
         ("lasso", {"family": "poisson", "y": np.zeros(40)}, "constant"),
         ("adaptive_lasso", {"gamma": 0}, "gamma must be"),
-        ("lars", {"variant": "stagewise"}, "variant must be"),
+        ("lars", {"variant": "stagewise"}, "unknown variant"),
         ("group_lasso", {"groups": [0, 1]}, "2 labels for 6 columns"),
         ("group_lasso", {"groups": [0, 1, 1, None, 2, 2]}, "no label for column 'x3'"),
         ("group_lasso", {"groups": [["x0", "z"]]}, "'z'"),
         ("pc_lasso", {"ratio": 0}, "ratio must be"),
+        ("pc_lasso", {"ratio": [0.5, 0.9]}, "one ratio"),
         ("pc_lasso", {"ratio": 0.5, "theta": 1}, "not both"),
         ("vp_lasso", {"folds": 41}, "only 40 rows"),
     ],

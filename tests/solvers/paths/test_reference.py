@@ -5,15 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import parsubset
-from tests.solvers.paths.known import cases, load, problem
+from tests.solvers.paths.known import cases, intercepts, load, problem, slopes
 
 GLMNET = ["lasso", "elastic_net", "binomial", "poisson", "multinomial", "mgaussian"]
 
 
 def assert_matches(path, case):
-    assert_allclose(path.slopes, np.reshape(case["coef"], path.slopes.shape), rtol=0, atol=1e-6)
-    expected = np.reshape(case["intercept"], path.intercepts.shape)
-    assert_allclose(path.intercepts, expected, rtol=0, atol=1e-6)
+    assert_allclose(slopes(path).ravel(), np.ravel(case["coef"]), rtol=0, atol=1e-6)
+    assert_allclose(intercepts(path).ravel(), np.ravel(case["intercept"]), rtol=0, atol=1e-6)
     assert path.converged.all()
 
 
@@ -49,14 +48,15 @@ def test_adaptive_lasso_matches_glmnet(case):
 
 @pytest.mark.parametrize("case", cases("gglasso") + cases("sparse_group_lasso"))
 def test_group_lasso_matches(case):
-    groups = case.get("groups", load(case["data"])["groups"])
-    assert_whole_case(parsubset.group_lasso, case, groups=groups, l1_ratio=case.get("alpha", 0))
+    options = {"groups": case.get("groups", load(case["data"])["groups"]), "standardize": False}
+    assert_whole_case(parsubset.group_lasso, case, l1_ratio=case.get("alpha", 0), **options)
 
 
 @pytest.mark.parametrize("case", cases("pclasso"))
 def test_pc_lasso_matches_by_ratio_and_by_theta(case):
+    options = {"groups": case["groups"], "standardize": False}
     for name in ("ratio", "theta"):
-        assert_whole_case(parsubset.pc_lasso, case, groups=case["groups"], **{name: case[name]})
+        assert_whole_case(parsubset.pc_lasso, case, **options, **{name: case[name]})
 
 
 def test_ridge_matches_mass():
@@ -64,7 +64,7 @@ def test_ridge_matches_mass():
     path = parsubset.ridge(*problem(case), lambdas=case["k"])
     assert_matches(path, case)
     assert_allclose(path.table["gcv"], case["GCV"], rtol=1e-8)
-    assert_allclose(path.coef * path.spreads, case["coef_scaled"], atol=1e-6)
+    assert_allclose(path.coef * problem(case)[0].std(axis=0), case["coef_scaled"], atol=1e-6)
     assert path.best().lam == case["k_GCV"]
 
 
@@ -83,8 +83,5 @@ def test_lars_matches_r(case):
 
 def test_lars_on_longley_takes_twelve_steps_and_is_best_at_the_eighth():
     table = parsubset.lars(*problem({"data": "data_longley"})).table
-    assert (table["step"].max(), table["cp"].argmin(), round(table["cp"].min(), 3)) == (
-        12,
-        8,
-        3.485,
-    )
+    assert (table["step"].max(), table["cp"].argmin()) == (12, 8)
+    assert table["cp"].min() == pytest.approx(3.485, abs=5e-4)

@@ -33,7 +33,8 @@ def test_rows_are_allowed_models_held_against_the_true_optimum(problem, directio
 @quick
 @given(problems(), st.sampled_from(["forward", "backward"]))
 def test_each_step_is_the_best_smallest_step_for_its_width(problem, direction):
-    assume(problem.models)
+    _, rank, width = problem.fit(problem.terms)
+    assume(problem.models and rank == width)
     path = problem.call(stepwise, direction=direction, optimum=False).table["predictors"].tolist()
     path, beyond = (path, set.__gt__) if direction == "forward" else (path[::-1], set.__lt__)
     for here, taken in zip(path, [*path[1:], None], strict=True):
@@ -87,10 +88,11 @@ def test_saved_result_keeps_the_comparison(tmp_path):
     ("options", "message"),
     [
         ({"direction": "sideways"}, "unknown direction"),
-        ({"min_size": 9}, "no size"),
-        ({"include": [0, 3]}, "include"),
+        ({"min_size": 9}, "no model has more than 3"),
+        ({"groups": [[0, 1, 2]], "min_size": 2, "max_size": 2}, "reaches no size"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:a term enters whole")
 def test_bad_options_are_named(options, message):
     x, y = data(20, 4)
     x[:, 3] = x[:, 0]

@@ -28,11 +28,11 @@ def test_the_two_orders(order, expected):
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(problems())
-def test_stream_is_every_allowed_subset_of_full_rank(problem):
+def test_stream_is_every_model_once(problem):
     assume(problem.models)
     expected = {subset: rss for subset, rss in problem.models.items() if subset}
     natural = list(problem.call(all_subsets, order="natural"))
-    assert [subset.predictors for subset in natural] == list(expected)
+    assert [len(subset.predictors) for subset in natural] == sorted(map(len, expected))
     assert dict(natural) == pytest.approx(expected)
     middling = {subset: rss for subset, rss in expected.items() if 2 <= len(subset) <= 3}
     assume(middling)

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from parsubset import InputError, all_subsets, best_subsets, stepwise
+from parsubset.data import reduce
 
 
 @pytest.mark.parametrize("method", [best_subsets, stepwise, all_subsets])
 def test_too_many_predictors_are_refused_before_the_data_is_reduced(method, monkeypatch):
-    monkeypatch.setattr("parsubset.data.design.reduce", lambda *_: pytest.fail("it was reduced"))
+    monkeypatch.setattr(reduce, "triangulate", lambda *_: pytest.fail("it was reduced"))
     with pytest.raises(InputError, match=r"5,001 predictor columns.* 5,000"):
         method(np.eye(4, 5_001), np.arange(4.0))
