@@ -57,9 +57,18 @@ def cluster_variables(options: ClusterVariables) -> Clusters:
     >>> cluster_variables(noise[:, [0, 1, 0, 1]] + noise[:, 2:] / 5).groups
     [['x0', 'x2'], ['x1', 'x3']]
     """
-    unused = None if isinstance(options.X, str) else np.zeros(Table(options.X).size)
+    x, y = options.X, None
+    if not isinstance(x, str):
+        x = Table(x)
+        y = np.zeros(x.size)
     design = prepare(
-        options.X, unused, data=options.data, exclude=options.exclude, weights=options.weights
+        x,
+        y,
+        data=options.data,
+        exclude=options.exclude,
+        weights=options.weights,
+        response="classes",  # it is not used, so any kind of cell will do
+        own_coding=False,
     )
     labels, stability = find_groups(design, options.bootstraps, options.seed)
     counts = pd.RangeIndex(2, 2 + len(stability), name="groups")

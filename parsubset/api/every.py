@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parsubset.api.methods import read
+from parsubset.api.reading import read
 from parsubset.api.subsets import problem_for
 from parsubset.data.encoding import Encoding
 from parsubset.options.declare import takes
@@ -47,10 +47,11 @@ def all_subsets(options: AllSubsets) -> Iterator[Subset]:
     """
     design = read(options)
     problem = problem_for(design, options)
-    solver, smallest = problem.evaluator(options.max_size), max(options.min_size, 1)
-    ranges = [(smallest, solver.goal.largest)]
+    solver = problem.evaluator(options.max_size)
+    smallest, largest = max(options.min_size, 1), solver.goal.largest
+    ranges = [(smallest, largest)]
     if options.order == "natural":
-        ranges = [(size, size) for size in range(smallest, solver.goal.largest + 1)]
+        ranges = [(size, size) for size in range(smallest, largest + 1)]
     return chain.from_iterable(
         _subsets(problem, solver, design.encoding, *sizes) for sizes in ranges
     )
@@ -60,13 +61,12 @@ def _subsets(
     problem: Problem, solver: Solver, encoding: Encoding, smallest: int, largest: int
 ) -> Iterator[Subset]:
     heads = problem.space.constraints.heads
-    sets, names = stream(problem.space, smallest, largest), encoding.names
+    sets = stream(problem.space, smallest, largest)
     while batch := list(islice(sets, FITS_AT_ONCE)):
         found = solver.evaluate(heads[as_models(batch)])
-        sizes, losses = sizes_of(found.models), problem.criteria.reported(found.objective)
+        sizes = sizes_of(found.models)
+        losses = problem.criteria.reported(found.objective)
         models = encoding.recoded(found.models)
         for row in np.flatnonzero(found.listed & (sizes >= smallest) & (sizes <= largest)).tolist():
-            yield Subset(
-                tuple(map(names.__getitem__, models[row, : sizes[row]].tolist())),
-                float(losses[row]),
-            )
+            columns = models[row, : sizes[row]].tolist()
+            yield Subset(tuple(encoding.names[j] for j in columns), float(losses[row]))

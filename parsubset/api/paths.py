@@ -1,12 +1,12 @@
 """The penalised methods. Each takes its data as `best_subsets` does, and returns a `Path`."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
-from parsubset.api.methods import family_of, group_labels, method
+from parsubset.api.methods import method
+from parsubset.api.reading import family_of, group_labels
 from parsubset.data.design import Design
+from parsubset.io.messages import warn
 from parsubset.options import paths as kinds
 from parsubset.results.path import Path
 from parsubset.results.training import Linear, Training
@@ -54,9 +54,8 @@ def adaptive_lasso(design: Design, options: kinds.AdaptiveLasso) -> Path:
     >>> adaptive_lasso(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=0.1).model(0).predictors
     ('x0',)
     """
-    return as_path(
-        "Adaptive lasso", design, options, elastic_net.adaptive(design, family_of(options), options)
-    )
+    solution = elastic_net.adaptive(design, family_of(options), options)
+    return as_path("Adaptive lasso", design, options, solution)
 
 
 @method(kinds.GroupLasso)
@@ -78,9 +77,8 @@ def group_lasso(design: Design, options: kinds.GroupLasso) -> Path:
     ('x0', 'x2')
     """
     solution = elastic_net.group_lasso(design, family_of(options), options, group_labels(design))
-    return as_path(
-        "Sparse group lasso" if options.l1_ratio else "Group lasso", design, options, solution
-    )
+    name = "Sparse group lasso" if options.l1_ratio else "Group lasso"
+    return as_path(name, design, options, solution)
 
 
 @method(kinds.PcLasso)
@@ -101,13 +99,12 @@ def pc_lasso(design: Design, options: kinds.PcLasso) -> Path:
     >>> pc_lasso(x, x[:, 0], groups=[0, 0, 1, 1], ratio=1).settings["theta"]
     0.0
     """
-    components = Components(
-        design, group_labels(design) * (options.groups is not None), options.standardize
-    )
-    ratio = RATIO if options.ratio is None else float(np.ravel(options.ratio)[0])
-    return as_path(
-        "pcLasso", design, options, components.solve(options.lambdas, ratio, options.theta)
-    )
+    labels = group_labels(design)
+    if options.groups is None:
+        labels = np.zeros_like(labels)
+    components = Components(design, labels, options.standardize)
+    solution = components.solve(options.lambdas, options.ratio or RATIO, options.theta)
+    return as_path("pcLasso", design, options, solution)
 
 
 @method(kinds.Lars)
@@ -147,9 +144,8 @@ def ridge(design: Design, options: kinds.Ridge) -> Path:
     >>> ridge(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=[5, 0]).table["df"].round(2).tolist()
     [0.98, 2.0]
     """
-    return as_path(
-        "Ridge", design, options, spectral.ridge(design, options.standardize, options.lambdas)
-    )
+    solution = spectral.ridge(design, options.standardize, options.lambdas)
+    return as_path("Ridge", design, options, solution)
 
 
 @method(kinds.Pcr)
@@ -168,27 +164,22 @@ def pcr(design: Design, options: kinds.Pcr) -> Path:
     >>> pcr(x, [3.1, 4.9, 7.0, 9.1, 10.9]).table["components"].tolist()
     [0, 1, 2]
     """
-    return as_path(
-        "Principal-component regression", design, options, spectral.pcr(design, options.standardize)
-    )
+    solution = spectral.pcr(design, options.standardize)
+    return as_path("Principal-component regression", design, options, solution)
 
 
 def as_path(name: str, design: Design, options: kinds.Penalised, solution: Solution) -> Path:
+    """A solver's answer as a result. Only the columns that some fit uses are kept."""
     lambdas, slopes, intercepts, spreads, converged, figures, settings = solution
-    if not converged.all():
-        message = f"{name} did not converge at {(~converged).sum()} λ, the largest {lambdas[~converged].max():.3g}"
-        warnings.warn(message + "; see `converged` in its table", RuntimeWarning, stacklevel=5)
+    if len(failed := lambdas[~converged]):
+        warn(
+            f"{name} did not converge at {len(failed)} λ, the largest {failed.max():.3g}; see "
+            "`converged` in its table",
+            RuntimeWarning,
+        )
     if "groups" in settings:
         settings = {**settings, "groups": pd.Series(settings["groups"], design.encoding.names)}
     used = np.flatnonzero(slopes.any(axis=(0, 2)))
     fits = Linear(used, np.zeros(len(used)), intercepts, slopes[:, used])
-    return Path(
-        Training.of(design, family_of(options)),
-        name,
-        lambdas,
-        fits,
-        spreads[used],
-        converged,
-        figures,
-        settings,
-    )
+    training = Training.of(design, family_of(options))
+    return Path(training, name, lambdas, fits, spreads[used], converged, figures, settings)

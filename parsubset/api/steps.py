@@ -1,6 +1,7 @@
 """Stepwise selection, and how far it falls short of the best subsets."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -44,9 +45,8 @@ def stepwise(design: Design, options: Stepwise) -> Result:
     result = _walk(design, problem, options)
     if not options.optimum:
         return result
-    exact = SearchOptions.among(
-        options, min_size=int(result.sizes[0]), max_size=int(result.sizes[-1])
-    )
+    smallest, largest = result.sizes[[0, -1]].tolist()
+    exact = SearchOptions.among(options, min_size=smallest, max_size=largest)
     try:
         return _against_optimum(result, search(design, exact, problem))
     except Interrupted as stopped:
@@ -56,42 +56,36 @@ def stepwise(design: Design, options: Stepwise) -> Result:
 
 
 def _walk(design: Design, problem: Problem, options: Stepwise) -> Result:
-    stop, best, steps = Stop(), dict[int, Visit](), 0
+    min_size = options.min_size
     max_size = problem.space.k if options.max_size is None else options.max_size
     reach = None if options.direction == "backward" else max(max_size, problem.criteria.forced)
-    floor = problem.criteria.exact_level
+    exact_fit = problem.criteria.exact_level
+    best: dict[int, Visit] = {}  # by size
+    stop, steps = Stop(), -1
     with stop.on_signals():
-        for visit in visits(
-            lambda: problem.walk(reach), options.direction, options.min_size, max_size
-        ):
-            steps, size = steps + 1, len(visit.columns)
-            if size not in best or max(visit.objective, floor) < max(
-                best[size].objective, floor
-            ) * (1 - TIE):
-                best[size] = visit
+        for visit in visits(partial(problem.walk, reach), options.direction, min_size, max_size):
+            steps += 1
+            record = best.setdefault(len(visit.columns), visit)
+            if max(visit.objective, exact_fit) < max(record.objective, exact_fit) * (1 - TIE):
+                best[len(visit.columns)] = visit
             if stop.interrupted:
                 break
-    kept = [best[size] for size in sorted(best) if options.min_size <= size <= max_size]
+
+    kept = [best[size] for size in sorted(best) if min_size <= size <= max_size]
     if not kept and not stop.interrupted:
         raise InputError(
-            f"stepwise selection reaches no size from {options.min_size} to {max_size}; its models "
-            f"have {min(best)} to {max(best)} predictors"
+            f"stepwise selection reaches no size from {min_size} to {max_size}; its models have "
+            f"{min(best)} to {max(best)} predictors"
         )
-    objective, count = np.array([visit.objective for visit in kept]), len(kept)
     found = RankedModels(
-        as_models([visit.columns for visit in kept]),
-        np.ones(count, int),
-        objective,
-        np.zeros(count, bool),
-        np.zeros(count),
+        models=as_models([visit.columns for visit in kept]),
+        rank=np.ones(len(kept), int),
+        objective=np.array([visit.objective for visit in kept]),
+        proven=np.zeros(len(kept), bool),
+        lower_bound=np.zeros(len(kept)),
     )
-    result = Result.of(
-        design,
-        problem,
-        Request.of(options),
-        found,
-        Stats(steps - 1, 0, stop.elapsed, not stop.interrupted),
-    )
+    stats = Stats(steps, 0, stop.elapsed, not stop.interrupted)
+    result = Result.of(design, problem, Request.of(options), found, stats)
     if stop.interrupted:
         raise Interrupted(result)
     return result
@@ -99,12 +93,12 @@ def _walk(design: Design, problem: Problem, options: Stepwise) -> Result:
 
 def _against_optimum(result: Result, exact: Result) -> Result:
     """A stepwise result with the bounds that an exact search of the same design has shown."""
-    bounds, proven = np.zeros(result.sizes[-1] + 1), np.zeros(result.sizes[-1] + 1, bool)
-    bounds[exact.sizes], proven[exact.sizes] = exact.found.lower_bound, exact.found.proven
-    bounds, objective = bounds[result.sizes], result.found.objective
-    optima = {tuple(exact.columns_at(row)) for row in np.flatnonzero(exact.found.proven)}
-    same = np.array([tuple(result.columns_at(row)) in optima for row in range(len(objective))])
-    bounds = np.where(same | (objective <= bounds * (1 + TIE)), objective, bounds)
-    return replace(
-        result, found=result.found._replace(lower_bound=bounds), optimum_proven=proven[result.sizes]
-    )
+    objective = result.found.objective
+    bounds, proven = np.zeros(len(objective)), np.zeros(len(objective), bool)
+    _, rows, others = np.intersect1d(result.sizes, exact.sizes, return_indices=True)
+    for row, other in zip(rows.tolist(), others.tolist(), strict=True):
+        bounds[row], proven[row] = exact.found.lower_bound[other], exact.found.proven[other]
+        is_optimum = proven[row] and np.array_equal(result.columns_at(row), exact.columns_at(other))
+        if is_optimum or objective[row] <= bounds[row] * (1 + TIE):  # they differ by rounding
+            bounds[row] = objective[row]
+    return replace(result, found=result.found._replace(lower_bound=bounds), optimum_proven=proven)

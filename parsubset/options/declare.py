@@ -4,7 +4,7 @@ import functools
 import inspect
 import textwrap
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple, ParamSpec, Self, TypeVar, dataclass_transform, get_args
 
 from parsubset.options.kinds import Option
@@ -20,17 +20,19 @@ class Declared(NamedTuple):
     default: Any
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 class Options:
     """A subclass declares fields as `name: Annotated[type, Option] = default`."""
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        _DECLARED[cls] = _fields_of(cls)
 
     def __post_init__(self) -> None:
         for name, (option, annotation, default) in declared(type(self)).items():
             value = getattr(self, name)
-            if value is not default and not (value is None and type(None) in get_args(annotation)):
+            is_allowed_none = value is None and type(None) in get_args(annotation)
+            if value is not default and not is_allowed_none:
                 option.check(name, value)
         self.check()
 
@@ -49,15 +51,21 @@ class Options:
         return cls(**shared | changes)
 
 
-@functools.cache
+_DECLARED: dict[type, dict[str, Declared]] = {}
+
+
 def declared(options: type[Options]) -> dict[str, Declared]:
     """Each field of a class, those of its first base first."""
-    bases = (
-        declared(base) for base in options.__bases__ if base is not Options and base is not object
-    )
-    order = [name for base in bases for name in base]
-    found = {f.name: Declared(*get_args(f.type)[::-1], f.default) for f in fields(options)}  # type: ignore[arg-type]
-    return {name: found[name] for name in [*order, *found]}
+    return _DECLARED[options]
+
+
+def _fields_of(options: Any) -> dict[str, Declared]:
+    found = {}
+    for one in fields(options):
+        annotation, option = get_args(one.type)
+        found[one.name] = Declared(option, annotation, one.default)
+    inherited = [name for base in options.__bases__ for name in _DECLARED.get(base, ())]
+    return {name: found[name] for name in [*inherited, *found]}
 
 
 def takes(
@@ -76,13 +84,11 @@ def takes(
         actual = inspect.signature(kind).parameters
         positional = [name for name in actual if actual[name].kind is not actual[name].KEYWORD_ONLY]
         described = {name: declared(kind)[name] for name in [*positional, *declared(kind)]}
-        vars(public)["__signature__"] = inspect.Signature(
-            [
-                actual[name].replace(annotation=field.annotation)
-                for name, field in described.items()
-            ],
-            return_annotation=function.__annotations__["return"],
-        )
+        parameters = [
+            actual[name].replace(annotation=one.annotation) for name, one in described.items()
+        ]
+        returned = function.__annotations__["return"]
+        vars(public)["__signature__"] = inspect.Signature(parameters, return_annotation=returned)
         kind.__init__.__qualname__ = function.__name__  # for the message on an unknown keyword
         public.__doc__ = _with_parameters(function.__doc__, described)
         return public

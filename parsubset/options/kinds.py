@@ -4,9 +4,11 @@ import math
 import os
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 from parsubset.errors import InputError
+
+HUGE = 1e300  # a larger number would overflow in the first sum, and so counts as infinite
 
 
 @dataclass(frozen=True)
@@ -26,37 +28,42 @@ class Number(Option):
     positive: bool = False
     finite: bool = True
 
-    kind, noun = Real, "a number"
+    kind: ClassVar[type] = Real
+    noun: ClassVar[str] = "a number"
 
     def check(self, name: str, value: Any) -> None:
-        valid = isinstance(value, self.kind) and not isinstance(value, bool)
-        number = float(min(value, math.inf)) if valid and abs(value) < 1e300 else math.inf
-        valid = (
-            valid and self.least <= value <= self.most and not (self.finite and math.isinf(number))
-        )
-        if not valid or (self.positive and not value):
+        if not self._admits(value):
             span = "above 0" if self.positive else f"of at least {self.least}"
             if self.most < math.inf:
                 span += f" and at most {self.most:,}"
             raise InputError(f"{name} must be {self.noun} {span}, not {value!r}")
 
+    def _admits(self, value: Any) -> bool:
+        if isinstance(value, bool) or not issubclass(type(value), self.kind):
+            return False
+        if (self.finite and not abs(value) < HUGE) or (self.positive and not value):
+            return False
+        return self.least <= value <= self.most
+
 
 class Whole(Number):
-    kind, noun = Integral, "a whole number"  # type: ignore[assignment]
+    kind = Integral
+    noun = "a whole number"
 
 
 class Numbers(Number):
     """A number, or several."""
 
     def check(self, name: str, value: Any) -> None:
-        several = (
-            hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1)
-        )
-        for one in value if several and len(value) else [value]:
+        is_list = hasattr(value, "__len__") and not isinstance(value, str)
+        is_list = is_list and getattr(value, "ndim", None) != 0 and len(value) > 0
+        for one in value if is_list else [value]:
             super().check(name, one)
 
 
 class Switch(Option):
+    """True or False."""
+
     def check(self, name: str, value: Any) -> None:
         if not isinstance(value, int) and getattr(value, "dtype", None) != "bool":
             raise InputError(f"{name} must be True or False, not {value!r}")
@@ -64,6 +71,8 @@ class Switch(Option):
 
 @dataclass(frozen=True)
 class Choice(Option):
+    """One of the words of a `Literal`."""
+
     literal: Any
 
     @property
@@ -77,7 +86,10 @@ class Choice(Option):
 
 class ChoiceOrNumber(Choice):
     def check(self, name: str, value: Any) -> None:
-        (Number("") if isinstance(value, Real) else Choice("", self.literal)).check(name, value)
+        if isinstance(value, Real):
+            Number(self.help).check(name, value)
+        else:
+            super().check(name, value)
 
 
 class File(Option):

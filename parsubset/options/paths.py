@@ -1,6 +1,7 @@
 """The options of the penalised paths."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Annotated, Any, Literal
 
 from parsubset.errors import InputError
@@ -14,9 +15,9 @@ Variant = Literal["lasso", "lar"]
 
 BOOTSTRAPS = 50
 RATIOS = (1.0, 0.95, 0.9, 0.75, 0.5, 0.25)  # those that VPLasso tries; a tie goes to the lasso
-L1_RATIO = Number("The lasso's share α of the penalty. The rest is ridge, or on groups.", 0, 1)
+L1_RATIO = Number("The lasso's share α of the penalty. The rest is ridge, or on groups.", most=1)
 RATIO = Numbers(
-    "How much of a second component is kept beside a first; 1 is the lasso.", 0, 1, True
+    "How much of a second component is kept beside a first; 1 is the lasso.", most=1, positive=True
 )
 
 
@@ -31,13 +32,13 @@ class Penalised(Rows, Included):
 
 
 class OnGrid(Penalised):
-    def lambda_power(self) -> float:
-        """A fold of the share s of the rows shrinks as much with λ·s to this power."""
-        return 0.0
-
     lambdas: Annotated[
         Any, Numbers("The strengths of the penalty. By default, 100 that span the whole path.")
     ] = None
+
+    def lambda_power(self) -> float:
+        """A fold that has the share s of the rows shrinks as much with λ·s**power."""
+        return 0.0
 
 
 class WithFamily(OnGrid):
@@ -48,9 +49,7 @@ class WithFamily(OnGrid):
 class Lasso(WithFamily):
     family: Annotated[LassoFamily, Choice("The kind of response.", LassoFamily)] = "gaussian"  # type: ignore[assignment]
     l1_ratio: Annotated[float, L1_RATIO] = 1.0
-    grouped: Annotated[bool, Switch("Multinomial: a predictor enters for all classes or none.")] = (
-        False
-    )
+    grouped: Annotated[bool, Switch("Multinomial: enter for all classes or none.")] = False
 
     def check(self) -> None:
         if self.grouped and self.family not in ("multinomial", "mgaussian"):
@@ -98,6 +97,8 @@ class PcLasso(OnGrid, Grouped):
     def check(self) -> None:
         if self.ratio is not None and self.theta is not None:
             raise InputError("give ratio or theta, not both: each sets the other")
+        if self.ratio is not None and not isinstance(self.ratio, Real):
+            raise InputError("pc_lasso takes one ratio; vp_lasso chooses among several")
 
 
 class Clustering(Seeded):
@@ -106,9 +107,7 @@ class Clustering(Seeded):
 
 class VpLasso(OnGrid, Clustering):
     ratio: Annotated[float | Sequence[float], RATIO] = RATIOS
-    threshold: Annotated[float, Number("A standardised coefficient below this becomes zero.")] = (
-        1e-6
-    )
+    threshold: Annotated[float, Number("Smaller standardised coefficients become zero.")] = 1e-6
     folds: Annotated[int, Whole("For VPLasso's own tuning.", 2)] = 10
 
 

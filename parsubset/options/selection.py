@@ -23,8 +23,6 @@ from parsubset.options.subsets import (
     CRITERION,
     Criterion,
     Effort,
-    Grouped,
-    Included,
     ModelOptions,
     Outcome,
     Rows,
@@ -38,15 +36,19 @@ MOST_SAMPLES = 1_000_000
 Rule = Literal["min", "1se"]
 AnyFamily = Literal[SearchFamily, LassoFamily]
 
-FOLDS = Whole("A number of folds, a label for each row, a scikit-learn splitter, or its splits.", 2)
 RULE = Choice("Least error, or the simplest model within a standard error of it.", Rule)
 RIDGES = Numbers("One or more λ of a ridge penalty, to choose from together with the size.")
 
 
 class _Folds(Whole):
+    """A number is checked here, and anything else against the rows."""
+
     def check(self, name: str, value: Any) -> None:
         if not hasattr(value, "__iter__") and not hasattr(value, "split"):
             super().check(name, value)
+
+
+FOLDS = _Folds("A number, a label for each row, a scikit-learn splitter, or its splits.", 2)
 
 
 class Folding(Seeded):
@@ -76,7 +78,7 @@ class CrossValidate(  # type: ignore[misc]
     y: Annotated[Any, Option("The response, as for the method.")] = field(
         default=None, kw_only=False
     )
-    folds: Annotated[Any, _Folds(FOLDS.help, 2)] = field(default=10, kw_only=False)
+    folds: Annotated[Any, FOLDS] = field(default=10, kw_only=False)
     family: Annotated[AnyFamily, Choice("The kind of response.", AnyFamily)] = "gaussian"  # type: ignore[assignment]
     ridge: Annotated[float | Sequence[float], RIDGES] = 0.0  # type: ignore[assignment]
     ratio: Annotated[float | Sequence[float] | None, RATIO] = None  # type: ignore[assignment]
@@ -86,9 +88,9 @@ class CrossValidate(  # type: ignore[misc]
         """Each method checks its own."""
 
 
-class Compare(Rows, Included, Grouped, Outcome, Folding, Where):
+class Compare(Rows, TermRules, Outcome, Folding, Where):
     methods: Annotated[Any, Words("The methods to compare. By default, those that apply.")] = None
-    folds: Annotated[Any, _Folds(FOLDS.help, 2)] = 5
+    folds: Annotated[Any, FOLDS] = 5
     inner_folds: Annotated[int, Whole("The folds by which each method is tuned.", 2)] = 5
     rule: Annotated[Rule, RULE] = "min"
     time_limit: Annotated[float | None, Number("Seconds for each search.", finite=False)] = 10.0
@@ -100,17 +102,12 @@ class OneModel(ModelOptions, Effort):
     """A search for the one model that a criterion or a size chooses."""
 
     criterion: Annotated[Criterion | float | None, CRITERION] = None
-    size: Annotated[int | None, Whole("Choose the best model of this size, by no criterion.")] = (
-        None
-    )
+    size: Annotated[int | None, Whole("Choose the best of this size, by no criterion.")] = None
 
     def check(self) -> None:
         super().check()
-        if self.size is not None and (self.criterion, self.min_size, self.max_size) != (
-            None,
-            0,
-            None,
-        ):
+        has_range = self.min_size > 0 or self.max_size is not None
+        if self.size is not None and (has_range or self.criterion is not None):
             raise InputError(
                 "size fixes the model's size, so give no criterion, min_size or max_size"
             )

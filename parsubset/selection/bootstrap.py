@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from parsubset.api.methods import read
+from parsubset.api.reading import family_of, read
 from parsubset.data.design import Design
 from parsubset.errors import Interrupted
 from parsubset.options.declare import takes
 from parsubset.options.selection import SelectionFrequency
 from parsubset.options.subsets import SearchOptions, Where
 from parsubset.search.constraints import Constraints
-from parsubset.selection.one_model import check_samples, first_row, search_options
-from parsubset.selection.resampling import IN_THIS_THREAD, over_samples
+from parsubset.selection.one_model import Chosen, check_samples, choose, search_options
+from parsubset.selection.resampling import over_samples
 
 
 @takes(SelectionFrequency)
@@ -34,27 +34,26 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     >>> selection_frequency(x, 3 * x[:, 1] + noise[:, 0], samples=20).head(1).to_dict()
     {'x1': 1.0}
     """
-    design = read(options).with_rows()
-    rules, names = Constraints.of(design.rules, design.encoding.names), design.encoding.names
-    task = partial(
-        _sample, design, search_options(options, design, **vars(IN_THIS_THREAD)), options.seed
-    )
+    design = read(options, needs_rows=True)
+    family_of(options).check(design)
+    rules = Constraints.of(design.rules, design.encoding.names)
+    task = partial(_sample, design, search_options(options, design), options.seed)
     outcomes = over_samples(task, range(options.samples), "samples", Where.among(options))
-    check_samples(outcomes, sum(not proven for _, proven in outcomes.values.values()), "samples")
-    held = np.array([term for terms, _ in outcomes.values.values() for term in terms], int)
-    shares = np.bincount(held, minlength=len(rules.widths))[rules.term_of] / len(outcomes.values)
-    frequency = pd.Series(shares, pd.Index(names, name="predictor"), name="frequency")
-    frequency = frequency.drop([names[j] for j in design.encoding.spare]).sort_values(
-        ascending=False, kind="stable"
-    )
+    models = list(outcomes.values.values())
+    check_samples(outcomes, sum(not model.proven for model in models), "samples")
+
+    counts = np.zeros(len(rules.widths))
+    for model in models:
+        counts[model.terms] += 1
+    index = pd.Index(design.encoding.names, name="predictor")
+    frequency = pd.Series(counts[rules.term_of] / len(models), index, name="frequency")
+    frequency = frequency.drop(index[design.encoding.spare])
+    frequency = frequency.sort_values(ascending=False, kind="stable")
     if outcomes.interrupted:
         raise Interrupted(frequency)
     return frequency
 
 
-def _sample(
-    design: Design, options: SearchOptions, seed: int, sample: int
-) -> tuple[list[int], bool]:
+def _sample(design: Design, options: SearchOptions, seed: int, sample: int) -> Chosen:
     rows = np.random.default_rng([seed, sample]).integers(design.n, size=design.n)
-    result = first_row(design.take(rows), options)
-    return result.term_numbers(0), bool(result.found.proven[0])
+    return choose(design.take(rows), options)

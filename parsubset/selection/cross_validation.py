@@ -1,12 +1,12 @@
 """`cross_validate`, for every method."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from parsubset.api import paths, steps, subsets  # noqa: F401  (importing a method registers it)
-from parsubset.api.methods import Method, read
+from parsubset.api.methods import Method
+from parsubset.api.reading import read
 from parsubset.errors import InputError
 from parsubset.options.declare import declared, takes
 from parsubset.options.paths import METHODS
@@ -14,9 +14,15 @@ from parsubset.options.selection import CrossValidate, Folding
 from parsubset.options.subsets import Rows, Where
 from parsubset.results.validation import CrossValidation
 from parsubset.selection import variable_clusters  # noqa: F401
-from parsubset.selection.folds import make_folds, reserved_columns, takes_groups
+from parsubset.selection.folds import (
+    Arrangement,
+    make_folds,
+    reserved_columns,
+    with_splitter_groups,
+)
 from parsubset.selection.held_out import validate
 
+# The options that are not passed on to the method.
 OWN = {"method", "X", "y", "folds", *declared(Folding), *declared(Where)}
 
 
@@ -40,30 +46,26 @@ def cross_validate(options: CrossValidate) -> CrossValidation:
     >>> checked.best("1se").predictors
     ('x1',)
     """
-    name, given = getattr(options.method, "__name__", options.method), options.given - OWN
+    name = getattr(options.method, "__name__", options.method)
     if not isinstance(name, str) or name not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {options.method!r}")
-    if takes_groups(options.folds) and options.fold_groups is None:
-        options, given = replace(options, fold_groups=options.groups), given - {"groups"}
+    given = options.given - OWN
+    options = with_splitter_groups(options)
+    if options.groups is None:
+        given -= {"groups"}
     own = _method_options(name, options, given)
-    design = read(own, reserved_columns(options))
-    ridges = np.unique(options.ridge)[
-        ::-1
-    ].tolist()  # the strongest is quickest, and seeds the next
-    methods = [Method.of(own).changed(ridge=ridge, optimum=False) for ridge in ridges]
-    return validate(
-        name, methods, design, make_folds(design, options.folds, options), Where.among(options)
-    )
+    design = read(own, reserved_columns(options), needs_rows=True, client=options.client)
+    folds = make_folds(design, options.folds, Arrangement.of(design, options))
+    methods = Method.of(own).changed(optimum=False).with_ridges(options.ridge)
+    return validate(name, methods, design, folds, Where.among(options))
 
 
 def _method_options(name: str, options: CrossValidate, given: frozenset[str]) -> Rows:
-    known = declared(METHODS[name]).keys() & declared(CrossValidate).keys() - {"optimum"}
+    known = (declared(METHODS[name]).keys() & declared(CrossValidate).keys()) - {"optimum"}
     if unknown := sorted(given - known):
-        takes = ", ".join(sorted(known - OWN))
-        raise InputError(f"{unknown[0]} has no use in cross-validating {name}, which takes {takes}")
-    keywords: dict[str, Any] = {
-        key: getattr(options, key) for key in given | known & {"seed", "client"}
-    }
+        names = ", ".join(sorted(known - OWN))
+        raise InputError(f"{unknown[0]} has no use in cross-validating {name}, which takes {names}")
+    keywords: dict[str, Any] = {key: getattr(options, key) for key in given | (known & {"seed"})}
     if "ridge" in keywords:
         keywords["ridge"] = float(np.max(options.ridge))
     return METHODS[name](options.X, options.y, **keywords)

@@ -1,6 +1,5 @@
 """The exact search as scikit-learn estimators, which select features too."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -13,19 +12,22 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from parsubset.api.methods import Method, read
+from parsubset.api.methods import Method
+from parsubset.api.reading import read
 from parsubset.arrays import Bools, Floats
-from parsubset.data.design import Design
-from parsubset.data.table import Table
+from parsubset.data.arguments import source_of
+from parsubset.data.table import Table, dense, is_lazy
 from parsubset.errors import InputError
-from parsubset.options.selection import RIDGES, Folding, OneModel
+from parsubset.io.messages import warn
+from parsubset.options.selection import FOLDS, RIDGES, OneModel
 from parsubset.options.subsets import BestSubsets, Criterion, SearchFamily, Where
 from parsubset.results.model import Model
-from parsubset.selection.folds import make_folds
+from parsubset.selection.folds import Arrangement, make_folds
 from parsubset.selection.held_out import validate
-from parsubset.selection.one_model import first_row, search_options
+from parsubset.selection.one_model import search_one, search_options
 
 INPUT: dict[str, Any] = {"accept_sparse": ["csc", "csr"], "dtype": [np.float64, np.float32]}
+RULES = ("include", "exclude", "groups", "exclusive", "requires")
 PARAMETERS = """
     Parameters
     ----------
@@ -55,16 +57,17 @@ PARAMETERS = """
 """
 
 
-def _paired(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+def _in_memory(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """scikit-learn would compute Dask's X and y apart, and a shuffle would then mispair them."""
-    if y is None or not any(hasattr(type(data), "__dask_graph__") for data in (X, y, weights)):
+    if y is None or not any(map(is_lazy, (X, y, weights))):
         return X, y, weights
-    from parsubset.data.tall import dask_source
-
-    rows = dask_source(X, y, weights, None).in_memory().head
-    x = pd.DataFrame(Table.stack([rows.x]), copy=False).set_axis(list(rows.x.names), axis=1)
-    y, found = (table.cells(table.names[0]).to_numpy() for table in (rows.y, rows.weights))
-    return x if rows.x.labelled else x.to_numpy(), y, None if weights is None else found
+    rows = source_of(X, y, weights).in_memory().head
+    X = rows.x.numbers(rows.x.names)
+    if rows.x.labelled:
+        X = pd.DataFrame(X, columns=list(rows.x.names), copy=False)
+    if weights is not None:
+        weights = rows.weights.numbers(rows.weights.names)
+    return X, rows.y.cells(rows.y.names[0]).to_numpy(), weights
 
 
 class _BestSubset(SelectorMixin, BaseEstimator):
@@ -112,67 +115,63 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _search(self, X: Any, y: Any, weights: Any) -> tuple[Floats, float]:
+    def _fit_model(self, X: Any, y: Any, weights: Any) -> tuple[Floats, float]:
         """Returns the coefficients and the intercept."""
-        RIDGES.check("ridge", self.ridge)
-        table, ridges = Table(X), np.unique(self.ridge)[::-1].tolist()
+        table = Table(X)
         if hasattr(self, "feature_names_in_"):
             table.rename(self.feature_names_in_)
-        shared = {"family": self._family, "ridge": ridges[0], "time_limit": self.time_limit}
-        by_size = (
-            {"size": self.size}
-            if self.size is not None
-            else {name: getattr(self, name) for name in ("criterion", "min_size", "max_size")}
-        )
-        choice = OneModel(**shared, **by_size)
-        rules = {
-            name: getattr(self, name)
-            for name in ("include", "exclude", "groups", "exclusive", "requires")
-        }
-        sizes = (
-            {"min_size": self.min_size, "max_size": self.max_size}
-            if self.size is None
-            else dict.fromkeys(["min_size", "max_size"], self.size)
-        )
-        options = BestSubsets(
-            table, y, intercept=self.fit_intercept, weights=weights, **shared, **rules, **sizes
-        )
-        design = read(options)
-        model = self._chosen(
-            design, choice, [Method.of(options).changed(ridge=ridge) for ridge in ridges]
-        )
+        model = self._search(table, y, weights)
         if not model.proven:
-            warnings.warn(
-                "the search stopped at its time limit, so a better model may exist", stacklevel=3
-            )
+            warn("the search stopped at its time limit, so a better model may exist")
         # A pickled estimator gets passed around, and must not carry the training rows with it.
-        self.model_, self.ridge_ = (
-            replace(model, training=model.training.without_rows()),
-            model.ridge,
-        )
-        self._positions = (
-            pd.Index(table.names).get_indexer(design.encoding.names)
-            if self.exclude is not None
-            else np.arange(X.shape[1])
-        )
-        self.support_, coef = np.zeros(X.shape[1], bool), np.zeros(X.shape[1])
-        self.support_[self._positions[np.append(model.columns, model.left_out)]] = True
-        self._positions = self._positions[model.columns]
-        coef[self._positions] = model.slopes
-        return coef, float(model.estimate.level - model.estimate.centre @ model.slopes)
+        self.model_ = replace(model, training=model.training.without_rows())
+        self.ridge_ = model.ridge
 
-    def _chosen(self, design: Design, choice: OneModel, methods: list[Method]) -> Model:
+        features = np.arange(X.shape[1])  # of each candidate
+        if self.exclude is not None:
+            features = pd.Index(table.names).get_indexer(model.training.encoding.names)
+        self._used = features[model.columns]
+        self.support_ = np.zeros(X.shape[1], bool)
+        self.support_[self._used] = self.support_[features[model.left_out]] = True
+        coef = np.zeros(X.shape[1])
+        coef[self._used] = model.slopes
+        return coef, float(model.linear().at(np.zeros((1, model.size))).item())
+
+    def _search(self, x: Table, y: Any, weights: Any) -> Model:
+        RIDGES.check("ridge", self.ridge)
+        FOLDS.check("cv", self.cv)
+        choice = OneModel(
+            family=self._family,
+            ridge=float(np.max(self.ridge)),
+            time_limit=self.time_limit,
+            criterion=self.criterion if self.size is None else None,
+            min_size=self.min_size if self.size is None else 0,
+            max_size=self.max_size if self.size is None else None,
+            size=self.size,
+        )
+        options = BestSubsets.among(
+            choice,
+            X=x,
+            y=y,
+            weights=weights,
+            intercept=self.fit_intercept,
+            criterion=None,
+            **{name: getattr(self, name) for name in RULES},
+        )
+        if self.size is not None:
+            options = replace(options, min_size=self.size, max_size=self.size)
+        design = read(options)
         where = Where(n_jobs=effective_n_jobs(self.n_jobs))
+        methods = Method.of(options).with_ridges(self.ridge)
         if len(methods) == 1:
-            return first_row(design, search_options(choice, design, **vars(where))).model_at(0)
-        return validate(
-            "best_subsets", methods, design, make_folds(design, self.cv, Folding()), where
-        ).best()
+            return search_one(design, search_options(choice, design, where)).model_at(0)
+        folds = make_folds(design, self.cv, Arrangement())
+        return validate("best_subsets", methods, design, folds, where).best()
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self)
-        x = validate_data(self, X, reset=False, **INPUT)[:, self._positions]
-        return self.model_.linear().at(x.toarray() if hasattr(x, "toarray") else x)[:, 0, 0]
+        x = validate_data(self, X, reset=False, **INPUT)
+        return self.model_.linear().at(dense(x[:, self._used]))[:, 0, 0]
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -197,9 +196,9 @@ class BestSubsetRegressor(RegressorMixin, _BestSubset):
         `weights` are precisions, as in `best_subsets`. They are not called `sample_weight`,
         because a weight of 2 does not count as two rows in a criterion.
         """
-        X, y, weights = _paired(X, y, weights)
+        X, y, weights = _in_memory(X, y, weights)
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **INPUT)
-        self.coef_, self.intercept_ = self._search(X, y, weights)
+        self.coef_, self.intercept_ = self._fit_model(X, y, weights)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -214,7 +213,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
 
     Examples
     --------
-    >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4], [6, 6]]
+    >>> x = [[1, 5], [2, 3], [3, 8], [4, 6], [5, 4], [6, 5]]
     >>> BestSubsetClassifier(size=1).fit(x, list("aababb")).predict([[0, 0], [9, 0]]).tolist()
     ['a', 'b']
     """
@@ -228,7 +227,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Search numeric, complete rows. The later class is the event."""
-        X, y, weights = _paired(X, y, weights)
+        X, y, weights = _in_memory(X, y, weights)
         X, y = validate_data(self, X, y, ensure_min_samples=2, **INPUT)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -236,7 +235,8 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
             raise InputError(
                 f"Only binary classification is supported, and y has {len(self.classes_)} class(es)"
             )
-        coef, intercept = self._search(X, pd.Categorical.from_codes(codes, self.classes_), weights)
+        labels = pd.Categorical.from_codes(codes, self.classes_)
+        coef, intercept = self._fit_model(X, labels, weights)
         self.coef_, self.intercept_ = coef[None], np.array([intercept])
         return self
 

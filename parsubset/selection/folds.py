@@ -1,17 +1,19 @@
 """Who is held out when."""
 
-import inspect
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Ints
 from parsubset.data.design import Design
-from parsubset.data.table import Table, as_spelled, unknown
+from parsubset.data.table import is_lazy
 from parsubset.errors import InputError
-from parsubset.options.selection import Folding
-from parsubset.options.subsets import Rows
+from parsubset.options.selection import Compare, CrossValidate
+
+Folded = TypeVar("Folded", Compare, CrossValidate)
 
 
 class Fold(NamedTuple):
@@ -21,61 +23,86 @@ class Fold(NamedTuple):
     test: Ints
 
 
-def reserved_columns(options: Folding) -> list[str]:
-    """Those that only arrange the folds."""
-    return [name for name in (options.fold_groups, options.fold_time) if isinstance(name, str)]
+class Arrangement(NamedTuple):
+    """How rows are shared out among a number of folds: by group, by time, or at random."""
+
+    seed: int = 0
+    groups: Ints | None = None  # a code for each row of the design
+    times: Ints | None = None  # likewise, in order of time
+
+    @classmethod
+    def of(cls, design: Design, options: Folded) -> "Arrangement":
+        groups = design.reserved.get("fold_groups", options.fold_groups)
+        times = design.reserved.get("fold_time", options.fold_time)
+        if groups is not None and times is not None:
+            raise InputError("give fold_groups or fold_time, not both")
+        if groups is not None:
+            groups = design.codes_of("fold_groups", groups)
+        if times is not None:
+            times = design.codes_of("fold_time", _as_times(times))
+        return cls(options.seed, groups, times)
+
+    def take(self, rows: Ints) -> "Arrangement":
+        """The same for some of the rows."""
+        groups, times = (
+            None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
+            for codes in (self.groups, self.times)
+        )
+        return Arrangement(self.seed, groups, times)
+
+    def most_folds(self, design: Design) -> int:
+        if self.times is not None:
+            return int(self.times.max())
+        return design.n if self.groups is None else int(self.groups.max()) + 1
+
+    def folds(self, design: Design, count: int) -> list[Fold]:
+        if self.groups is None and self.times is None:
+            return at_random(design, count, self.seed)
+        if count > (most := self.most_folds(design)):
+            name = "fold_time" if self.groups is None else "fold_groups"
+            raise InputError(f"folds is {count}, but {name} has values for at most {most}")
+        if self.groups is not None:
+            return _by_group(self.groups, count, self.seed)
+        return _by_time(np.asarray(self.times), count)
 
 
-def takes_groups(folds: Any) -> bool:
-    """Whether this is a splitter that needs a group for each row."""
-    if not hasattr(folds, "get_metadata_routing"):
-        return False
-    return bool(folds.get_metadata_routing().consumes("split", ["groups"]))
+def with_splitter_groups(options: Folded) -> Folded:
+    """As in scikit-learn, `groups` are those of the rows if the splitter needs such."""
+    routing = getattr(options.folds, "get_metadata_routing", None)
+    if options.fold_groups is None and routing and routing().consumes("split", ["groups"]):
+        return replace(options, fold_groups=options.groups, groups=None)
+    return options
 
 
-def make_folds(design: Design, folds: Any, options: Folding) -> list[Fold]:
+def reserved_columns(options: Folded) -> dict[str, str]:
+    """The options that name a column, which then only arranges the folds."""
+    given = {name: getattr(options, name) for name in ("folds", "fold_groups", "fold_time")}
+    for name, value in given.items():
+        # Dask may compute the rows in another order than such labels have.
+        is_array = getattr(value, "ndim", 0) == 1 or (name != "folds" and isinstance(value, list))
+        if is_array and any(map(is_lazy, (options.X, options.data, value))):
+            raise InputError(f"with Dask data, give {name} as a column's name")
+    return {name: value for name, value in given.items() if isinstance(value, str)}
+
+
+def make_folds(design: Design, folds: Any, arrangement: Arrangement) -> list[Fold]:
     """From their number, a label for each row given, a splitter, or splits of the rows given."""
-    groups, time = (_per_row(options, name) for name in ("fold_groups", "fold_time"))
-    is_splitter, is_number = (
-        hasattr(folds, "split") and not isinstance(folds, str | pd.Series),
-        np.ndim(folds) == 0 if isinstance(folds, int | np.integer) else False,
-    )
-    if (time is not None and (groups is not None or not is_number)) or (
-        groups is not None and not (is_number or is_splitter)
-    ):
+    folds = design.reserved.get("folds", folds)
+    if isinstance(folds, int | np.integer):
+        return arrangement.folds(design, int(folds))
+    is_splitter = hasattr(type(folds), "split")
+    if arrangement.times is not None or (arrangement.groups is not None and not is_splitter):
         raise InputError(
             "fold_groups or fold_time goes with a number of folds; a splitter takes fold_groups"
         )
-    codes = None if groups is None else design.codes_of("fold_groups", groups)
     if is_splitter:
-        strata = design.y if design.events is None else design.events
-        extra = (
-            {"groups": codes}
-            if "groups" in inspect.signature(folds.split).parameters and codes is not None
-            else {}
-        )
-        try:
-            return _checked(
-                [Fold(*pair) for pair in folds.split(np.zeros((design.n, 1)), strata, **extra)]
-            )
-        except ValueError as error:
-            raise InputError(f"the splitter cannot split these rows: {error}") from error
-    if is_number:
-        if time is not None:
-            return _by_time(design.codes_of("fold_time", _as_times(time)), folds)
-        return (
-            at_random(design, folds, options.seed)
-            if codes is None
-            else _by_group(codes, folds, options.seed)
-        )
-    if isinstance(folds, str):
-        folds = _column(options, "folds", folds)
+        return _from_splits(design, _splits_of(folds, design, arrangement.groups))
     folds = folds if hasattr(folds, "__len__") else list(folds)
-    if len(folds) and isinstance(folds, list | tuple) and pd.api.types.is_list_like(folds[0]):
-        return _checked([Fold(*(_kept(design, rows) for rows in pair)) for pair in folds])
+    if isinstance(folds, list | tuple) and all(map(pd.api.types.is_list_like, folds)):
+        return _from_splits(design, folds)
     if not (codes := design.codes_of("folds", folds)).any():
         raise InputError("folds has only one label, so no rows would be left to fit")
-    return split(codes)
+    return _from_labels(codes)
 
 
 def at_random(design: Design, count: int, seed: Any) -> list[Fold]:
@@ -85,10 +112,10 @@ def at_random(design: Design, count: int, seed: Any) -> list[Fold]:
     order = np.random.default_rng(seed).permutation(design.n)
     if design.events is not None:
         order = order[np.argsort(design.events[order], kind="stable")]
-    return split(np.argsort(order) % count)
+    return _from_labels(np.argsort(order) % count)
 
 
-def split(labels: Ints) -> list[Fold]:
+def _from_labels(labels: Ints) -> list[Fold]:
     """The folds of rows labelled 0, 1, 2, ..."""
     held = (labels == label for label in range(labels.max() + 1))
     return [Fold(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held]
@@ -97,25 +124,17 @@ def split(labels: Ints) -> list[Fold]:
 def _by_group(codes: Ints, count: int, seed: int) -> list[Fold]:
     """Each group, the largest first, joins the fold that is smallest so far."""
     sizes = np.bincount(codes)
-    if len(sizes) < count:
-        raise InputError(f"folds is {count}, but fold_groups has only {len(sizes)} groups")
-    order, totals, labels = (
-        np.random.default_rng(seed).permutation(len(sizes)),
-        np.zeros(count),
-        np.zeros(len(sizes), int),
-    )
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    totals = np.zeros(count)
+    labels = np.zeros(len(sizes), int)
     for group in order[np.argsort(-sizes[order], kind="stable")]:
         labels[group] = totals.argmin()
         totals[labels[group]] += sizes[group]
-    return split(labels[codes])
+    return _from_labels(labels[codes])
 
 
 def _by_time(codes: Ints, count: int) -> list[Fold]:
     """The times are cut into one more block than folds, and each is predicted from all before."""
-    if codes.max() < count:
-        raise InputError(
-            f"folds is {count}, but fold_time has only {codes.max() + 1} distinct times"
-        )
     block = codes * (count + 1) // (codes.max() + 1)
     return [
         Fold(np.flatnonzero(block < last), np.flatnonzero(block == last))
@@ -123,45 +142,57 @@ def _by_time(codes: Ints, count: int) -> list[Fold]:
     ]
 
 
-def _as_times(values: Any) -> pd.Series:
-    times = pd.Series(values)
-    if pd.api.types.infer_dtype(times) != "string":
-        return times
+def _as_times(values: Any) -> Any:
+    """Text would sort by its spelling, and not by its time."""
+    if pd.api.types.infer_dtype(values) != "string":
+        return values
     try:
-        return pd.to_datetime(times, format="ISO8601", utc=True)
+        return pd.to_datetime(values, format="ISO8601", utc=True)
     except ValueError as error:
-        raise InputError(
-            f"fold_time must hold numbers, or dates written as 2024-01-31: {str(error).splitlines()[0]}"
-        ) from None
+        cause = str(error).splitlines()[0]
+        advice = "fold_time must hold numbers, or dates written as 2024-01-31"
+        raise InputError(f"{advice}: {cause}") from None
 
 
-def _per_row(options: Any, name: str) -> Any:
-    value = getattr(options, name)
-    return _column(options, name, value) if isinstance(value, str) else value
-
-
-def _column(options: Rows | Any, option: str, name: str) -> pd.Series:
-    table = Table(options.X if options.data is None else options.data)
-    if (name := as_spelled(name, table.position)) not in table.position:
-        raise unknown(option, name, table.position)
-    return table.cells(name)
-
-
-def _kept(design: Design, rows: Any) -> Ints:
-    """Positions among the rows given, as positions among those that were kept."""
+def _splits_of(splitter: Any, design: Design, groups: Ints | None) -> list[Any]:
+    """The splitter sees all the rows given, since one that is predefined counts them all."""
+    # A dropped row is in no fold, so any kept row's response and group can stand in for its own.
+    stand_ins = np.searchsorted(design.kept, np.arange(design.given)).clip(max=design.n - 1)
+    y = design.y if design.events is None else design.events
+    extra = {} if groups is None else {"groups": groups[stand_ins]}
     try:
-        chosen = np.arange(design.given)[np.asarray(rows)]
-    except IndexError as error:
-        raise InputError(
-            f"a split must hold positions of the {design.given:,} rows: {error}"
-        ) from None
-    return np.searchsorted(design.kept, chosen[np.isin(chosen, design.kept)])
+        return list(splitter.split(np.zeros((design.given, 1)), y[stand_ins], **extra))
+    except ValueError as error:
+        raise InputError(f"the splitter cannot split these rows: {error}") from error
 
 
-def _checked(folds: list[Fold]) -> list[Fold]:
-    for number, (train, test) in enumerate(folds, 1):
-        if not len(train) or not len(test) or np.isin(test, train).any():
-            raise InputError(f"split {number} needs rows to fit, and other rows to hold out")
+def _from_splits(design: Design, splits: Iterable[Any]) -> list[Fold]:
+    folds = []
+    for number, split in enumerate(splits, 1):
+        train, test = _rows_given(design, split, number)
+        train, test = (_among_kept(design, rows) for rows in (train, test))
+        if not len(train):
+            raise InputError(f"split {number} has no complete rows to fit")
+        if len(test):  # or else all that it holds out was dropped
+            folds.append(Fold(train, test))
     if not folds:
-        raise InputError("folds has no splits")
+        raise InputError("folds has no split that holds out a complete row")
     return folds
+
+
+def _rows_given(design: Design, split: Any, number: int) -> tuple[Ints, Ints]:
+    """A split's positions or masks as positions."""
+    try:
+        train, test = (np.arange(design.given)[np.asarray(rows)] for rows in split)
+    except (IndexError, ValueError):
+        train = test = np.arange(0)
+    if train.ndim != 1 or test.ndim != 1 or not len(test) or np.isin(test, train).any():
+        raise InputError(
+            f"split {number} must be a pair: positions among the {design.given:,} rows to fit, "
+            "and those of other rows to hold out"
+        )
+    return train, test
+
+
+def _among_kept(design: Design, rows: Ints) -> Ints:
+    return np.searchsorted(design.kept, rows[np.isin(rows, design.kept)])

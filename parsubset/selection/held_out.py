@@ -1,6 +1,5 @@
 """Repeat a whole fit inside each fold, and score it on the rows that were held out."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.api.methods import Method
-from parsubset.arrays import Floats
+from parsubset.arrays import Floats, Ints
+from parsubset.data import reduce
 from parsubset.data.design import Design
+from parsubset.data.terms import MAX_DENSE_COLUMNS
 from parsubset.errors import InputError, Interrupted
 from parsubset.families.base import Family
-from parsubset.options.subsets import Where
-from parsubset.results.path import Path
+from parsubset.io.messages import warn
+from parsubset.options.paths import OnGrid
+from parsubset.options.subsets import BestSubsets, ModelOptions, Where
 from parsubset.results.training import Linear
 from parsubset.results.validation import CrossValidation
 from parsubset.selection.folds import Fold
@@ -21,26 +23,20 @@ from parsubset.selection.resampling import IN_THIS_THREAD, over_samples
 
 # One row is named if its loss is this many times that of all others, for this share of the models.
 SWAMPING, SWAMPED_SHARE = 100, 0.25
+# Folds are reduced once and merged if each has this many rows for a column.
+TALL_FOLD = 6
+# In a fold that lacks a rare level, models that differ in size on all the rows share one size.
+# So many are then kept of each, lest the best of one size hide that of another.
+RUNNERS_UP = 10
 
 
 class Scored(NamedTuple):
-    """One fold's mean loss for each model, and the test row that adds most to them."""
+    """What one fold says of each model. NaN stands for a model that its rows cannot fit."""
 
-    errors: Floats
-    worst_row: int
+    totals: Floats  # the held-out loss
+    worst_row: int | None  # the row that adds most to that, if rows have losses of their own
     worst_losses: Floats
     shortfall: str
-
-
-def score(linear: Linear, family: Family, design: Design, fold: Fold) -> Scored:
-    with np.errstate(over="ignore", invalid="ignore"):
-        losses = family.held_out(design, *fold, partial(linear.on, design))
-    losses[np.isnan(losses)] = np.inf
-    worst = int(
-        np.bincount(losses.argmax(axis=0), np.log1p(losses.max(axis=0).clip(0, 1e300))).argmax()
-    )
-    row = int(fold.test[worst]) if len(losses) == len(fold.test) else -1
-    return Scored(losses.sum(axis=0) / design.mass[fold.test].sum(), row, losses[worst], "")
 
 
 def validate(
@@ -52,85 +48,128 @@ def validate(
 ) -> CrossValidation:
     """Cross-validate the models of these variants of one method together."""
     fits = tuple(method.changed(**vars(where)).fit(design) for method in methods)
-    quiet = [method.changed(n_jobs=1, progress=False) for method in methods]
-    parts = design.training_parts(
-        [fold.train for fold in folds], [fold.test for fold in folds], methods[0].needs_rows
-    )
-    task = partial(_fold, quiet, fits, design)
-    done, faults, interrupted = over_samples(
-        task, list(zip(folds, parts, strict=True)), "folds", where
-    )
+    quiet = [method.changed(**vars(IN_THIS_THREAD)) for method in methods]
+    task = partial(_score_fold, quiet, fits, design)
+    jobs = list(zip(folds, _training_triangles(methods[0], design, folds), strict=True))
+    done, faults, interrupted = over_samples(task, jobs, "folds", where)
     for place, fault in faults.items():
-        raise InputError(
-            f"without the fold that holds row {design.kept[folds[place].test[0]] + 1}, {fault}"
-        )
+        row = design.kept[folds[place].test[0]] + 1
+        raise InputError(f"without the fold that holds row {row}, {fault}")
     if interrupted and len(done) < 2:
         raise Interrupted(fits[0])
-    errors, shares = (
-        np.array([one.errors for one in done.values()]),
-        np.array([design.mass[folds[place].test].sum() for place in done]),
-    )
+
+    scores = list(done.values())
+    shares = fold_weights(design, [folds[place] for place in done])
+    errors = np.array([one.totals for one in scores]) / shares[:, None]
     if np.isnan(errors).any(axis=0).all():
         raise InputError("no size has a model in every fold; use more folds, or smaller sizes")
-    shortfalls = [one.shortfall for one in done.values() if one.shortfall]
-    remarks = [f"{len(shortfalls)} of the folds {shortfall}." for shortfall in shortfalls[:1]]
-    remarks += [f"It was interrupted after {len(done)} of {len(folds)} folds."] * interrupted
-    remarks += _outliers(design, list(done.values()), errors * shares[:, None])
+    shortfalls = [one.shortfall for one in scores if one.shortfall]
+    remarks = _outliers(design, scores)
+    if shortfalls:
+        remarks.append(f"{len(shortfalls)} of the folds {shortfalls[0]}.")
+    if interrupted:
+        remarks.append(f"It was interrupted after {len(done)} of {len(folds)} folds.")
     checked = CrossValidation(name, fits, errors, shares, len(shortfalls), tuple(remarks))
     if interrupted:
         raise Interrupted(checked)
     return checked
 
 
-def _fold(
-    methods: Sequence[Method], wholes: Sequence[Any], design: Design, job: tuple[Fold, Any]
+def fold_weights(design: Design, folds: Sequence[Fold]) -> Floats:
+    """The total weight of each fold's held-out rows."""
+    return np.array([design.mass[fold.test].sum() for fold in folds])
+
+
+def mean_losses(linear: Linear, family: Family, design: Design, fold: Fold) -> Floats:
+    """Each model's error on the rows that the fold holds out."""
+    return _losses(linear, family, design, fold).sum(axis=0) / fold_weights(design, [fold])
+
+
+def _losses(linear: Linear, family: Family, design: Design, fold: Fold) -> Floats:
+    """[test row, model]. Cox's rows are coupled, and so have one total."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        losses = family.held_out(design, fold.train, fold.test, partial(linear.on, design))
+    return np.where(np.isnan(losses), np.inf, losses)
+
+
+def _training_triangles(
+    method: Method, design: Design, folds: list[Fold]
+) -> Sequence[reduce.Triangle | None]:
+    """Each fold's training rows as a triangle, where reducing every row only once pays."""
+    k = len(design.encoding.names)
+    is_search = isinstance(method.options, ModelOptions) and k <= MAX_DENSE_COLUMNS
+    is_tall = all(len(fold.test) >= TALL_FOLD * k for fold in folds)
+    if is_search and is_tall and design.response.kind == "numeric" and _partition(folds, design.n):
+        return list(reduce.all_but_each([design.take(fold.test).triangulate() for fold in folds]))
+    return [None] * len(folds)
+
+
+def _partition(folds: list[Fold], n: int) -> bool:
+    """Whether each row is held out once, and fitted once in every other fold."""
+    lists = [np.append(*fold) for fold in folds] + [np.concatenate([fold.test for fold in folds])]
+    return all((np.bincount(rows, minlength=n) == 1).all() for rows in lists)
+
+
+def _score_fold(
+    methods: Sequence[Method],
+    wholes: Sequence[Any],
+    design: Design,
+    job: tuple[Fold, reduce.Triangle | None],
 ) -> Scored:
-    (fold, part), linears, places, shortfall = job, [], [], ""
-    train = design.take(fold.train) if part is None else design.reduced(part)
-    share = len(fold.train) / design.n
+    fold, triangle = job
+    train = design.take(fold.train) if triangle is None else design.reduced(triangle)
+    parts, shortfall = [], ""
     for method, whole in zip(methods, wholes, strict=True):
-        # These λ weigh against a sum over the rows, so the same shrinkage needs a smaller one.
-        if not isinstance(whole, Path):
-            method = method.changed(
-                ridge=whole.ridge * share,
-                min_size=0 if design.rules.groups else whole.request.min_size,
-            )
-        elif hasattr(method.options, "lambdas"):
-            method = method.changed(lambdas=whole.lambdas * share ** method.options.lambda_power())
-        fit = method.fit(train)
-        linears.append(fit.linear())
-        places.append(fit.counterparts(whole))
+        fit, places = _refit(_for_fold(method, whole, train, design.n), whole, train)
+        losses = _losses(fit.linear(), whole.training.family, design, fold)
+        absent = np.full((len(losses), 1), np.nan)  # the last column, which is −1 among the places
+        parts.append(np.hstack([losses, absent])[:, places])
         shortfall = shortfall or fit.shortfall
-    scores = [score(linear, wholes[0].training.family, design, fold) for linear in linears]
-    worst = max(scores, key=lambda one: one.worst_losses.max(initial=0))
-    errors = [np.append(one.errors, np.nan)[rows] for one, rows in zip(scores, places, strict=True)]
-    losses = [
-        np.append(one.worst_losses * (one.worst_row == worst.worst_row), 0)[rows]
-        for one, rows in zip(scores, places, strict=True)
-    ]
-    return Scored(np.concatenate(errors), worst.worst_row, np.concatenate(losses), shortfall)
+    losses = np.hstack(parts)
+    # On a scale of logarithms, so that one wild model does not choose the row alone.
+    worst = int(np.log1p(np.nan_to_num(losses).clip(0)).sum(axis=1).argmax())
+    row = int(fold.test[worst]) if len(losses) == len(fold.test) else None
+    return Scored(losses.sum(axis=0), row, losses[worst], shortfall)
 
 
-def _outliers(design: Design, scores: list[Scored], totals: Floats) -> list[str]:
-    """Name a row that decides the curve alone."""
+def _refit(method: Method, whole: Any, train: Design) -> tuple[Any, Ints]:
+    """The fit to a fold's rows, and its row for each model of the whole fit, or −1."""
+    fit = method.fit(train)
+    places = fit.counterparts(whole)
+    if isinstance(method.options, BestSubsets) and train.rules.groups and len(fit.sizes):
+        is_shifted = (fit.sizes[places] != whole.sizes) | (places < 0)
+        if is_shifted[whole.sizes < train.n - 1].any():
+            fit = method.changed(top=RUNNERS_UP).fit(train)
+            places = fit.counterparts(whole)
+    return fit, places
+
+
+def _for_fold(method: Method, whole: Any, train: Design, n: int) -> Method:
+    """A λ that weighs against a sum over the rows must be smaller in a fold to shrink as much."""
+    options, share = method.options, train.n / n
+    if isinstance(options, OnGrid):
+        return method.changed(lambdas=whole.lambdas * share ** options.lambda_power())
+    if isinstance(options, ModelOptions):
+        # A fold that lacks a rare level has fewer columns for the same terms.
+        min_size = 0 if train.rules.groups else options.min_size
+        return method.changed(ridge=options.ridge * share, min_size=min_size)
+    return method
+
+
+def _outliers(design: Design, scores: list[Scored]) -> list[str]:
+    """Name each row that decides the curve alone."""
+    totals = np.array([one.totals for one in scores])
     remarks = []
     for place, (_, row, losses, _) in enumerate(scores):
         others = np.nansum(np.delete(totals, place, axis=0), axis=0)
-        swamped = losses > SWAMPING * others
-        if (
-            row >= 0
-            and len(scores) > 1
-            and (np.isinf(losses).any() or swamped.mean() >= SWAMPED_SHARE)
-        ):
-            effect = (
-                "infinite"
-                if np.isinf(losses).any()
-                else f"over {SWAMPING} times that of all other folds"
-            )
+        infinite = np.isinf(losses)
+        swamped = infinite | ((losses / SWAMPING > others) & (others > 0))
+        if row is not None and (infinite.any() or swamped.mean() >= SWAMPED_SHARE):
+            size = "infinite" if infinite.any() else f"{SWAMPING} times that of the other folds"
             remarks.append(
-                f"The held-out error of row {design.kept[row] + 1} is {effect} for "
-                f"{(swamped | np.isinf(losses)).sum()} of the {len(losses)} models; check its values."
+                f"The held-out error of row {design.kept[row] + 1} is {size} for "
+                f"{swamped.sum()} of the {len(losses)} models; check its values."
             )
-            if design.is_whole:
-                warnings.warn(remarks[-1], stacklevel=6)
+    for remark in remarks if design.is_whole else ():
+        warn(remark)
     return remarks

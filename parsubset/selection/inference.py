@@ -4,6 +4,7 @@ Meinshausen, Meier and Bühlmann (2009) give the p-values, and inverting them gi
 """
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from parsubset.api.methods import family_of, read
+from parsubset.api.reading import family_of, name_terms_too_wide, read
 from parsubset.arrays import Floats, Ints
 from parsubset.data.design import Design
 from parsubset.errors import Interrupted
@@ -23,25 +24,22 @@ from parsubset.results.inference import Inference
 from parsubset.results.training import Training
 from parsubset.search.constraints import Constraints
 from parsubset.selection.folds import at_random
-from parsubset.selection.one_model import check_samples, first_row, search_options
-from parsubset.selection.resampling import IN_THIS_THREAD, over_samples
-from parsubset.solvers.choice import LARGEST_WIDE_SIZE, choose_problem
+from parsubset.selection.one_model import Chosen, check_samples, choose, search_options
+from parsubset.selection.resampling import over_samples
+from parsubset.selection.term_tests import Evidence, evidence_on
+from parsubset.solvers.choice import LARGEST_WIDE_SIZE
 
 # The least share of the splits whose evidence may decide, and what the search over shares costs.
 LEAST_SHARE = 0.05
 SHARE_PENALTY = 1 - math.log(LEAST_SHARE)
+ROWS_FOR_A_COLUMN = 4  # by default, so that each half has two
 
 
 class Split(NamedTuple):
-    """What the second half of the rows says of the terms that the first half chose."""
+    """What the first half of the rows chose, and what the second half says of that."""
 
-    terms: list[int]
-    pvalues: Floats  # one joint test a term
-    columns: Ints  # those whose coefficient has its usual meaning
-    coef: Floats
-    stderr: Floats
-    df: float  # of Student's t; infinite for the normal
-    proven: bool
+    chosen: Chosen
+    evidence: Evidence
 
 
 @takes(Infer)
@@ -64,136 +62,97 @@ def infer(options: Infer) -> Inference:
     >>> infer(x, 2 * x[:, 1] + noise[:, 0]).table.query("pvalue < 0.05").index.tolist()
     ['x1']
     """
-    design, family = read(options).with_rows(), family_of(options)
+    design, family = read(options, needs_rows=True), family_of(options)
     family.check(design)
-    rules = Constraints.of(design.rules, design.encoding.names)
-    search = search_options(options, design, **vars(IN_THIS_THREAD))
-    if search.max_size is None:  # the other half must be able to test the model
-        room = max(design.n // 4, search.min_size, int(rules.columns_of(rules.forced).sum()))
-        search = replace(
-            search, max_size=room if len(rules.term_of) < design.n else min(room, LARGEST_WIDE_SIZE)
-        )
-    search = replace(search, ridge=search.ridge / 2)
-    outcomes = over_samples(
-        partial(_split, design, search, options.seed),
-        range(options.splits),
-        "splits",
-        Where.among(options),
-    )
+    encoding = design.encoding
+    rules = Constraints.of(design.rules, encoding.names)
+    task = partial(_split, design, rules, _search_of_half(design, rules, options), options.seed)
+    outcomes = over_samples(task, range(options.splits), "splits", Where.among(options))
     splits = list(outcomes.values.values())
-    check_samples(outcomes, sum(not split.proven for split in splits), "splits")
-    table = _combine(splits, len(splits) + len(outcomes.faults), rules, options.level)
-    table.index = pd.Index(design.encoding.names, name="predictor")
-    table["term"] = np.array(
-        design.encoding.term_names(rules.term_of, design.rules.labels), object
-    )[rules.term_of]
-    table = table.drop([design.encoding.names[j] for j in design.encoding.spare])
+    check_samples(outcomes, sum(not split.chosen.proven for split in splits), "splits")
+
+    # A split that did not choose a term, or that failed, has no evidence on it.
+    count = len(splits) + len(outcomes.faults)
+    chosen = [term for split in splits for term in split.chosen.terms]
+    frequency = np.bincount(np.array(chosen, int), minlength=len(rules.widths)) / len(splits)
+    low, high = _intervals(splits, count, rules, options.level)
+    terms = np.array(encoding.term_names(rules.term_of, design.rules.labels), object)
+    columns = {
+        "pvalue": _pvalues(splits, count, rules)[rules.term_of],
+        "low": low,
+        "high": high,
+        "frequency": frequency[rules.term_of],
+        "term": terms[rules.term_of],
+    }
+    index = pd.Index(encoding.names, name="predictor")
+    table = pd.DataFrame(columns, index).drop(index[encoding.spare])
     found = Inference(table, Training.of(design, family).without_rows(), len(splits), options.level)
     if outcomes.interrupted:
         raise Interrupted(found)
     return found
 
 
-def _split(design: Design, options: SearchOptions, seed: int, number: int) -> Split:
+def _search_of_half(design: Design, rules: Constraints, options: Infer) -> SearchOptions:
+    search = search_options(options, design)
+    max_size = search.max_size
+    if max_size is None:  # the other half must be able to test the model
+        max_size = design.n // ROWS_FOR_A_COLUMN
+        if len(rules.term_of) >= design.n:
+            max_size = min(max_size, LARGEST_WIDE_SIZE)
+        max_size = max(max_size, search.min_size, int(rules.columns_of(rules.forced).sum()))
+        name_terms_too_wide(design, max_size)
+    return replace(search, max_size=max_size, ridge=search.ridge / 2)
+
+
+def _split(
+    design: Design, rules: Constraints, options: SearchOptions, seed: int, number: int
+) -> Split:
     first, second = at_random(design, 2, [seed, number])[0]
-    result = first_row(design.take(first), options)
-    terms, rules = result.term_numbers(0), result.source.constraints
-    held = np.flatnonzero(rules.columns_of(terms))
-    found = Split(
-        terms,
-        np.ones(len(terms)),
-        held[:0],
-        np.zeros(0),
-        np.zeros(0),
-        np.inf,
-        bool(result.found.proven[0]),
-    )
-    if not terms:
-        return found
-    rows, family = design.only(held), result.training.family
-    problem = choose_problem(rows.take(second), family, 0.0, None)
-    basis = problem.reduction.span.basis  # type: ignore[union-attr]
-    (estimate,), df = (
-        problem.estimates([basis]),
-        len(second) - len(basis) - result.training.intercept,
-    )
-    scale = 1.0
-    if family.linear or family.quasi:
-        if df < 1 or estimate.pearson <= problem.criteria.exact_level:
-            return found
-        found, scale = found._replace(df=df), estimate.pearson * problem.criteria.unit / df
-    root, owners = estimate.root[1:] * scale**0.5, rules.term_of[held[basis]]
-    for place, term in enumerate(terms):
-        if not (own := owners == term).any():
-            continue
-        if estimate.infinite[1:][own].any():  # Wald's test fails, and the likelihood ratio does not
-            statistic = (
-                (problem.estimates([basis[~own]])[0].loss - estimate.loss)
-                * problem.criteria.unit
-                / scale
-            )
-        else:
-            statistic = (np.linalg.lstsq(root[own], estimate.slopes[own])[0] ** 2).sum()
-        width = own.sum()
-        found.pvalues[place] = (
-            special.chdtrc(width, max(statistic, 0))
-            if found.df == np.inf
-            else special.fdtrc(width, df, max(statistic, 0) / width)
-        )
-    usual = ~estimate.infinite[1:]
-    if len(basis) < len(
-        held
-    ):  # without a level, a factor's other coefficients change their meaning
-        usual &= ~np.isin(
-            owners, rules.term_of[held[np.setxor1d(basis, rows.reduction.span.basis)]]
-        )
-    return found._replace(
-        columns=held[basis][usual],
-        coef=estimate.slopes[usual],
-        stderr=np.linalg.norm(root, axis=1)[usual],
-    )
+    chosen = choose(design.take(first), options)
+    return Split(chosen, evidence_on(chosen.terms, rules, family_of(options), design, second))
 
 
-def _combine(splits: list[Split], count: int, rules: Constraints, level: float) -> pd.DataFrame:
-    """A split that did not choose a term, or that failed, has no evidence on it."""
-    places = np.arange(math.ceil(LEAST_SHARE * count), count + 1)
-    evidence: dict[int, list[float]] = {}
-    estimates: dict[int, list[tuple[float, float, float, float]]] = {}
-    for split in splits:
-        for term, pvalue in zip(split.terms, split.pvalues, strict=True):
-            evidence.setdefault(term, []).append(pvalue * len(split.terms))
-        tests = len(split.terms) * rules.widths[rules.term_of[split.columns]]
-        for column, *found in zip(
-            split.columns.tolist(), split.coef, split.stderr, tests, strict=True
-        ):
-            estimates.setdefault(column, []).append((*found, split.df))  # type: ignore[arg-type]
-    pvalue, frequency = np.ones(len(rules.widths)), np.zeros(len(rules.widths))
-    for term, values in evidence.items():
-        reached = places[places <= len(values)]
-        pvalue[term] = (SHARE_PENALTY * np.sort(values)[reached - 1] * count / reached).min(
-            initial=1.0
-        )
-        frequency[term] = len(values) / len(splits)
+def _deciding_counts(found: int, count: int) -> Ints:
+    """The numbers of splits that may decide together, where `found` of `count` have evidence."""
+    return np.arange(math.ceil(LEAST_SHARE * count), found + 1)
+
+
+def _pvalues(splits: list[Split], count: int, rules: Constraints) -> Floats:
+    """For each term, the least of its scaled quantiles of Bonferroni's p-values."""
+    adjusted: dict[int, list[float]] = defaultdict(list)
+    for (terms, _), evidence in splits:
+        for term, pvalue in zip(terms, evidence.pvalues, strict=True):
+            adjusted[term].append(pvalue * len(terms))
+    pvalues = np.ones(len(rules.widths))
+    for term, values in adjusted.items():
+        counts = _deciding_counts(len(values), count)
+        quantiles = np.sort(values)[counts - 1] * count / counts
+        pvalues[term] = (SHARE_PENALTY * quantiles).min(initial=1.0)
+    return pvalues
+
+
+def _intervals(splits: list[Split], count: int, rules: Constraints, level: float) -> Floats:
+    """[end, column]: the values that the same procedure would not reject."""
+    found: dict[int, list[Floats]] = defaultdict(list)
+    for (terms, _), (_, columns, coef, stderr, df) in splits:
+        tests = len(terms) * rules.widths[rules.term_of[columns]]
+        rows = np.column_stack([coef, stderr, tests, np.full(len(columns), df)])
+        for column, row in zip(columns.tolist(), rows, strict=True):
+            found[column].append(row)
     ends = np.tile([-np.inf, np.inf], (len(rules.term_of), 1))
-    for column, found in estimates.items():
-        ends[column] = _interval(np.array(found), places[places <= len(found)], (1 - level) / count)
-    columns = {
-        "pvalue": pvalue[rules.term_of],
-        "low": ends[:, 0],
-        "high": ends[:, 1],
-        "frequency": frequency[rules.term_of],
-    }
-    return pd.DataFrame(columns)
+    for column, estimates in found.items():
+        ends[column] = _interval(np.array(estimates), count, level)
+    return ends.T
 
 
-def _interval(found: Floats, places: Ints, alpha_per_split: float) -> list[float]:
-    """A value is rejected if, for some j of `places`, j splits each reject it at j times this level."""
-    coef, stderr, tests, df = found.T
-    tails = alpha_per_split * places[:, None] / SHARE_PENALTY / tests / 2
-    reach = -stderr * np.where(
-        df == np.inf, special.ndtri(tails), special.stdtrit(np.minimum(df, 1e9), tails)
-    )
-    rows = np.arange(len(places))
-    low = (-np.sort(reach - coef, axis=1))[rows, places - 1].max(initial=-np.inf)
-    high = np.sort(coef + reach, axis=1)[rows, places - 1].min(initial=np.inf)
-    return sorted([low, high])
+def _interval(estimates: Floats, count: int, level: float) -> list[float]:
+    """A value is rejected if, for some j, j of the splits reject it at j times the least level."""
+    coef, stderr, tests, df = estimates.T
+    counts = _deciding_counts(len(estimates), count)
+    tails = (1 - level) / 2 / SHARE_PENALTY * counts[:, None] / count / tests  # [j, split]
+    reach = -stderr * special.stdtrit(df, tails)
+    rows = np.arange(len(counts))
+    lows = np.sort(coef - reach, axis=1)[rows, -counts]
+    highs = np.sort(coef + reach, axis=1)[rows, counts - 1]
+    # The ends cross if the splits disagree so much that every value is rejected.
+    return sorted([lows.max(initial=-np.inf), highs.min(initial=np.inf)])

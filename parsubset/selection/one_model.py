@@ -1,51 +1,60 @@
 """The search for one model, which the bootstrap, sample splitting and the estimators repeat."""
 
-import warnings
-from typing import Any
+from typing import NamedTuple
 
 from parsubset.api.subsets import search
 from parsubset.data.design import Design
 from parsubset.errors import InputError
+from parsubset.io.messages import warn
 from parsubset.options.selection import OneModel
-from parsubset.options.subsets import SearchOptions
+from parsubset.options.subsets import SearchOptions, Where
 from parsubset.results.result import Result
 from parsubset.search.criteria import default_criterion
-from parsubset.selection.resampling import Outcomes
+from parsubset.selection.resampling import IN_THIS_THREAD, Outcomes
 
 
-def search_options(choice: OneModel, design: Design, **changes: Any) -> SearchOptions:
+class Chosen(NamedTuple):
+    """The model of one sample."""
+
+    terms: list[int]
+    proven: bool
+
+
+def search_options(
+    choice: OneModel, design: Design, where: Where = IN_THIS_THREAD
+) -> SearchOptions:
     """The best model of `size`, or without one by the criterion, is then the result's first row."""
+    changes = dict(vars(where))
     if choice.size is not None:
-        changes |= {"min_size": choice.size, "max_size": choice.size}
+        changes["min_size"] = changes["max_size"] = choice.size
     elif choice.criterion is None:
         changes["criterion"] = default_criterion(design.encoding.candidates, design.n)
     return SearchOptions.among(choice, **changes)
 
 
-def first_row(design: Design, options: SearchOptions) -> Result:
+def search_one(design: Design, options: SearchOptions) -> Result:
+    """A search whose first row is the model."""
     result = search(design, options)
     if not len(result.sizes):
         raise InputError("the time limit passed before any model was found; raise time_limit")
     return result
 
 
+def choose(sample: Design, options: SearchOptions) -> Chosen:
+    result = search_one(sample, options)
+    return Chosen(result.term_numbers(0), bool(result.found.proven[0]))
+
+
 def check_samples(outcomes: Outcomes, unproven: int, noun: str) -> None:
     """Refuse if no sample gave a model, and warn of those that fell short."""
     values, faults, interrupted = outcomes
+    first_fault = next(iter(faults.values()), None)
+    if not values and interrupted:
+        raise KeyboardInterrupt
     if not values:
-        raise (
-            KeyboardInterrupt
-            if interrupted
-            else InputError(f"none of the {noun} gives a model: {next(iter(faults.values()))}")
-        )
+        raise InputError(f"none of the {noun} gives a model: {first_fault}")
     total = len(values) + len(faults)
     if faults:
-        warnings.warn(
-            f"{len(faults)} of {total} {noun} are left out; in the first, {next(iter(faults.values()))}",
-            stacklevel=4,
-        )
+        warn(f"{len(faults)} of {total} {noun} are left out; in the first, {first_fault}")
     if unproven:
-        warnings.warn(
-            f"in {unproven} of {total} {noun} the model is the best found, and not proven",
-            stacklevel=4,
-        )
+        warn(f"in {unproven} of {total} {noun} the model is the best found, and not proven")

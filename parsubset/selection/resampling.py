@@ -1,5 +1,6 @@
 """The one loop over folds, bootstrap samples and sample splits."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -29,38 +30,33 @@ def over_samples(
     task: Callable[[Sample], Value], samples: Sequence[Sample], noun: str, where: Where
 ) -> Outcomes[Value]:
     """Run a task on each sample. An interrupt keeps those that are done."""
-    step = -(-len(samples) // MOST_TASKS)
+    step = math.ceil(len(samples) / MOST_TASKS)
     batches = [samples[first : first + step] for first in range(0, len(samples), step)]
-    display, interrupted = Display(where.progress, ADVICE.format(noun)), False
+    display = Display(where.progress, ADVICE.format(noun))
 
     def show(batches_done: int) -> None:
         if display.due:
-            display.show(
-                Status(min(batches_done * step, len(samples)), len(samples), f"{noun} done")
-            )
+            count = min(batches_done * step, len(samples))
+            display.show(Status(count, len(samples), f"{noun} done"))
 
+    each, interrupted = partial(_each, task), False
     try:
         done = map_tasks(
-            partial(_each, task),
-            batches,
-            name=noun,
-            client=where.client,
-            n_jobs=where.n_jobs,
-            on_wait=show,
+            each, batches, name=noun, client=where.client, n_jobs=where.n_jobs, on_wait=show
         )
     except Interrupted as stop:
         done, interrupted = stop.result, True
     finally:
         display.close()
-    found = {
-        number * step + place: value
-        for number, batch in enumerate(done)
-        for place, value in enumerate(batch or [])
-    }
-    faults = {place: value for place, value in found.items() if isinstance(value, InputError)}
-    return Outcomes(
-        {place: value for place, value in found.items() if place not in faults}, faults, interrupted
-    )
+
+    outcomes = Outcomes[Value]({}, {}, interrupted)
+    for number, batch in enumerate(done):
+        for place, value in enumerate(batch or [], number * step):
+            if isinstance(value, InputError):
+                outcomes.faults[place] = value
+            else:
+                outcomes.values[place] = value
+    return outcomes
 
 
 def _each(task: Callable[[Any], Any], samples: Sequence[Any]) -> list[Any]:

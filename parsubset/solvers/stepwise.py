@@ -30,7 +30,8 @@ class Walk:
 
     def __init__(self, solver: Solver, relative: bool) -> None:
         self._solver, self._relative = solver, relative
-        self.space, self._rules = solver.goal.space, solver.goal.space.constraints
+        self.space = solver.goal.space
+        self._rules = self.space.constraints
         self._heads = self._rules.heads[:-1]
         self.terms: frozenset[int] = NONE
         self.here = Visit(np.arange(0), np.inf)
@@ -45,9 +46,9 @@ class Walk:
         while not (found := self._fit([terms])).listed[0]:
             if found.objective[0] == np.inf:
                 return False
-            spare = self._removable(terms)
-            smaller = sizes_of(self._fit(terms - {term} for term in spare).models)
-            terms -= {spare[len(spare) - 1 - int(smaller[::-1].argmax())]}
+            latest_first = self._removable(terms)[::-1]
+            sizes_left = sizes_of(self._fit(terms - {term} for term in latest_first).models)
+            terms -= {latest_first[sizes_left.argmax()]}
         model = found.models[0]
         self.terms, self.here = terms, Visit(model[model != ABSENT], found.objective[0])
         return True
@@ -67,8 +68,11 @@ class Walk:
 
     def options(self) -> tuple[Ints, Floats, Ints]:
         """The terms that may enter, and the objective and the size that each would give."""
-        rules, met, tried = self._rules, self.terms, np.zeros(len(self._heads), bool)
-        tried[[*met, *(a for a, b in rules.conflicts.items() if a in b or b & met)]] = True
+        rules, met = self._rules, self.terms
+        tried = np.zeros(len(self._heads), bool)
+        tried[list(met)] = True
+        for term, rivals in rules.conflicts.items():
+            tried[term] |= term in rivals or not rivals.isdisjoint(met)
         objectives, sizes = np.full(len(tried), np.inf), np.zeros(len(tried), np.int64)
         while True:
             ready = ~tried

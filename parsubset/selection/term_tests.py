@@ -1,0 +1,71 @@
+"""Test a model's terms on rows that had no part in choosing them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from parsubset.arrays import Floats, Ints
+from parsubset.data.design import Design
+from parsubset.families.base import Family
+from parsubset.search.constraints import Constraints
+from parsubset.solvers.choice import choose_problem
+
+
+class Evidence(NamedTuple):
+    """One joint test a term, and the estimates of the columns."""
+
+    pvalues: Floats
+    columns: Ints  # those whose coefficient has its usual meaning
+    coef: Floats
+    stderr: Floats
+    df: float  # of Student's t; infinite for the normal
+
+
+def evidence_on(
+    terms: list[int], rules: Constraints, family: Family, design: Design, rows: Ints
+) -> Evidence:
+    """What these rows of the design say of a model's terms."""
+    nothing = Evidence(np.ones(len(terms)), np.arange(0), np.zeros(0), np.zeros(0), np.inf)
+    if not terms:
+        return nothing
+    held = np.flatnonzero(rules.columns_of(terms))
+    whole = design.only(held)
+    part = whole.take(rows)
+    problem = choose_problem(part, family, 0.0, None)
+    basis, unit = part.reduction.span.basis, problem.criteria.unit
+    (fit,) = problem.estimates([basis])
+
+    df, dispersion = np.inf, 1.0
+    if family.linear or family.quasi:
+        df = len(rows) - len(basis) - design.intercept
+        if df < 1 or fit.pearson <= problem.criteria.exact_level:
+            return nothing
+        dispersion = fit.pearson * unit / df
+    root, infinite = fit.root[1:] * dispersion**0.5, fit.infinite[1:]
+    owners = rules.term_of[held[basis]]
+
+    pvalues = np.ones(len(terms))
+    for place, term in enumerate(terms):
+        own = owners == term
+        if infinite[own].any():  # Wald's test fails, and the likelihood ratio does not
+            (without,) = problem.estimates([basis[~own]])
+            statistic = max(without.loss - fit.loss, 0) * unit / dispersion
+            pvalues[place] = _tail(statistic, own.sum(), df)
+        elif own.any():
+            statistic = (np.linalg.lstsq(root[own], fit.slopes[own])[0] ** 2).sum()
+            pvalues[place] = _tail(statistic, own.sum(), df)
+
+    usual = ~infinite
+    if len(basis) < len(held):  # without a level, a factor's other coefficients change in meaning
+        differing = held[np.setxor1d(basis, whole.reduction.span.basis)]
+        usual &= ~np.isin(owners, rules.term_of[differing])
+    stderr = np.linalg.norm(root, axis=1)
+    return Evidence(pvalues, held[basis][usual], fit.slopes[usual], stderr[usual], df)
+
+
+def _tail(statistic: float, width: int, df: float) -> float:
+    """The p-value of χ², or of F if the dispersion was estimated."""
+    if df == np.inf:
+        return special.chdtrc(width, statistic)
+    return special.fdtrc(width, df, statistic / width)
