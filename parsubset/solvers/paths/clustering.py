@@ -18,8 +18,9 @@ def find_groups(design: Design, bootstraps: int, seed: int) -> tuple[Ints, Float
     """Each column's group, and the stability of 2 to p − 1 groups of the p columns that vary."""
     # A constant column stays out: cutting it off from all the rest would be perfectly stable.
     varying = np.ptp(design.x, axis=0) > RAW_ROUNDING * np.abs(design.x[0])
-    x, weights, labels = design.x[:, varying], design.mass, -np.arange(len(varying))
-    (n, p), random = x.shape, np.random.default_rng(seed)
+    x, weights = design.x[:, varying], design.mass
+    n, p = x.shape
+    labels = -np.arange(len(varying))
     if p > MOST_VARIABLES:
         raise InputError(f"clustering takes at most {MOST_VARIABLES:,} columns, not {p:,}")
     if p < 3:
@@ -27,6 +28,7 @@ def find_groups(design: Design, bootstraps: int, seed: int) -> tuple[Ints, Float
     tree = _tree(x, weights)
     joined = hierarchy.cophenet(tree).astype(int)
     stability = np.zeros(p - 2)
+    random = np.random.default_rng(seed)
     for _ in range(bootstraps):
         rows = random.integers(n, size=n)
         other = hierarchy.cophenet(_tree(x[rows], weights[rows])).astype(int)

@@ -23,6 +23,8 @@ LIKELIHOOD_TOLERANCE = 1e-9
 # A likelihood's pilot has this ridge, which is as good as none. If a standardised coefficient then
 # passes the second value the classes are separated, and it gets a real one.
 FAINT_RIDGE, SEPARATED = 1e-9, 10.0
+# That one, over columns for each row: a prior variance of 4 for the linear predictor.
+PILOT_RIDGE = 0.25
 
 
 def elastic_net(design: Design, family: Family, options: Lasso) -> Solution:
@@ -42,17 +44,15 @@ def adaptive(design: Design, family: Family, options: AdaptiveLasso) -> Solution
     strength[first <= TOLERANCE * first.max()] = 0
     if strength.any():
         strength *= np.mean(1 / strength[strength > 0])
-    return solve(
-        design, family, Penalty(1.0), options.lambdas, options.standardize, strength=strength
-    )
+    lambdas, standardize = options.lambdas, options.standardize
+    return solve(design, family, Penalty(1.0), lambdas, standardize, strength=strength)
 
 
 def group_lasso(design: Design, family: Family, options: GroupLasso, labels: Ints) -> Solution:
     alpha, penalty = options.l1_ratio, Penalty(1.0)
     if alpha < 1 and labels.max() + 1 < len(labels):
-        penalised = group_sizes(labels) - np.bincount(
-            labels[list(design.rules.include)], minlength=labels.max() + 1
-        )
+        included = np.bincount(labels[list(design.rules.include)], minlength=labels.max() + 1)
+        penalised = group_sizes(labels) - included
         penalty = Penalty(alpha, 0.0, labels, (1 - alpha) * np.sqrt(penalised.clip(1)))
     solution = solve(design, family, penalty, options.lambdas, options.standardize, options.tol)
     return solution._replace(settings={"groups": labels})
@@ -97,22 +97,16 @@ def _likelihood_path(
     free = np.column_stack([np.ones((design.n, lead)), x[:, included]])
     x[:, included] = 0
     x *= strength
-    size = (
-        np.sqrt(np.average(design.y**2, weights=design.mass)) if family.response == "count" else 1.0
-    )
-    limits = (
-        (tolerance or LIKELIHOOD_TOLERANCE) * size * scaling.spreads / scaling.scales * strength
-    )
+    limits = (tolerance or LIKELIHOOD_TOLERANCE) * scaling.spreads / scaling.scales * strength
+    if family.response == "count":
+        limits *= np.sqrt(np.average(design.y**2, weights=design.mass))
     null = Likelihood(x[:, :0], free[:, :lead], design, family, Penalty(1.0), limits[:0]).deviance()
     loss = Likelihood(x, free, design, family, penalty, np.repeat(limits, outputs))
     fits = trace(loss, lambdas, wide=design.n < x.shape[1])
+
     unpenalised = fits.intercept.reshape(len(fits.lambdas), -1, outputs)
-    deviance = np.array(
-        [
-            loss.deviance(x @ coef + free @ rest)
-            for coef, rest in zip(fits.coef, unpenalised, strict=True)
-        ]
-    )
+    etas = (x @ coef + free @ rest for coef, rest in zip(fits.coef, unpenalised, strict=True))
+    deviance = np.array(list(map(loss.deviance, etas)))
     fits.coef[:] *= strength[:, None]
     fits.coef[:, included] = unpenalised[:, lead:]
     figures = {"deviance": deviance, "explained": 1 - deviance / null}
@@ -124,9 +118,14 @@ def _likelihood_path(
 
 def _likelihood_pilot(design: Design, family: Family) -> Floats:
     """Standardised coefficients by maximum likelihood, or with a ridge where that has no fit."""
+
+    def fit(ridge: float) -> tuple[Floats, bool]:
+        found = solve(design, family, Penalty(0.0, 1.0), ridge, standardize=True)
+        return found.slopes[0, :, 0] * found.spreads, found.converged[0]
+
     k = len(design.encoding.names)
-    for ridge in [FAINT_RIDGE] * (2 * k < family.sample_size(design)) + [k / design.n / 4]:
-        fit = solve(design, family, Penalty(0.0, 1.0), ridge, True)
-        if abs(coef := fit.slopes[0, :, 0] * fit.spreads).max() < SEPARATED and fit.converged[0]:
-            break
-    return coef
+    if 2 * k < family.sample_size(design):
+        coef, converged = fit(FAINT_RIDGE)
+        if converged and abs(coef).max() < SEPARATED:
+            return coef
+    return fit(PILOT_RIDGE * k / design.n)[0]

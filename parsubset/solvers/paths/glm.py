@@ -31,19 +31,21 @@ class Likelihood:
         penalty: Penalty,
         limits: Floats,
     ) -> None:
-        self.x, self.free, self.design = np.asfortranarray(x), free, design
-        self.family, self.penalty, self.limits = family, penalty, limits
+        self.x, self.free = np.asfortranarray(x), free
+        self.design, self.family = design, family
+        self.penalty, self.limits = penalty, limits
         self.outputs, self.total = len(family.outputs(design)), float(design.mass.sum())
-        self.coef, self.intercept = (
-            np.zeros(x.shape[1] * self.outputs),
-            np.zeros(free.shape[1] * self.outputs),
-        )
+        self.coef = np.zeros(x.shape[1] * self.outputs)
+        self.intercept = np.zeros(free.shape[1] * self.outputs)
         if design.intercept and family.has_intercept:
             self.intercept[: self.outputs] = family.null_intercept(design)
         # Adding a number to every class's coefficient changes nothing, so the first stays fixed.
-        self.moving = np.flatnonzero(
-            (np.arange(len(self.intercept)) % self.outputs > 0) | (self.outputs == 1)
-        )
+        self.moving = np.arange(len(self.intercept))
+        if self.outputs > 1:
+            self.moving = self.moving[self.moving % self.outputs > 0]
+        # The scale of each free entry's slope. That of counts grows with them.
+        size = max(1.0, float(design.y.mean())) if family.response == "count" else 1.0
+        self._free_scales = size * np.sqrt((free**2).mean(axis=0))[self.moving // self.outputs]
         self.eta = free @ self.intercept.reshape(-1, self.outputs)
         self._here = self._at(self.eta)
         self.minimise(0.0, np.zeros(len(self.coef), bool))
@@ -59,51 +61,39 @@ class Likelihood:
         """Solve for the working entries, which include every non-zero; say if that converged."""
         members, lead = np.flatnonzero(working), len(self.moving)
         penalty, limits = self.penalty.on(members), self.limits[members]
-        table = np.column_stack(
-            [self.free[:, self.moving // self.outputs], self.x[:, members // self.outputs]]
-        )
+        # A column for each entry that moves, the free ones first, and the output that it acts on.
+        free, x = self.free[:, self.moving // self.outputs], self.x[:, members // self.outputs]
+        table = np.column_stack([free, x])
         outputs = np.append(self.moving, members) % self.outputs
-        owner, sizes = np.eye(self.outputs)[outputs], np.sqrt((table[:, :lead] ** 2).mean(axis=0))
-        free_limits = (
-            NULL_TOLERANCE
-            * sizes
-            * max(1.0, float(abs(self.design.y).mean()) * self.family.has_intercept)
-        )
+        owner = np.eye(self.outputs)[outputs]
         for _ in range(ITERATIONS):
-            coef, slope = (
-                self.coef[members],
-                (table.T @ self._here.residual * owner).sum(axis=1) / self.total,
-            )
-            settled = (np.abs(slope[:lead]) <= free_limits).all()
+            coef = self.coef[members]
+            slope = (table.T @ self._here.residual * owner).sum(axis=1) / self.total
+            settled = (np.abs(slope[:lead]) <= NULL_TOLERANCE * self._free_scales).all()
             if settled and (penalty.violations(slope[lead:], coef, lam) <= limits).all():
                 return True
-            step = _minimum(
-                self._quadratic_model(table, outputs, slope),
-                coef,
-                penalty,
-                lam,
-                INNER_SHARE * limits,
-            )
-            change = table @ (step[:, None] * owner)
-            before = self._here.deviance / (2 * self.total) + lam * penalty.value(coef)
-            slack = ROUNDING * (
-                before
-                + float(free_limits.max(initial=0) / NULL_TOLERANCE + 1)
-                * float(abs(self.eta).mean() + 1)
-            )
-            for _ in range(HALVINGS):
-                trial = self._at(self.eta + change)
-                if (
-                    trial.deviance / (2 * self.total) + lam * penalty.value(coef + step[lead:])
-                    <= before + slack
-                ):
-                    break
-                step, change = step / 2, change / 2
-            else:
-                return False
-            self.intercept[self.moving] += step[:lead]
-            self.coef[members] += step[lead:]
-            self.eta, self._here = self.eta + change, trial
+            model = self._quadratic_model(table, outputs, slope)
+            step = _minimum(model, coef, penalty, lam, INNER_SHARE * limits)
+            if not self._descend(lam, members, step, table @ (step[:, None] * owner)):
+                break
+        return False
+
+    def _descend(self, lam: float, members: Ints, step: Floats, change: Floats) -> bool:
+        """Take the step, which changes η so, or the first half of it that is no worse."""
+        penalty, lead = self.penalty.on(members), len(self.moving)
+        coef = self.coef[members]
+        before = self._here.deviance / (2 * self.total) + lam * penalty.value(coef)
+        terms = (1 + self._free_scales.max(initial=0)) * (1 + abs(self.eta).mean())
+        highest = before + ROUNDING * (before + terms)  # the loss is a difference of such terms
+        for _ in range(HALVINGS):
+            trial = self._at(self.eta + change)
+            after = trial.deviance / (2 * self.total) + lam * penalty.value(coef + step[lead:])
+            if after <= highest:
+                self.intercept[self.moving] += step[:lead]
+                self.coef[members] += step[lead:]
+                self.eta, self._here = self.eta + change, trial
+                return True
+            step, change = step / 2, change / 2
         return False
 
     def _with_offset(self, eta: Floats) -> Floats:
@@ -116,24 +106,23 @@ class Likelihood:
     def _quadratic_model(self, table: Floats, outputs: Ints, slope: Floats) -> Floats:
         """Rows [A b]ᵀ such that a step s changes the loss about as it does ‖b − As‖²/2."""
         _, residual, variance = self._here
+        n, width = table.shape
         if variance is not None:
-            spread = np.sqrt(
-                np.maximum(variance, LEAST_VARIANCE * self.design.mass[:, None]) / self.total
-            )
+            least = LEAST_VARIANCE * self.design.mass[:, None]
+            spread = np.sqrt(np.maximum(variance, least) / self.total)
             return compress(np.column_stack([spread * table, residual / self.total / spread]))
-        hessian = (
-            self.family.hessian(self.design, self._with_offset(self.eta), table, outputs)
-            / self.total
-        )
-        half = root(hessian + np.diag(LEAST_VARIANCE * (table**2).mean(axis=0)))
-        return np.vstack(
-            [
-                half,
-                np.linalg.lstsq(half, slope)[0]
-                if len(half) > half.shape[1]
-                else np.linalg.solve(half, slope),
-            ]
-        )
+        if self.outputs == 1 and width > n:  # the Hessian in η is then the smaller
+            rows = self._factored(np.eye(n), outputs[:n], residual[:, 0] / self.total)
+            return np.vstack([table.T @ rows[:-1], rows[-1]])
+        return self._factored(table, outputs, slope)
+
+    def _factored(self, table: Floats, outputs: Ints, slope: Floats) -> Floats:
+        """The same from the whole Hessian, for a family whose rows or outputs are coupled."""
+        hessian = self.family.hessian(self.design, self._with_offset(self.eta), table, outputs)
+        half = root(hessian / self.total + np.diag(LEAST_VARIANCE * (table**2).mean(axis=0)))
+        is_square = len(half) == half.shape[1]
+        target = np.linalg.solve(half, slope) if is_square else np.linalg.lstsq(half, slope)[0]
+        return np.vstack([half, target])
 
 
 def _minimum(model: Floats, coef: Floats, penalty: Penalty, lam: float, limits: Floats) -> Floats:

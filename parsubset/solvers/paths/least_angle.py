@@ -18,40 +18,38 @@ RATE_ROUNDING = 1e-12  # a correlation that closes on λ more slowly than this n
 
 
 def lars(design: Design, options: Lars) -> Solution:
-    lambdas, standardize, variance = options.lambdas, options.standardize, options.sigma2
-    problem, tolerance = orthogonal_squares(design, standardize), design.reduction.tolerance
+    problem = orthogonal_squares(design, options.standardize)
     lengths = problem.scaling.spreads / problem.scaling.scales
-    steps = _knots(
-        problem.columns, problem.targets[0], tolerance[:-1] * lengths, options.variant == "lasso"
-    )
+    tolerance = design.reduction.tolerance[:-1] * lengths
+    steps = _knots(problem.columns, problem.targets[0], tolerance, options.variant == "lasso")
     knots, fitted, events = map(np.array, zip(*steps, strict=True))
     finished = knots[-1] == 0
-    knots *= np.sqrt(problem.n) if standardize else problem.n
+    knots *= np.sqrt(problem.n) if options.standardize else problem.n
+
     figures: dict[str, Any] = {}
-    if lambdas is None:
+    if options.lambdas is None:
         names = design.encoding.names
         actions = [("+" if event > 0 else "-") + names[abs(event) - 1] for event in events[1:]]
         figures = {"step": np.arange(len(knots)), "action": ["", *actions]}
         fits = Trace.exact(knots, fitted)
     else:
-        grid = checked_lambdas(lambdas)
+        grid = checked_lambdas(options.lambdas)
         fits = Trace.exact(grid, np.array([np.interp(-grid, -knots, line) for line in fitted.T]).T)
     fits.converged[fits.lambdas <= knots[-1]] = finished
-    if variance is None:
-        least = problem.rss(fitted[-1:, :, None])[0]
-        room = (
-            problem.n
-            - design.intercept
-            - problem.included_rank
-            - len(Spectrum.of(design, True).values)
-        )
-        exact_fit = least <= design.reduction.exact_level * design.reduction.scales[-1] ** 2
-        variance = np.nan if room < 1 or exact_fit else least / room
-    figures["df"] = (
-        design.intercept + problem.included_rank + np.count_nonzero(fits.coef, axis=(1, 2))
-    )
+
+    unpenalised = design.intercept + problem.included_rank
+    least_rss = problem.rss(fitted[-1:, :, None])[0]
+    variance = options.sigma2 or _variance(design, least_rss, unpenalised)
+    figures["df"] = unpenalised + np.count_nonzero(fits.coef, axis=(1, 2))
     figures["cp"] = problem.rss(fits.coef) / variance - problem.n + 2 * figures["df"]
     return problem.solution(fits, **figures)
+
+
+def _variance(design: Design, least_rss: float, unpenalised: int) -> float:
+    """σ² by least squares; NaN if that leaves no residual."""
+    room = design.n - unpenalised - len(Spectrum.of(design, True).values)
+    is_exact = least_rss <= design.reduction.exact_level * design.reduction.scales[-1] ** 2
+    return np.nan if room < 1 or is_exact else least_rss / room
 
 
 def _knots(
@@ -62,7 +60,8 @@ def _knots(
     scikit-learn's "lar" can miss least squares once a coefficient has changed sign.
     """
     width, rows = columns.shape
-    coef, signs, correlations = np.zeros(width), np.zeros(width), columns @ target
+    coef, signs = np.zeros(width), np.zeros(width)
+    correlations = columns @ target
     lam = first = float(np.abs(correlations).max())
     yield lam, coef.copy(), 0
     active: list[int] = []
@@ -79,7 +78,8 @@ def _knots(
             active.remove(column)
         size = len(active)
         half = solve_triangular(r[:size], signs[active], trans="T")
-        direction, rates = solve_triangular(r[:size], half), columns @ (q[:, :size] @ half)
+        direction = solve_triangular(r[:size], half)
+        rates = columns @ (q[:, :size] @ half)
         # How far λ falls before each column ties with the active ones, or reaches zero.
         falls = np.minimum(
             _meeting(lam - correlations, 1 - rates), _meeting(lam + correlations, 1 + rates)
@@ -88,10 +88,8 @@ def _knots(
         if drops:
             falls[active] = _meeting(coef[active] * signs[active], -direction * signs[active])
         while (fall := falls[column := int(falls.argmin())]) < lam - FINISHED * first:
-            if (
-                column in active
-                or np.linalg.norm(columns[column] @ q[:, size:]) > tolerance[column]
-            ):
+            remainder = np.linalg.norm(columns[column] @ q[:, size:])
+            if column in active or remainder > tolerance[column]:
                 break
             falls[column] = np.inf  # it depends on the active columns
         else:

@@ -74,18 +74,18 @@ class Squares(NamedTuple):
 
     @classmethod
     def of(cls, rows: Floats, scaling: Scaling, design: Design) -> "Squares":
-        k, included = len(scaling.means), np.unique(np.array(design.rules.include, np.int64))
-        total, regressions, rank = float((rows[k:] ** 2).sum()), np.zeros((len(rows), 0)), 0
+        k = len(scaling.means)
+        total = float((rows[k:] ** 2).sum())
+        included = np.unique(np.array(design.rules.include, np.int64))
+        regressions, rank = np.zeros((len(rows), 0)), 0
         if len(included):
             lengths = np.linalg.norm(rows, axis=1)
             units = np.where(lengths > 0, lengths, 1)[included]
-            found, _, rank, _ = np.linalg.lstsq(
-                (rows[included] / units[:, None]).T, rows.T, INCLUDED_ROUNDING
-            )
-            regressions = found.T / units
+            fit = np.linalg.lstsq(rows[included].T / units, rows.T, INCLUDED_ROUNDING)
+            regressions, rank = fit[0].T / units, int(fit[2])
             rows = rows - regressions @ rows[included]
             rows[:k][np.linalg.norm(rows[:k], axis=1) <= INCLUDED_ROUNDING * lengths[:k]] = 0
-        return cls(rows[:k], rows[k:], scaling, design.n, total, included, regressions, int(rank))
+        return cls(rows[:k], rows[k:], scaling, design.n, total, included, regressions, rank)
 
     @property
     def wide(self) -> bool:
@@ -108,7 +108,8 @@ class Squares(NamedTuple):
         if len(self.included):
             taken = np.einsum("ljo,ji->lio", fits.coef, self.on_included[:k])
             fits.coef[:, self.included] = self.on_included[k:].T - taken
-        r2 = (1 - rss / (self.total * self.scaling.total_weight)) * fits.coef.any(axis=(1, 2)) + 0.0
+        r2 = 1 - rss / (self.total * self.scaling.total_weight)
+        r2[~fits.coef.any(axis=(1, 2))] = 0  # and not its rounding
         return self.scaling.solution(fits, {"rss": rss, "r2": r2, **figures})
 
 
@@ -130,9 +131,8 @@ def squares(design: Design, standardize: bool) -> Squares:
     if not spreads[k:].any():
         raise design.constant_response()
     scales = _scales(spreads[:k], standardize)
-    rows *= ((spreads > 0) / np.append(scales, np.ones(len(rows) - k)) / weights.sum() ** 0.5)[
-        :, None
-    ]
+    divisors = np.append(scales, np.ones(len(rows) - k)) * weights.sum() ** 0.5
+    rows *= ((spreads > 0) / divisors)[:, None]
     scaling = Scaling(means[:k], spreads[:k], scales, means[k:], weights.sum())
     return Squares.of(rows, scaling, design)
 

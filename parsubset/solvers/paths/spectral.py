@@ -33,7 +33,7 @@ class Spectrum(NamedTuple):
         lengths = problem.scaling.spreads / problem.scaling.scales
         rounding = np.linalg.norm(directions.T * lengths * design.reduction.tolerance[:-1], axis=1)
         real = values > np.maximum(rounding, np.finfo(float).eps * values[0])
-        directions = directions[:, real] * problem.columns.any(axis=1)[:, None]
+        directions = directions[:, real] * problem.columns.any(axis=1, keepdims=True)
         return cls(problem, directions, values[real], left[real] @ problem.targets[0])
 
     def coef(self, kept: Floats) -> Floats:
@@ -50,7 +50,8 @@ def ridge(design: Design, standardize: bool, lambdas: Any) -> Solution:
         lambdas = np.geomspace(largest * GRID_MARGIN, smallest / GRID_MARGIN, GRID_POINTS)
     lambdas = checked_lambdas(lambdas)
     kept = squares / (squares + lambdas[:, None])
-    fits, df = Trace.exact(lambdas, spectrum.coef(kept)), kept.sum(axis=1) + problem.included_rank
+    fits = Trace.exact(lambdas, spectrum.coef(kept))
+    df = kept.sum(axis=1) + problem.included_rank
     # Where the fit can interpolate, GCV would fall to zero with λ unless the intercept counted.
     room = n - df - (design.intercept and len(squares) + problem.included_rank >= n - 1)
     gcv = problem.rss(fits.coef) / np.where(room > 0, room, np.nan) ** 2

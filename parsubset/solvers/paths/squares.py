@@ -70,6 +70,9 @@ class LeastSquares:
         """Solve for the working entries, which include every non-zero; say if that converged."""
         members, self._slope = np.flatnonzero(working), None
         large = len(members) > max(LARGE_FACTOR, self.columns.shape[1])
+        if large and lam and not (self.penalty.l1 or self.penalty.grouped):
+            self._solve_ridge(lam * self.penalty.ridge)
+            return True
         if self.penalty.grouped or (self.penalty.ridge and large):
             self._swept = self._swept or _Sweeps(self.columns, len(self.targets), self.penalty)
             return self._swept.minimise(self, lam, members)
@@ -83,18 +86,20 @@ class LeastSquares:
         self.coef, self.residual = coef, residual.reshape(self.targets.shape)
         self._slope = None
 
+    def _solve_ridge(self, ridge: float) -> None:
+        """By a system with one equation a row, which is the smaller when columns are many."""
+        kernel = self.columns.T @ self.columns + ridge * np.eye(self.columns.shape[1])
+        self.move_to(self.columns @ np.linalg.solve(kernel, self.targets[0]))
+
 
 class _ExactSteps:
     """Keeps the active set's factor from one λ to the next."""
 
     def __init__(self, width: int, extra: sparse.csr_array | None) -> None:
-        parts = (np.zeros(width + 1), np.zeros(0), np.zeros(0))
-        starts, indices, values = (
-            parts if extra is None else (extra.indptr, extra.indices, extra.data)
-        )
-        self.extra = active_set.Quadratic(
-            np.asarray(starts, np.int64), np.asarray(indices, np.int64), np.asarray(values, float)
-        )
+        starts, indices, values = np.zeros(width + 1), np.zeros(0), np.zeros(0)
+        if extra is not None:
+            starts, indices, values = extra.indptr, extra.indices, extra.data
+        self.extra = active_set.Quadratic(starts.astype(np.int64), indices.astype(np.int64), values)
         self.factor = self._empty(0)
 
     @staticmethod
@@ -158,9 +163,8 @@ class _Sweeps:
         if len(self.solved) < 2 or self.solved[-1][0] == lam:
             return coef
         (before, older), (last, newer) = self.solved[-2:]
-        return np.where(
-            coef == 0, 0, coef + (newer - older) * min((lam - last) / (last - before), 1)
-        )
+        step = (newer - older) * min((lam - last) / (last - before), 1)
+        return np.where(coef == 0, 0, coef + step)
 
     def _gram(self, members: Ints) -> Floats:
         predictors, responses = np.divmod(members, self.responses)
@@ -172,8 +176,14 @@ class _Sweeps:
         members = members[np.argsort(penalty.labels[members], kind="stable")]
         groups = np.unique(penalty.labels[members])
         starts = np.append(0, np.cumsum(self.sizes[groups]))
+        # Groups of one entry may be thousands, so they are done together.
+        is_single = np.isnan(self.curvatures[groups]) & (self.sizes[groups] == 1)
+        squares = (self.columns[members[starts[:-1][is_single]] // self.responses] ** 2).sum(axis=1)
+        self.curvatures[groups[is_single]] = squares
+        self.grams[self.gram_starts[groups[is_single]]] = squares
         for place in np.flatnonzero(np.isnan(self.curvatures[groups])):
-            group, gram = groups[place], self._gram(members[starts[place] : starts[place + 1]])
+            group = groups[place]
+            gram = self._gram(members[starts[place] : starts[place + 1]])
             self.grams[self.gram_starts[group] : self.gram_starts[group + 1]] = gram.ravel()
             self.curvatures[group] = np.linalg.eigvalsh(gram)[-1]
         return sweeps.Blocks(

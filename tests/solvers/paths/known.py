@@ -41,6 +41,16 @@ def intercepts(path):
     return path.intercept.to_numpy().reshape(len(path.lambdas), -1)
 
 
+def residuals(family, y, eta):
+    """Minus the loss's gradient in η. Cox's y holds times without ties, and events."""
+    if family == "cox":
+        at_risk = y[:, :1] >= y[:, 0]
+        shares = at_risk * np.exp(eta - eta.max())
+        return y[:, 1:] - (shares / shares.sum(axis=0)) @ y[:, 1:]
+    mean = {"binomial": expit, "poisson": np.exp, "multinomial": lambda e: softmax(e, axis=1)}
+    return y - mean.get(family, np.array)(eta)
+
+
 def violation(path, x, y, l1=1.0, ridge=0.0, groups=None, standardize=True, extra=None, offset=0):
     """The largest distance, over the path, from the gradient to the penalty's subdifferential.
 
@@ -48,16 +58,13 @@ def violation(path, x, y, l1=1.0, ridge=0.0, groups=None, standardize=True, extr
     column, with a weight for each predictor.
     """
     family = path.training.family.name
-    mean = {"binomial": expit, "poisson": np.exp, "multinomial": lambda e: softmax(e, axis=1)}
     y = np.eye(y.max() + 1)[y] if family == "multinomial" else y.reshape(len(y), -1)
     scales = (
         np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1) if standardize else np.ones(x.shape[1])
     )
     worst = 0.0
     for lam, coef, intercept in zip(path.lambdas, slopes(path), intercepts(path), strict=True):
-        residual = y - mean.get(family, np.array)(
-            intercept + x @ coef + np.reshape(offset, (-1, 1))
-        )
+        residual = residuals(family, y, intercept + x @ coef + np.reshape(offset, (-1, 1)))
         b = coef * scales[:, None]
         slope = ((x - x.mean(axis=0)) / scales).T @ residual / len(x) - lam * ridge * b
         if extra is not None:

@@ -102,6 +102,57 @@ def test_counts(shape):
     assert violation(path, x, y, 0.9, 0.1) < 1e-8 * y.max()
 
 
+def drawn(family, shape):
+    """X, a response of the family, and an offset."""
+    x, signal, random = awkward(*shape)
+    offset = random.normal(size=len(x)) / 2
+    eta = signal / 3 + offset
+    y = {
+        "gaussian": eta + random.normal(size=len(x)),
+        "binomial": (eta > random.logistic(size=len(x))).astype(int),
+        "poisson": random.poisson(np.exp(eta)),
+        "cox": np.column_stack([random.exponential(np.exp(-eta)), random.random(len(x)) < 0.8]),
+    }
+    return x, y[family], offset
+
+
+families = pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox"])
+
+
+@families
+@pytest.mark.parametrize("shape", SHAPES[:2])
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_group_lasso_with_an_offset_and_included_columns(family, shape, alpha):
+    x, y, offset = drawn(family, shape)
+    labels, penalised = np.arange(x.shape[1]) // 3, ~np.isin(np.arange(x.shape[1]), [1, 4, 5])
+    options = {"family": family, "offset": offset, "include": [1, 4, 5], "l1_ratio": alpha}
+    path = parsubset.group_lasso(x, y, groups=labels, **options)
+    masks = [(labels == g) & penalised for g in set(labels)]
+    groups = [(mask, (1 - alpha) * np.sqrt(mask.sum())) for mask in masks]
+    assert violation(path, x, y, alpha * penalised[:, None], groups=groups, offset=offset) < 1e-6
+    assert path.model(0).predictors == ("x1", "x4", "x5")
+    assert path.sizes[1] > 3
+
+
+@families
+def test_adaptive_lasso_weighs_by_the_fit_without_a_penalty(family):
+    x, y, offset = drawn(family, (5, 200, 8, 0.3))
+    x, options = x[:, :-2], {"family": family, "offset": offset, "include": [1]}
+    pilot = parsubset.best_subsets(x, y, **options).model(6).coef.iloc[-6:].to_numpy()
+    weights = abs(pilot * x.std(axis=0)) ** -2 * (np.arange(6) != 1)
+    path = parsubset.adaptive_lasso(x, y, gamma=2, **options)
+    assert violation(path, x, y, (5 * weights / weights.sum())[:, None], offset=offset) < 1e-6
+
+
+@families
+@pytest.mark.parametrize("alpha", [0, 0.02])
+def test_a_ridge_penalty_on_many_more_columns_than_rows(family, alpha):
+    x, y, offset = drawn(family, (4, 30, 400, 0.3))
+    options = {"family": family, "offset": offset, "lambdas": [3, 0.1]}
+    path = parsubset.lasso(x, y, l1_ratio=alpha, **options)
+    assert violation(path, x, y, alpha, 1 - alpha, offset=offset) < 1e-7
+
+
 @shapes
 def test_lars_knots_and_the_lines_between_solve_the_lasso(shape):
     x, y, _ = gaussian(shape)

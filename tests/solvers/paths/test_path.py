@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -29,6 +30,13 @@ random = np.random.default_rng(0)
 X = random.normal(size=(40, 6)) * [1, 2, 3, 1, 2, 3] + 5
 Y = X[:, 0] - X[:, 1] + random.normal(size=40)
 FRAME = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "f": list("uvwx") * 10, "y": Y})
+RESPONSES = {
+    "binomial": Y + 3 * random.normal(size=40) > 0,
+    "poisson": random.poisson(np.exp(Y / 4)),
+    "cox": np.column_stack(
+        [np.ceil(5 * random.exponential(np.exp(-Y / 4))), np.arange(40) % 5 > 0]
+    ),
+}
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -83,12 +91,37 @@ def test_units_do_not_matter(name):
     assert_allclose(other.predict(moved) * 1e12, usual.predict(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["lasso", "adaptive_lasso", "group_lasso"])
+@pytest.mark.parametrize("family", RESPONSES)
+def test_units_do_not_matter_in_a_likelihood(name, family):
+    moved = X * [1e-9, 1, 1e9, 1, 1, 1e3] + [0, 0, 0, 0, 0, 1.7e9]
+    usual, other = (fit(name, x, RESPONSES[family], family=family, include=2) for x in (X, moved))
+    assert_allclose(other.table["deviance"], usual.table["deviance"], rtol=1e-6)
+    assert_allclose(other.coef * moved.std(axis=0), usual.coef * X.std(axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_included_columns_and_an_offset_are_regressed_out_first(name):
+    weights, offset = np.linspace(1, 2, 40), np.sin(np.arange(40))
+    path = fit(name, include=["x1", "x4"], offset=offset, weights=weights)
+    residuals = Y[:, None] - path.predict(X, offset=offset)
+    assert_allclose(weights * X[:, [1, 4]].T @ residuals, 0, atol=1e-8)
+    assert_allclose(weights @ residuals**2, path.table["rss"])
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("form", [sparse.csr_array, np.float32])
+def test_sparse_and_single_precision_give_the_same_path(name, form):
+    x = X.round() * (X > 5)
+    assert_allclose(fit(name, form(x)).predict(form(x)), fit(name, x).predict(x), atol=1e-9)
+
+
 @pytest.mark.parametrize("name", METHODS)
 def test_constant_predictors_give_the_mean(name):
     assert_allclose(fit(name, np.full((40, 6), 0.1)).predict(X), Y.mean())
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "vp_lasso"])
+@pytest.mark.parametrize("name", METHODS)
 def test_dask_input_gives_the_same_path(name):
     path = fit(name, da.from_array(X, (15, 6)), da.from_array(Y, 15))
     assert_allclose(path.coef, fit(name).coef, atol=1e-6)

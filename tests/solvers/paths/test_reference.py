@@ -1,6 +1,7 @@
 """Default settings against the solutions in `reference/`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -39,6 +40,27 @@ def test_lasso_matches_glmnet(case):
         assert_matches(path, case)
     else:
         assert_whole_case(parsubset.lasso, case, l1_ratio=alpha, **options)
+
+
+@pytest.mark.parametrize("case", cases("glmnet_beside"), ids=lambda case: case["family"])
+def test_cox_offsets_weights_and_included_columns_match_glmnet(case):
+    tall, family = load("data_tall"), case["family"]
+    x = pd.DataFrame(tall["X"]).add_prefix("x")
+    data = x.assign(**load("glmnet_beside")["rows"], y=tall.get(f"y_{family}", tall["y"]))
+    terms = [*x.columns, *["strata(stratum)"] * ("stratum" in case["uses"])]
+    path = parsubset.lasso(
+        f"{'Surv(time, event)' if family == 'cox' else 'y'} ~ {' + '.join(terms)}",
+        data=data,
+        family=family,
+        l1_ratio=case["alpha"],
+        lambdas=np.array(case["lambda"]) * 15 / (15 - len(case["include"])),
+        include=case["include"],
+        **{name: name for name in case["uses"] if name != "stratum"},
+    )
+    if family == "cox":  # our risks are relative to the average row
+        weights = data["weights"] if "weights" in case["uses"] else None
+        case = case | {"intercept": -np.dot(case["coef"], np.average(x, 0, weights))}
+    assert_matches(path, case)
 
 
 @pytest.mark.parametrize("case", cases("glmnet_adaptive"))
