@@ -44,7 +44,7 @@ class _Folds(Whole):
     """A number is checked here, and anything else against the rows."""
 
     def check(self, name: str, value: Any) -> None:
-        if not hasattr(value, "__iter__") and not hasattr(value, "split"):
+        if isinstance(value, type) or not (hasattr(value, "__iter__") or hasattr(value, "split")):
             super().check(name, value)
 
 

@@ -62,12 +62,14 @@ def _in_memory(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     if y is None or not any(map(is_lazy, (X, y, weights))):
         return X, y, weights
     rows = source_of(X, y, weights).in_memory().head
-    X = rows.x.numbers(rows.x.names)
-    if rows.x.labelled:
-        X = pd.DataFrame(X, columns=list(rows.x.names), copy=False)
     if weights is not None:
         weights = rows.weights.numbers(rows.weights.names)
-    return X, rows.y.cells(rows.y.names[0]).to_numpy(), weights
+    return _features(rows.x), rows.y.cells(rows.y.names[0]).to_numpy(), weights
+
+
+def _features(table: Table) -> Any:
+    x = table.numbers(table.names)
+    return pd.DataFrame(x, columns=list(table.names), copy=False) if table.labelled else x
 
 
 class _BestSubset(SelectorMixin, BaseEstimator):
@@ -170,6 +172,7 @@ class _BestSubset(SelectorMixin, BaseEstimator):
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self)
+        X = _features(Table(X)) if is_lazy(X) else X
         x = validate_data(self, X, reset=False, **INPUT)
         return self.model_.linear().at(dense(x[:, self._used]))[:, 0, 0]
 

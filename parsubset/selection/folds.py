@@ -144,14 +144,16 @@ def _by_time(codes: Ints, count: int) -> list[Fold]:
 
 def _as_times(values: Any) -> Any:
     """Text would sort by its spelling, and not by its time."""
-    if pd.api.types.infer_dtype(values) != "string":
+    if np.ndim(values) != 1 or pd.api.types.infer_dtype(values) != "string":
         return values
-    try:
-        return pd.to_datetime(values, format="ISO8601", utc=True)
-    except ValueError as error:
-        cause = str(error).splitlines()[0]
-        advice = "fold_time must hold numbers, or dates written as 2024-01-31"
-        raise InputError(f"{advice}: {cause}") from None
+    times = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
+    if (unread := np.asarray(pd.isna(times) & pd.notna(values))).any():
+        row = int(unread.argmax())
+        raise InputError(
+            f"fold_time has {np.asarray(values, object)[row]!r} in row {row + 1}; it must hold "
+            "numbers, or dates written as 2024-01-31"
+        )
+    return times
 
 
 def _splits_of(splitter: Any, design: Design, groups: Ints | None) -> list[Any]:

@@ -15,7 +15,7 @@ from parsubset.errors import InputError, Interrupted
 from parsubset.families.base import Family
 from parsubset.io.messages import warn
 from parsubset.options.paths import OnGrid
-from parsubset.options.subsets import BestSubsets, ModelOptions, Where
+from parsubset.options.subsets import BestSubsets, ModelOptions, Stepwise, Where
 from parsubset.results.training import Linear
 from parsubset.results.validation import CrossValidation
 from parsubset.selection.folds import Fold
@@ -141,6 +141,10 @@ def _refit(method: Method, whole: Any, train: Design) -> tuple[Any, Ints]:
         if is_shifted[whole.sizes < train.n - 1].any():
             fit = method.changed(top=RUNNERS_UP).fit(train)
             places = fit.counterparts(whole)
+    elif isinstance(method.options, Stepwise):
+        # Terms of several columns make each walk skip other sizes. The step before stands in.
+        skipped = (places < 0) & (whole.sizes < fit.sizes.max(initial=0))
+        places = np.where(skipped, np.searchsorted(fit.sizes, whole.sizes) - 1, places)
     return fit, places
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import formulaic
 import numpy as np
@@ -99,6 +100,24 @@ def test_transforms_learn_from_the_complete_rows_only(frame):
 def test_a_bad_formula_names_its_fault(frame, formula, message):
     with pytest.raises(InputError, match=message):
         prepare(formula, data=frame)
+
+
+@pytest.mark.parametrize(
+    ("terms", "advice"),
+    [
+        ("a + a**2", "I(a**2)"),
+        ("a^3", "I(a**3)"),
+        ("b + a * a", "I(a**2)"),
+        ("a:a", "I(a**2)"),
+        ("(a + b**2) * f", "I(b**2)"),
+        ("log(a)**2", "I(log(a)**2)"),
+        ("(a:b)**2", "I((a*b)**2)"),
+        ("(`a`)**2:f", "I(a**2)"),
+    ],
+)
+def test_a_power_never_vanishes(frame, terms, advice):
+    with pytest.raises(InputError, match=re.escape(advice)):
+        prepare(f"y ~ {terms}", data=frame)
 
 
 def test_huge_expansions_are_refused_and_harmless_powers_are_not(frame):

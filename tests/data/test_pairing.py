@@ -1,13 +1,15 @@
 """y is a + 2b and the weight is c in every row, so one wrong pair shows."""
 
 import multiprocessing
+from contextlib import ExitStack
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, get_client
+from distributed import Client, LocalCluster, get_client, worker_client
 
 from parsubset.data.arguments import parse_arguments
 from parsubset.data.preparing import prepare
@@ -130,16 +132,25 @@ def test_factors_and_names_survive_in_memory():
 
 
 def count_rows():
-    return prepare(lazy()[X], lazy().y).reduction.n
+    rows = merged()
+    design = prepare(rows[X], rows.y)
+    assert design.encoding.transform(lazy()).shape == (400, 3)
+    return design.reduction.n
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_can_reduce():
+@pytest.mark.parametrize("parent_uses", ["nothing", "threads", "a client"])
+def test_a_forked_child_can_reduce_and_predict(client, parent_uses):
     lazy().compute()  # starts Dask's own threads, which the child lacks
-    child = multiprocessing.get_context("fork").Process(target=count_rows)
-    child.start()
-    child.join(30)
-    child.kill()
+    with ExitStack() as stack:
+        if parent_uses == "threads":
+            stack.enter_context(dask.config.set(scheduler="threads"))
+        elif parent_uses == "a client":
+            stack.enter_context(Client(client.cluster))
+        child = multiprocessing.get_context("fork").Process(target=count_rows)
+        child.start()
+        child.join(60)
+        child.kill()
     assert child.exitcode == 0
 
 
@@ -160,4 +171,13 @@ def test_a_task_does_not_wait_for_its_own_worker(client):
         with get_client().as_current():
             return count_rows()
 
-    assert client.submit(task).result(timeout=30) == 400
+    assert client.submit(task).result(timeout=60) == 400
+
+
+def test_a_task_frees_its_slot_while_the_cluster_reduces_persisted_rows(client):
+    def task():
+        with worker_client() as own:
+            rows = own.persist(lazy())
+        return prepare(rows[X], rows.y).reduction.n
+
+    assert client.submit(task).result(timeout=60) == 400

@@ -42,6 +42,21 @@ def test_tuning_never_sees_the_held_out_rows(method):
     assert table["error"][0] == pytest.approx(((Y - predicted) ** 2).mean())
 
 
+def test_units_change_nothing():
+    options = {"folds": 2, "inner_folds": 2}
+    usual = parsubset.compare(FRAME, Y, **options).table
+    other = parsubset.compare(FRAME.assign(a=FRAME["a"] * 1e6), Y / 1000, **options).table
+    assert other["size"].equals(usual["size"])
+    np.testing.assert_allclose(other["error"] * 1e6, usual["error"], rtol=1e-6)
+
+
+def test_a_penalty_sees_the_columns_of_the_whole_formula_alone():
+    rows, options = FRAME.assign(g=list("pq") * 24), {"intercept": False, "folds": 3}
+    found = parsubset.compare(rows, Y, methods=["group_lasso"], inner_folds=3, **options)
+    alone = parsubset.cross_validate("group_lasso", rows, Y, **options).best()
+    pd.testing.assert_series_equal(found.models["group_lasso"].coef, alone.coef)
+
+
 def test_an_unfinished_search_gives_a_lower_bound_and_says_so():
     x = np.random.default_rng(1).normal(size=(150, 120))
     y = x.sum(axis=1) + 12 * np.random.default_rng(2).normal(size=150)

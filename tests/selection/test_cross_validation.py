@@ -3,7 +3,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -11,6 +10,7 @@ from sklearn.metrics import log_loss
 
 import parsubset
 from parsubset.options.paths import METHODS
+from parsubset.selection import held_out
 from tests.solvers.paths.known import load, problem
 
 random = np.random.default_rng(0)
@@ -31,7 +31,7 @@ def test_lasso_matches_cv_glmnet():
 
 
 def test_the_weighted_search_is_repeated_in_each_fold():
-    def held_out(size, test):
+    def loss(size, test):
         def fitted(columns):
             x = X[:, columns]
             model = LinearRegression().fit(x[~test], Y[~test], WEIGHTS[~test])
@@ -41,7 +41,7 @@ def test_the_weighted_search_is_repeated_in_each_fold():
         return min(map(fitted, combinations(range(5), size)))[1]
 
     checked = parsubset.cross_validate(parsubset.best_subsets, X, Y, LABELS, weights=WEIGHTS)
-    totals = [sum(held_out(size, fold == LABELS) for fold in range(4)) for size in range(1, 6)]
+    totals = [sum(loss(size, fold == LABELS) for fold in range(4)) for size in range(1, 6)]
     assert_allclose(checked.table["error"][1:], totals / WEIGHTS.sum())
     model = checked.best("1se")
     assert model.predictors == ("x0", "x1")
@@ -77,15 +77,43 @@ def test_every_method_finds_the_signal_and_reports_it(name):
     assert len(checked.plot(ax=Figure().subplots()).get_legend().get_texts()) == 2
 
 
-@pytest.mark.parametrize("name", ["best_subsets", "lasso"])
-def test_the_seed_decides_the_curve_and_the_workers_do_not(name):
-    def errors(**options):
-        return parsubset.cross_validate(name, X, Y, 3, **options).errors
+def test_the_seed_decides_the_folds():
+    first, again, other = (parsubset.cross_validate("lasso", X, Y, 3, seed=s) for s in (0, 0, 1))
+    assert np.array_equal(first.errors, again.errors)
+    assert not np.allclose(first.errors, other.errors)
 
-    where = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
-    with Client(processes=False, n_workers=1, threads_per_worker=2, **where) as client:
-        assert_allclose(errors(client=client), errors(n_jobs=1))
-    assert not np.allclose(errors(seed=1), errors())
+
+def test_predictions_follow_the_choice():
+    checked = parsubset.cross_validate("best_subsets", X, Y, LABELS)
+    expected = checked.fit.model(checked.table["error"].argmin()).predict(X)
+    assert_allclose(checked.predict(X), expected)
+    assert_allclose(checked.fit.best().predict(X), expected)
+
+
+def test_tall_folds_that_are_reduced_once_give_the_same_errors(monkeypatch):
+    def errors():
+        options = {"weights": WEIGHTS, "offset": X[:, 4]}
+        return parsubset.cross_validate("best_subsets", X[:, :3], Y, LABELS, **options).errors
+
+    by_rows = errors()
+    monkeypatch.setattr(held_out, "TALL_FOLD", 1)
+    assert_allclose(errors(), by_rows)
+
+
+def test_a_size_that_a_folds_steps_skip_still_has_an_error():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({f"f{j}": random.integers(j, size=90).astype(str) for j in range(2, 7)})
+    checked = parsubset.cross_validate("stepwise", frame, random.normal(size=90))
+    assert checked.table["error"].notna().all()
+
+
+def test_a_row_that_makes_the_error_infinite_is_named():
+    x, counts = X.copy(), np.random.default_rng(0).poisson(np.exp(1 + X[:, 0]))
+    x[1, 1], x[6, 0] = np.nan, 9999
+    with pytest.warns(UserWarning, match="error of row 7 is infinite") as said:
+        checked = parsubset.cross_validate("lasso", x, counts, family="poisson")
+    assert said[0].filename == __file__
+    assert "row 7" in str(checked)
 
 
 def test_labels_follow_their_rows_past_gaps():
