@@ -6,7 +6,6 @@ not grow with the number of numeric columns.
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -21,7 +20,7 @@ from parsubset.arrays import Bools, Floats
 from parsubset.errors import InputError
 from parsubset.io.frames import assemble, with_integers
 from parsubset.io.layout import Layout
-from parsubset.io.messages import listed
+from parsubset.io.messages import listed, warn
 from parsubset.io.notation import USUAL_GAPS, Notation, as_number
 
 TEXT = pa.large_string()
@@ -48,7 +47,8 @@ class Cells:
         self, layout: Layout, blocks: Callable[[], Iterable[pa.Array]], notation: Notation
     ) -> None:
         self.columns = tuple(filter(None, layout.names))
-        self._names, self._decimal = np.array(layout.names, object), layout.decimal
+        self._names = np.array(layout.names, object)
+        self._decimal = layout.decimal
         self._blocks, self._notation = blocks, notation
         self._warned: set[str] = set()
         self._always_text = np.isin(self._names, ["", *notation.text])
@@ -82,7 +82,8 @@ class Cells:
 
     def _gather(self, is_text: Bools) -> tuple[Parsed, bool]:
         """All the blocks as one, and whether they agree on which columns are text."""
-        numbers, text, rows, widths = bytearray(), [], 0, set()  # a bytearray grows in place
+        numbers = bytearray()  # grows in place, where joining arrays would need twice the memory
+        text, widths, rows = [], set(), 0
         for part in self._parts(is_text):
             numbers += part.numbers.ravel().data
             text.append(part.text)
@@ -95,13 +96,15 @@ class Cells:
 
     def _parts(self, is_text: Bools) -> Iterator[Parsed]:
         """The blocks that have rows. A column that has shown text stays text."""
-        sums, last, rows = np.zeros(len(is_text)), np.zeros(len(is_text)), 0
+        sums, last = np.zeros((2, len(is_text)))
+        rows = 0
         for cells in self._blocks():
             is_text, numbers, text = self._parse(cells, is_text, is_first=not rows)
             if len(numbers):
                 with np.errstate(all="ignore"):
                     sums[~is_text] += numbers.sum(axis=0, where=~np.isnan(numbers))
-                last[~is_text], last[is_text], rows = numbers[-1], 0, rows + len(numbers)
+                last[~is_text], last[is_text] = numbers[-1], 0
+                rows += len(numbers)
                 yield Parsed(is_text, numbers, text)
         if not rows:
             raise InputError("it has a header but no rows")
@@ -153,7 +156,8 @@ class Cells:
     def _frame(self, part: Parsed, labelled: set[str]) -> pd.DataFrame:
         """`labelled` gains the columns of labels, which a later block must not take for truths."""
         named, count = self._names != "", int(part.is_text.sum())
-        places, others, row_names = named.cumsum() - 1, {}, None
+        places = named.cumsum() - 1
+        others, row_names = {}, None
         for k, j in enumerate(np.flatnonzero(part.is_text).tolist()):
             column = part.text.take(np.arange(k, len(part.text), count))
             if named[j]:
@@ -181,11 +185,10 @@ class Cells:
             labelled.add(name)
         if spelled and stated is None and name not in self._warned:
             self._warned.add(name)
-            warnings.warn(
+            warn(
                 f"{listed(spelled)} among the labels of column {name!r} is read as a gap; if it is "
                 "a level, give missing=[] (--missing ''), and to confirm the gap, give "
-                f"missing={spelled!r} (--missing {spelled[0]!r})",
-                stacklevel=2,
+                f"missing={spelled!r} (--missing {spelled[0]!r})"
             )
         return _composed(values).take(coded.indices).to_pandas()
 

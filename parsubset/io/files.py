@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol, overload
+from typing import Any, Literal, Protocol, overload
 
 import pandas as pd
 import pyarrow as pa
@@ -82,19 +82,7 @@ def read_table(
 ) -> pd.DataFrame: ...
 @overload
 def read_table(
-    path: str | os.PathLike[str],
-    *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
-    sheet: str | None = None,
-    keep_empty: bool = False,
-    text: Sequence[str] = (),
-    in_blocks: bool,
+    path: str | os.PathLike[str], *, in_blocks: bool, **options: Any
 ) -> pd.DataFrame | FileBlocks: ...
 def read_table(
     path: str | os.PathLike[str],
@@ -173,17 +161,9 @@ def read_table(
     if missing is not None:
         missing = tuple(map(str, [missing] if pd.api.types.is_scalar(missing) else missing))
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    text = (text,) if isinstance(text, str) else tuple(text)
     notation = Notation(
-        delimiter,
-        decimal,
-        thousands,
-        encoding,
-        skip,
-        header,
-        missing,
-        sheet,
-        keep_empty,
-        tuple(text),
+        delimiter, decimal, thousands, encoding, skip, header, missing, sheet, keep_empty, text
     )
     path = Path(path).expanduser()
     with _reading(path):

@@ -1,6 +1,5 @@
 """Read the files of Stata, SPSS and SAS, whose codes may have labels."""
 
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import pandas as pd
 import pyreadstat
 
 from parsubset.io.frames import with_gaps, with_integers
+from parsubset.io.messages import warn
 from parsubset.io.notation import Notation, if_a_gap
 
 
@@ -44,10 +44,9 @@ def _decoded(codes: pd.Series, labels: dict[Any, str], notation: Notation) -> pd
     # Such labels may be the ends of a scale, or a code such as 99 for "refused".
     if known and notation.missing is None:
         code = _plain(known[-1])
-        warnings.warn(
+        warn(
             f"column {codes.name!r} keeps its codes, since only some have labels, such as {code} "
-            f"({labels[known[-1]]!r}); {if_a_gap(code)}",
-            stacklevel=2,
+            f"({labels[known[-1]]!r}); {if_a_gap(code)}"
         )
     return codes
 

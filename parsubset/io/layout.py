@@ -5,7 +5,6 @@ only as a title, and what could be read in two ways is an error.
 """
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
@@ -14,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parsubset.errors import InputError
-from parsubset.io.messages import check_distinct, listed
+from parsubset.io.messages import check_distinct, listed, warn
 from parsubset.io.notation import POSSIBLE_GAPS, USUAL_GAPS, Notation, as_number
 
 DELIMITERS = "\t;|,"  # a tie goes to the earlier, since commas also come in numbers and text
@@ -125,7 +124,9 @@ def _has_row_names(body: Rows, delimiter: str) -> bool:
 def _check_header(names: list[str], body: Rows, number: int, notation: Notation) -> None:
     """Refuse a header that has no word above any column of numbers: it may be an observation."""
     gaps = NO_VALUE.union(notation.missing or ())
-    numbers, outside, words, recurring = [], 0, 0, 0
+    numbers = []  # the names that are numbers
+    outside = 0  # those of them that are far from their column's values
+    words = recurring = 0  # the other names, and those that come again in their column
     columns = zip(names, *body, strict=True)
     for name, *cells in islice(columns, SAMPLE_CELLS // (len(body) + 1) + 1):
         if name in gaps:
@@ -155,7 +156,7 @@ def _check_header(names: list[str], body: Rows, number: int, notation: Notation)
     named = (words and series and unlike) or numbers == list(range(len(numbers)))
     if notation.skip is None and (recurring or not named):
         raise InputError(f"it seems to have no header: {row} is like the rows below it; {advice}")
-    warnings.warn(f"{row} is read as the header, though it may be data; {advice}", stacklevel=2)
+    warn(f"{row} is read as the header, though it may be data; {advice}")
 
 
 def _find_decimal(rows: Rows, notation: Notation, delimiter: str) -> str:

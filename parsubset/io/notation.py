@@ -41,9 +41,7 @@ class Notation:
                 f"header must be True or False, not {self.header!r}; skip is the number of lines "
                 "above it"
             )
-        if self.skip is not None and not (
-            isinstance(self.skip, int | np.integer) and self.skip >= 0
-        ):
+        if not isinstance(self.skip, int | np.integer | None) or (self.skip or 0) < 0:
             raise InputError(f"skip must be a number of lines, not {self.skip!r}")
 
     @property

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from parsubset.api.reading import family_of, read
+from parsubset.api.reading import read
 from parsubset.data.design import Design
 from parsubset.errors import Interrupted
 from parsubset.options.declare import takes
 from parsubset.options.selection import SelectionFrequency
 from parsubset.options.subsets import SearchOptions, Where
 from parsubset.search.constraints import Constraints
-from parsubset.selection.one_model import Chosen, check_samples, choose, search_options
+from parsubset.selection.one_model import Chosen, check_samples, check_whole, choose, search_options
 from parsubset.selection.resampling import over_samples
 
 
@@ -35,9 +35,10 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     {'x1': 1.0}
     """
     design = read(options, needs_rows=True)
-    family_of(options).check(design)
+    search = search_options(options, design)
+    check_whole(design, search)
     rules = Constraints.of(design.rules, design.encoding.names)
-    task = partial(_sample, design, search_options(options, design), options.seed)
+    task = partial(_sample, design, search, options.seed)
     outcomes = over_samples(task, range(options.samples), "samples", Where.among(options))
     models = list(outcomes.values.values())
     check_samples(outcomes, sum(not model.proven for model in models), "samples")

@@ -167,7 +167,9 @@ def _outliers(design: Design, scores: list[Scored]) -> list[str]:
     for place, (_, row, losses, _) in enumerate(scores):
         others = np.nansum(np.delete(totals, place, axis=0), axis=0)
         infinite = np.isinf(losses)
-        swamped = infinite | ((losses / SWAMPING > others) & (others > 0))
+        # Beside a model that fits the other folds almost exactly, any loss would look huge.
+        is_large = (losses > others[np.isfinite(others)].max(initial=0)) & (others > 0)
+        swamped = infinite | (is_large & (losses / SWAMPING > others))
         if row is not None and (infinite.any() or swamped.mean() >= SWAMPED_SHARE):
             size = "infinite" if infinite.any() else f"{SWAMPING} times that of the other folds"
             remarks.append(

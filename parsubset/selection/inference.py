@@ -24,7 +24,7 @@ from parsubset.results.inference import Inference
 from parsubset.results.training import Training
 from parsubset.search.constraints import Constraints
 from parsubset.selection.folds import at_random
-from parsubset.selection.one_model import Chosen, check_samples, choose, search_options
+from parsubset.selection.one_model import Chosen, check_samples, check_whole, choose, search_options
 from parsubset.selection.resampling import over_samples
 from parsubset.selection.term_tests import Evidence, evidence_on
 from parsubset.solvers.choice import LARGEST_WIDE_SIZE
@@ -63,10 +63,11 @@ def infer(options: Infer) -> Inference:
     ['x1']
     """
     design, family = read(options, needs_rows=True), family_of(options)
-    family.check(design)
     encoding = design.encoding
     rules = Constraints.of(design.rules, encoding.names)
-    task = partial(_split, design, rules, _search_of_half(design, rules, options), options.seed)
+    search = _search_of_half(design, rules, options)
+    check_whole(design, search)
+    task = partial(_split, design, rules, search, options.seed)
     outcomes = over_samples(task, range(options.splits), "splits", Where.among(options))
     splits = list(outcomes.values.values())
     check_samples(outcomes, sum(not split.chosen.proven for split in splits), "splits")

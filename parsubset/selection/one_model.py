@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from parsubset.api.subsets import search
+from parsubset.api.subsets import goal_for, problem_for, search
 from parsubset.data.design import Design
 from parsubset.errors import InputError
 from parsubset.io.messages import warn
@@ -30,6 +30,11 @@ def search_options(
     elif choice.criterion is None:
         changes["criterion"] = default_criterion(design.encoding.candidates, design.n)
     return SearchOptions.among(choice, **changes)
+
+
+def check_whole(design: Design, options: SearchOptions) -> None:
+    """Give the errors and warnings of a search of all the rows, which no sample would."""
+    goal_for(problem_for(design, options), options)
 
 
 def search_one(design: Design, options: SearchOptions) -> Result:

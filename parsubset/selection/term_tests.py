@@ -7,6 +7,7 @@ from scipy import special
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.design import Design
+from parsubset.errors import InputError
 from parsubset.families.base import Family
 from parsubset.search.constraints import Constraints
 from parsubset.solvers.choice import choose_problem
@@ -26,9 +27,8 @@ def evidence_on(
     terms: list[int], rules: Constraints, family: Family, design: Design, rows: Ints
 ) -> Evidence:
     """What these rows of the design say of a model's terms."""
-    nothing = Evidence(np.ones(len(terms)), np.arange(0), np.zeros(0), np.zeros(0), np.inf)
     if not terms:
-        return nothing
+        return Evidence(np.zeros(0), np.arange(0), np.zeros(0), np.zeros(0), np.inf)
     held = np.flatnonzero(rules.columns_of(terms))
     whole = design.only(held)
     part = whole.take(rows)
@@ -40,7 +40,7 @@ def evidence_on(
     if family.linear or family.quasi:
         df = len(rows) - len(basis) - design.intercept
         if df < 1 or fit.pearson <= problem.criteria.exact_level:
-            return nothing
+            raise InputError("the chosen terms fit the other half exactly, which leaves no test")
         dispersion = fit.pearson * unit / df
     root, infinite = fit.root[1:] * dispersion**0.5, fit.infinite[1:]
     owners = rules.term_of[held[basis]]

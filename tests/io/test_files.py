@@ -315,3 +315,9 @@ def test_skip_confirms_a_header_of_numbers_but_not_in_silence(saved):
 def test_row_names_are_the_index(saved):
     assert read_table(saved(FROM_R)).index.tolist() == [1, 2, 5, 7]
     assert read_table(saved(",a\nNi\u0302mes,1\nNA,2\n")).index.tolist() == ["Nîmes", "NA"]
+
+
+@pytest.mark.parametrize("text", ["id", ["id"]])
+def test_a_column_may_be_kept_as_text(saved, text):
+    frame = read_table(saved("id,a\n007,1\n010,2\n"), text=text)
+    assert frame.to_dict("list") == {"id": ["007", "010"], "a": [1, 2]}

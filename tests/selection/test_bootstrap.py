@@ -37,7 +37,7 @@ def test_samples_without_a_model_are_counted_in_a_warning():
         ({"size": 1.5}, "^size must"),
         ({"size": 2, "criterion": "aic"}, "size"),
         ({"criterion": "gcv"}, "gcv"),
-        ({"size": 9, "samples": 3}, "none of the samples"),
+        ({"size": 9, "samples": 3}, "no model has more than 5"),
     ],
 )
 def test_bad_options_are_named(options, message):

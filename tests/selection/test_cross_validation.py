@@ -167,3 +167,10 @@ def test_searches_that_hit_their_time_limit_are_reported():
     assert checked.unfinished == 2
     assert not checked.best().proven
     assert " ".join(str(checked).split()).count("stopped early") == 2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("family", "y"), [("gaussian", X[:, 0]), ("binomial", X[:, 0] > 0)])
+def test_an_exact_fit_blames_no_row(family, y):
+    checked = parsubset.cross_validate("best_subsets", X, y, family=family, max_size=1)
+    assert checked.best().predictors == ("x0",)

@@ -78,3 +78,14 @@ def test_a_term_that_half_the_rows_cannot_test_is_named():
     frame = pd.DataFrame({"a": X[:24, 0], "f": list("stuvwxyz") * 3})
     with pytest.warns(UserWarning, match=r"at most 6 .* f \(7 columns\)"):
         parsubset.infer(frame, Y[:24], splits=2)
+
+
+def test_an_exact_fit_has_no_test():
+    with pytest.raises(parsubset.InputError, match="fit the other half exactly"):
+        parsubset.infer(X, X[:, 0] - X[:, 3], splits=2)
+
+
+def test_overdispersed_counts_get_a_warning():
+    counts = np.random.default_rng(0).negative_binomial(1, 0.1, 80)
+    with pytest.warns(UserWarning, match="quasipoisson"):
+        parsubset.infer(X, counts, family="poisson", splits=2)
