@@ -134,8 +134,8 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
     many, examples = len(counts) > FEW_LEVELS, listed(islice(counts, 3))
     if many and 2 * sum(bool(QUANTITY.fullmatch(str(value))) for value in counts) > len(counts):
         raise InputError(
-            f"column {name!r} holds dates, or numbers with units or marks between thousands "
-            f"({examples}); make them plain numbers (--thousands names such a mark), or "
+            f"column {name!r} holds dates, or numbers with units or other marks ({examples}); "
+            "make them plain numbers (--thousands and --decimal name a file's marks), or "
             f"{leave_out(name)}; {as_factor}"
         )
     if len(counts) == cells > 2 or (many and 2 * len(counts) > cells):
@@ -145,7 +145,7 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
         )
     spellings: dict[str, Any] = {}
     for value, count in counts.most_common():
-        word = unicodedata.normalize("NFKC", str(value)).strip().rstrip(".").casefold()
+        word = _as_it_looks(str(value))
         usual = spellings.setdefault(word, value)
         if usual != value and (len(word) > CODE_LENGTH or RARE * count < counts[usual]):
             raise InputError(
@@ -156,6 +156,12 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
         mark = min(marks)
         warn(f"column {name!r} has {mark!r}, which is taken for a level; {if_a_gap(mark)}")
     return True
+
+
+def _as_it_looks(text: str) -> str:
+    """Without what makes two spellings of one level differ."""
+    visible = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", text)))
+    return visible.strip().rstrip(".").casefold()
 
 
 def _read_numbers(name: str, block: Block) -> None:

@@ -159,6 +159,7 @@ def test_a_large_x_of_single_precision_is_not_copied():
         (["1", "2"] * 29 + ["2", "l"], r"text in row 60 \('l'\)"),
         (["<LOD"] * 50 + [f"{j}.5" for j in range(10)], r"text in row 1 \('<LOD'\)"),
         (["Dream", "Biscoe"] * 29 + ["dream", "Dream"], "both 'Dream' and 'dream'"),
+        (["Dream", "Biscoe"] * 29 + ["Dream\u200b", "Dream"], "both 'Dream' and 'Dream.u200b'"),
     ],
 )
 def test_text_that_is_no_factor_is_refused_unless_declared_one(frame, cells, message):
