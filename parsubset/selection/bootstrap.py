@@ -12,7 +12,7 @@ from parsubset.options.declare import takes
 from parsubset.options.selection import SelectionFrequency
 from parsubset.options.subsets import SearchOptions, Where
 from parsubset.search.constraints import Constraints
-from parsubset.selection.one_model import Chosen, check_samples, check_whole, choose, search_options
+from parsubset.selection.one_model import check_samples, check_whole, search_one, search_options
 from parsubset.selection.resampling import over_samples
 
 
@@ -41,11 +41,11 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     task = partial(_sample, design, search, options.seed)
     outcomes = over_samples(task, range(options.samples), "samples", Where.among(options))
     models = list(outcomes.values.values())
-    check_samples(outcomes, sum(not model.proven for model in models), "samples")
+    check_samples(outcomes, sum(not proven for _, proven in models), "samples")
 
     counts = np.zeros(len(rules.widths))
-    for model in models:
-        counts[model.terms] += 1
+    for terms, _ in models:
+        counts[terms] += 1
     index = pd.Index(design.encoding.names, name="predictor")
     frequency = pd.Series(counts[rules.term_of] / len(models), index, name="frequency")
     frequency = frequency.drop(index[design.encoding.spare])
@@ -55,6 +55,10 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     return frequency
 
 
-def _sample(design: Design, options: SearchOptions, seed: int, sample: int) -> Chosen:
+def _sample(
+    design: Design, options: SearchOptions, seed: int, sample: int
+) -> tuple[list[int], bool]:
+    """The terms of one sample's best model, and whether it is proven."""
     rows = np.random.default_rng([seed, sample]).integers(design.n, size=design.n)
-    return choose(design.take(rows), options)
+    result = search_one(design.take(rows), options)
+    return result.term_numbers(0), bool(result.found.proven[0])

@@ -1,6 +1,8 @@
 """Inference that holds after selection, by repeated sample splitting.
 
 Meinshausen, Meier and Bühlmann (2009) give the p-values, and inverting them gives the intervals.
+They hold if each test adjusts for every term that matters. But half the rows often choose a
+correlated stand-in for such a term, so the tests adjust for the runners-up too.
 """
 
 import math
@@ -22,23 +24,27 @@ from parsubset.options.selection import Infer
 from parsubset.options.subsets import SearchOptions, Where
 from parsubset.results.inference import Inference
 from parsubset.results.training import Training
-from parsubset.search.constraints import Constraints
+from parsubset.search.constraints import NONE, Constraints
 from parsubset.selection.folds import at_random
-from parsubset.selection.one_model import Chosen, check_samples, check_whole, choose, search_options
+from parsubset.selection.one_model import check_samples, check_whole, search_one, search_options
 from parsubset.selection.resampling import over_samples
 from parsubset.selection.term_tests import Evidence, evidence_on
 from parsubset.solvers.choice import LARGEST_WIDE_SIZE
 
 # The least share of the splits whose evidence may decide, and what the search over shares costs.
-LEAST_SHARE = 0.05
+# The paper has 0.05, which lets a few unlucky splits make a find of a stand-in.
+LEAST_SHARE = 0.25
 SHARE_PENALTY = 1 - math.log(LEAST_SHARE)
 ROWS_FOR_A_COLUMN = 4  # by default, so that each half has two
+LEADING_MODELS = 10  # the best of a half, and its runners-up
+ROWS_FOR_AN_ADJUSTMENT = 4  # in the half that tests; more columns would leave it no power
 
 
 class Split(NamedTuple):
     """What the first half of the rows chose, and what the second half says of that."""
 
-    chosen: Chosen
+    terms: list[int]
+    proven: bool
     evidence: Evidence
 
 
@@ -46,9 +52,9 @@ class Split(NamedTuple):
 def infer(options: Infer) -> Inference:
     """P-values and intervals that are valid after selection.
 
-    Each split searches half the rows, and tests the chosen terms on the other half. The splits are
-    combined so that the chance of any false find is at most the level of the tests, provided that
-    a search seldom misses a term that matters.
+    Each split searches half the rows, and tests the chosen terms on the other half, beside those
+    of the runners-up. The splits are combined so that the chance of any false find is at most the
+    level of the tests, provided that those models seldom all miss a term that matters.
 
     Returns
     -------
@@ -70,11 +76,11 @@ def infer(options: Infer) -> Inference:
     task = partial(_split, design, rules, search, options.seed)
     outcomes = over_samples(task, range(options.splits), "splits", Where.among(options))
     splits = list(outcomes.values.values())
-    check_samples(outcomes, sum(not split.chosen.proven for split in splits), "splits")
+    check_samples(outcomes, sum(not split.proven for split in splits), "splits")
 
     # A split that did not choose a term, or that failed, has no evidence on it.
     count = len(splits) + len(outcomes.faults)
-    chosen = [term for split in splits for term in split.chosen.terms]
+    chosen = [term for split in splits for term in split.terms]
     frequency = np.bincount(np.array(chosen, int), minlength=len(rules.widths)) / len(splits)
     low, high = _intervals(splits, count, rules, options.level)
     terms = np.array(encoding.term_names(rules.term_of, design.rules.labels), object)
@@ -102,15 +108,31 @@ def _search_of_half(design: Design, rules: Constraints, options: Infer) -> Searc
             max_size = min(max_size, LARGEST_WIDE_SIZE)
         max_size = max(max_size, search.min_size, int(rules.columns_of(rules.forced).sum()))
         name_terms_too_wide(design, max_size)
-    return replace(search, max_size=max_size, ridge=search.ridge / 2)
+    return replace(search, max_size=max_size, ridge=search.ridge / 2, top=LEADING_MODELS)
 
 
 def _split(
     design: Design, rules: Constraints, options: SearchOptions, seed: int, number: int
 ) -> Split:
     first, second = at_random(design, 2, [seed, number])[0]
-    chosen = choose(design.take(first), options)
-    return Split(chosen, evidence_on(chosen.terms, rules, family_of(options), design, second))
+    result, family = search_one(design.take(first), options), family_of(options)
+    terms, *runners_up = map(result.term_numbers, range(len(result.sizes)))
+    room = family.sample_size(design) // 2 // ROWS_FOR_AN_ADJUSTMENT
+    rivals = _rivals(terms, runners_up, rules, room)
+    evidence = evidence_on(terms, rivals, rules, family, design, second)
+    return Split(terms, bool(result.found.proven[0]), evidence)
+
+
+def _rivals(terms: list[int], models: list[list[int]], rules: Constraints, room: int) -> list[int]:
+    """The other terms of these models, as far as there is room for their columns."""
+    rivals, room = [], room - rules.widths[terms].sum()
+    for term in dict.fromkeys(term for model in models for term in model if term not in terms):
+        # A chosen term's interaction, or its exclusive twin, would change what its test means.
+        linked = rules.needs.get(term, NONE) | rules.conflicts.get(term, NONE)
+        if linked.isdisjoint(terms) and rules.widths[term] <= room:
+            rivals.append(term)
+            room -= rules.widths[term]
+    return rivals
 
 
 def _deciding_counts(found: int, count: int) -> Ints:
@@ -121,7 +143,7 @@ def _deciding_counts(found: int, count: int) -> Ints:
 def _pvalues(splits: list[Split], count: int, rules: Constraints) -> Floats:
     """For each term, the least of its scaled quantiles of Bonferroni's p-values."""
     adjusted: dict[int, list[float]] = defaultdict(list)
-    for (terms, _), evidence in splits:
+    for terms, _, evidence in splits:
         for term, pvalue in zip(terms, evidence.pvalues, strict=True):
             adjusted[term].append(pvalue * len(terms))
     pvalues = np.ones(len(rules.widths))
@@ -135,7 +157,7 @@ def _pvalues(splits: list[Split], count: int, rules: Constraints) -> Floats:
 def _intervals(splits: list[Split], count: int, rules: Constraints, level: float) -> Floats:
     """[end, column]: the values that the same procedure would not reject."""
     found: dict[int, list[Floats]] = defaultdict(list)
-    for (terms, _), (_, columns, coef, stderr, df) in splits:
+    for terms, _, (_, columns, coef, stderr, df) in splits:
         tests = len(terms) * rules.widths[rules.term_of[columns]]
         rows = np.column_stack([coef, stderr, tests, np.full(len(columns), df)])
         for column, row in zip(columns.tolist(), rows, strict=True):

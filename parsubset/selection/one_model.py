@@ -1,7 +1,5 @@
 """The search for one model, which the bootstrap, sample splitting and the estimators repeat."""
 
-from typing import NamedTuple
-
 from parsubset.api.subsets import goal_for, problem_for, search
 from parsubset.data.design import Design
 from parsubset.errors import InputError
@@ -11,13 +9,6 @@ from parsubset.options.subsets import SearchOptions, Where
 from parsubset.results.result import Result
 from parsubset.search.criteria import default_criterion
 from parsubset.selection.resampling import IN_THIS_THREAD, Outcomes
-
-
-class Chosen(NamedTuple):
-    """The model of one sample."""
-
-    terms: list[int]
-    proven: bool
 
 
 def search_options(
@@ -43,11 +34,6 @@ def search_one(design: Design, options: SearchOptions) -> Result:
     if not len(result.sizes):
         raise InputError("the time limit passed before any model was found; raise time_limit")
     return result
-
-
-def choose(sample: Design, options: SearchOptions) -> Chosen:
-    result = search_one(sample, options)
-    return Chosen(result.term_numbers(0), bool(result.found.proven[0]))
 
 
 def check_samples(outcomes: Outcomes, unproven: int, noun: str) -> None:

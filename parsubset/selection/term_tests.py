@@ -24,12 +24,18 @@ class Evidence(NamedTuple):
 
 
 def evidence_on(
-    terms: list[int], rules: Constraints, family: Family, design: Design, rows: Ints
+    terms: list[int],
+    rivals: list[int],
+    rules: Constraints,
+    family: Family,
+    design: Design,
+    rows: Ints,
 ) -> Evidence:
-    """What these rows of the design say of a model's terms."""
+    """What these rows of the design say of a model's terms, when they are fitted with the rivals."""
     if not terms:
         return Evidence(np.zeros(0), np.arange(0), np.zeros(0), np.zeros(0), np.inf)
-    held = np.flatnonzero(rules.columns_of(terms))
+    # Of columns that determine one another the earliest are kept, so the rivals' come last.
+    held = np.concatenate([np.flatnonzero(rules.columns_of(some)) for some in (terms, rivals)])
     whole = design.only(held)
     part = whole.take(rows)
     problem = choose_problem(part, family, 0.0, None)
@@ -56,7 +62,7 @@ def evidence_on(
             statistic = (np.linalg.lstsq(root[own], fit.slopes[own])[0] ** 2).sum()
             pvalues[place] = _tail(statistic, own.sum(), df)
 
-    usual = ~infinite
+    usual = ~infinite & np.isin(owners, terms)
     if len(basis) < len(held):  # without a level, a factor's other coefficients change in meaning
         differing = held[np.setxor1d(basis, whole.reduction.span.basis)]
         usual &= ~np.isin(owners, rules.term_of[differing])

@@ -60,7 +60,7 @@ def test_a_group_is_held_out_whole_and_once():
     assert np.ptp([len(fold.test) for fold in folds]) <= 5
 
 
-@pytest.mark.parametrize("times", [DAYS, DAYS.astype(str).tolist(), DAYS.dayofyear.to_numpy()])
+@pytest.mark.parametrize("times", [DAYS, DAYS.astype(str).tolist(), DAYS.day_of_year.to_numpy()])
 def test_each_time_is_predicted_from_earlier_ones(times):
     rows = np.arange(N)
     expected = errors([(rows[100:], rows[50:100]), (rows[50:], rows[:50])])

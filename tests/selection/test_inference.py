@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import parsubset
+from benchmarks.inference import correlated
 from tests.selection.outcomes import DATA, FAMILIES, N, call, unfitted
 
-PENALTY = 1 - np.log(0.05)
+PENALTY = 1 - np.log(0.25)
 random = np.random.default_rng(0)
 X = random.normal(size=(80, 6))
 Y = X[:, 0] + 0.6 * X[:, 1] + random.normal(size=80)
@@ -40,18 +42,36 @@ def test_one_split_is_the_wald_test_of_the_other_half(family):
     assert table.loc["b"].tolist() == [1, -np.inf, np.inf, 0, "b"]
 
 
-def test_splits_are_combined_by_the_best_quantile():
+def test_splits_adjust_for_the_runners_up_and_are_combined_by_the_best_quantile():
     splits, adjusted = 40, np.ones((40, 6))
     for split in range(splits):
         rows = second_half(80, 5, split)
         first = np.setdiff1d(np.arange(80), rows)
-        columns = parsubset.best_subsets(X[first], Y[first]).best("aic").columns
-        tested = parsubset.best_subsets(X[rows][:, columns], Y[rows]).model(len(columns))
-        adjusted[split, columns] = np.minimum(tested.pvalues[1:] * len(columns), 1)
-    shares = np.arange(2, 41) / 40
-    quantiles = np.sort(adjusted, axis=0)[1:] / shares[:, None]
+        leading = parsubset.best_subsets(X[first], Y[first], criterion="aic", top=10).table
+        names = list(leading["predictors"][0])
+        fitted = pd.DataFrame(X[rows]).add_prefix("x")[list(set(leading["predictors"].sum()))]
+        pvalues = sm.OLS(Y[rows], sm.add_constant(fitted)).fit().pvalues[names]
+        adjusted[split, [int(name[1]) for name in names]] = pvalues * len(names)
+    quantiles = np.sort(np.minimum(adjusted, 1), axis=0)[9:] / (np.arange(10, 41) / 40)[:, None]
     found = parsubset.infer(X, Y, criterion="aic", splits=splits, seed=5).table
     assert_allclose(found["pvalue"], np.minimum(PENALTY * quantiles.min(axis=0), 1))
+
+
+def test_a_correlated_stand_in_is_no_find():
+    random, finds = np.random.default_rng(0), 0
+    for _ in range(10):
+        x = correlated(200, 12, 0.9, random)
+        y = x[:, 0] - x[:, 5] + x[:, 10] + random.normal(size=200)
+        finds += parsubset.infer(x, y, splits=20).table["pvalue"] < 0.05
+    assert set(finds.index[finds > 0]) == {"x0", "x5", "x10"}
+
+
+def test_a_copy_an_exclusive_twin_or_an_interaction_hides_no_term():
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1] + 100, "y": Y + X[:, 0]})
+    frame["copy"], frame["twin"] = frame["b"], frame["a"] + X[:, 5] / 3
+    options = {"exclusive": [["a", "twin"]], "splits": 10}
+    table = parsubset.infer("y ~ a * b + copy + twin", data=frame, **options).table
+    assert table["pvalue"]["a"] < 1e-6 and table["pvalue"]["b"] < 0.05
 
 
 def test_an_interval_ends_at_zero_where_the_level_is_the_p_value():
