@@ -50,9 +50,8 @@ class Method:
     def of(cls, options: Rows) -> "Method":
         # The design has the groups, but pcLasso must know whether any were given.
         groups = None if getattr(options, "groups", None) is None else ()
-        return cls(options, _FITS[type(options)].__module__).changed(
-            **dict.fromkeys(SPENT), client=None, groups=groups
-        )
+        whole = cls(options, _FITS[type(options)].__module__)
+        return whole.changed(**dict.fromkeys(SPENT), client=None, groups=groups)
 
     def changed(self, **changes: Any) -> "Method":
         """With other values for those of these options that the method has."""

@@ -72,7 +72,7 @@ class Expression:
         self._inputs: dict[str, None] = {}
         self.learns = False  # whether it depends on all the training rows, as `scale(x)` does
         try:
-            self._tree = ast.parse(QUOTED.sub(self._alias, text).strip(), mode="eval").body
+            self._tree: Any = ast.parse(QUOTED.sub(self._alias, text).strip(), mode="eval").body
             self.is_factor = isinstance(self._tree, ast.Call) and _dotted(self._tree.func) == "C"
             self._check(self._tree)
         except (SyntaxError, RecursionError, MemoryError) as error:
@@ -104,7 +104,7 @@ class Expression:
 
     def labels(self, table: Table, state: dict[str, Any]) -> pd.Series:
         """Compute as labels: for `C(x, ...)`, those of x."""
-        node = self._tree.args[0] if self.is_factor else self._tree  # type: ignore[attr-defined]
+        node = self._tree.args[0] if self.is_factor else self._tree
         if name := self._column(node):
             return table.cells(name)
         return pd.Series(self._compute(node, table, state), name=self.text)

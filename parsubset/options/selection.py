@@ -125,9 +125,7 @@ class Infer(Rows, TermRules, OneModel, Seeded, Where):
 
 
 class ClusterVariables(Clustering):
-    X: Annotated[Any, Option("The columns, or a formula, whose response is not clustered.")] = (
-        field(kw_only=False)
-    )
+    X: Annotated[Any, Option("The columns, or the right side of a formula.")] = field(kw_only=False)
     data: Annotated[Any, Option("The columns of a formula.")] = None
     exclude: Annotated[Any, Option("Columns to leave out.")] = None
     weights: Annotated[Any, Option("The rows' weights, or their column's name.")] = None

@@ -44,11 +44,11 @@ class Arrangement(NamedTuple):
 
     def take(self, rows: Ints) -> "Arrangement":
         """The same for some of the rows."""
-        groups, times = (
-            None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
-            for codes in (self.groups, self.times)
-        )
-        return Arrangement(self.seed, groups, times)
+
+        def recoded(codes: Ints | None) -> Ints | None:
+            return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
+
+        return Arrangement(self.seed, recoded(self.groups), recoded(self.times))
 
     def most_folds(self, design: Design) -> int:
         if self.times is not None:

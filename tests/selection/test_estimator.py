@@ -53,10 +53,8 @@ def test_grid_search_finds_the_true_size():
 
 
 def test_the_classifier_is_weighted_logistic_regression_on_the_chosen_features():
-    labels, weights = (
-        np.where(Y + 3 * np.sin(np.arange(80)) > 5, "up", "down"),
-        np.linspace(1, 2, 80),
-    )
+    labels = np.where(Y + 3 * np.sin(np.arange(80)) > 5, "up", "down")
+    weights = np.linspace(1, 2, 80)
     ours = BestSubsetClassifier(2, exclude=["a"]).fit(X, labels, weights)
     theirs = LogisticRegression(C=1e12, tol=1e-10).fit(X[["b", "d"]], labels, weights)
     assert ours.coef_[0, [1, 3]] == pytest.approx(theirs.coef_[0], rel=1e-5)

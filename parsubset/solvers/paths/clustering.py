@@ -56,9 +56,10 @@ def rand_indices(one: Ints, other: Ints) -> Floats:
     Each argument has, for every pair of columns, the merge that joins it. The index counts the
     pairs that are together in each tree and in both, so one pass gives it at every cut.
     """
-    a, b, both = (
-        np.bincount(joins).cumsum()[1:-1].astype(float)
-        for joins in (one, other, np.maximum(one, other))
-    )
+
+    def together(joins: Ints) -> Floats:
+        return np.bincount(joins).cumsum()[1:-1].astype(float)
+
+    a, b, both = together(one), together(other), together(np.maximum(one, other))
     chance = a * b / len(one)
     return (both - chance) / ((a + b) / 2 - chance)
