@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol, overload
+from typing import Literal, Protocol, overload
 
 import pandas as pd
 import pyarrow as pa
@@ -82,7 +82,19 @@ def read_table(
 ) -> pd.DataFrame: ...
 @overload
 def read_table(
-    path: str | os.PathLike[str], *, in_blocks: bool, **options: Any
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str = "utf-8",
+    skip: int | None = None,
+    missing: str | Sequence[str | float] | None = None,
+    sheet: str | None = None,
+    keep_empty: bool = False,
+    text: Sequence[str] = (),
+    in_blocks: bool,
 ) -> pd.DataFrame | FileBlocks: ...
 def read_table(
     path: str | os.PathLike[str],

@@ -1,5 +1,6 @@
 """What each method gives up: its error on unseen rows, and its loss above the proven optimum."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,10 +46,11 @@ class Contest(NamedTuple):
 class Trial(NamedTuple):
     """One method, tuned without one fold or on all the rows."""
 
+    model: Any  # kept only from all the rows
     shortfall: str
+    outliers: Sequence[str] = ()  # remarks on rows that swamped the tuning
     error: float = np.nan  # on the fold
-    model: Any = None  # of all the rows
-    losses: Losses = Losses(np.nan, np.nan)  # of that
+    losses: Losses = Losses(np.nan, np.nan)  # on all the rows
 
 
 @takes(Compare)
@@ -120,16 +122,16 @@ def _trial(contest: Contest, job: tuple[str, Fold | None]) -> Trial:
     if name not in ("best_subsets", "stepwise"):
         design = design.without_spares()
     if fold is None:
-        model, shortfall = _tuned(contest, name, design, contest.arrangement)
-        losses = losses_of(design, contest.family, model.columns, model.deviance)
-        return Trial(shortfall, model=model, losses=losses)
-    train, arrangement = design.take(fold.train), contest.arrangement.take(fold.train)
-    model, shortfall = _tuned(contest, name, train, arrangement)
-    return Trial(shortfall, float(mean_losses(model.linear(), contest.family, design, fold)[0]))
+        trial = _tuned(contest, name, design, contest.arrangement)
+        losses = losses_of(design, contest.family, trial.model.columns, trial.model.deviance)
+        return trial._replace(losses=losses)
+    trial = _tuned(contest, name, design.take(fold.train), contest.arrangement.take(fold.train))
+    (error,) = mean_losses(trial.model.linear(), contest.family, design, fold)
+    return trial._replace(model=None, error=float(error))
 
 
-def _tuned(contest: Contest, name: str, rows: Design, arrangement: Arrangement) -> tuple[Any, str]:
-    """The model that the method chooses from these rows, and how it fell short if it did."""
+def _tuned(contest: Contest, name: str, rows: Design, arrangement: Arrangement) -> Trial:
+    """The model that the method chooses from these rows."""
     methods = contest.methods[name]
     if name == "ridge_subsets":
         share = rows.n / contest.design.n
@@ -141,14 +143,16 @@ def _tuned(contest: Contest, name: str, rows: Design, arrangement: Arrangement) 
     elif isinstance(methods[0].options, VpLasso):  # it cross-validates itself
         path = methods[0].fit(rows)
         curve = Curve(path.figures["cv_error"], path.figures["cv_stderr"])
-        return path.model(curve.choice(contest.rule, path.complexity)), path.shortfall
+        return Trial(path.model(curve.choice(contest.rule, path.complexity)), path.shortfall)
 
     count = min(contest.inner_folds, arrangement.most_folds(rows))
     if count < 2:  # too few groups or times are left to follow
         arrangement, count = Arrangement(arrangement.seed), contest.inner_folds
-    checked = validate(name, methods, rows, arrangement.folds(rows, count))
+    folds = arrangement.folds(rows, count)
+    outliers: list[str] = []
+    checked = validate(name, methods, rows, folds, on_outlier=outliers.append)
     shortfall = checked.fit.shortfall or ("fell short in tuning" if checked.unfinished else "")
-    return checked.best(contest.rule), shortfall
+    return Trial(checked.best(contest.rule), shortfall, outliers)
 
 
 def _tabulate(
@@ -164,6 +168,8 @@ def _tabulate(
         models[name] = whole.model
         if shortfalls := [trial.shortfall for trial in trials[name] if trial.shortfall]:
             remarks.append(f"Some fits of {name} {shortfalls[0]}.")
+    swamped = [(name, whole.outliers[0]) for name, (whole, *_) in trials.items() if whole.outliers]
+    remarks += [f"From tuning {name}: {remark}" for name, remark in swamped[:1]]
     if len(trials) < len(contest.methods):
         remarks.append("It was interrupted, so only the methods that were finished are here.")
     training = Training.of(design, family)

@@ -1,6 +1,6 @@
 """Repeat a whole fit inside each fold, and score it on the rows that were held out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,6 +45,7 @@ def validate(
     design: Design,
     folds: list[Fold],
     where: Where = IN_THIS_THREAD,
+    on_outlier: Callable[[str], None] = warn,
 ) -> CrossValidation:
     """Cross-validate the models of these variants of one method together."""
     fits = tuple(method.changed(**vars(where)).fit(design) for method in methods)
@@ -65,6 +66,8 @@ def validate(
         raise InputError("no size has a model in every fold; use more folds, or smaller sizes")
     shortfalls = [one.shortfall for one in scores if one.shortfall]
     remarks = _outliers(design, scores)
+    for remark in remarks:
+        on_outlier(remark)
     if shortfalls:
         remarks.append(f"{len(shortfalls)} of the folds {shortfalls[0]}.")
     if interrupted:
@@ -176,6 +179,4 @@ def _outliers(design: Design, scores: list[Scored]) -> list[str]:
                 f"The held-out error of row {design.kept[row] + 1} is {size} for "
                 f"{swamped.sum()} of the {len(losses)} models; check its values."
             )
-    for remark in remarks if design.is_whole else ():
-        warn(remark)
     return remarks

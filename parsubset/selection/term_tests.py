@@ -31,7 +31,7 @@ def evidence_on(
     design: Design,
     rows: Ints,
 ) -> Evidence:
-    """What these rows of the design say of a model's terms, when they are fitted with the rivals."""
+    """What these rows of the design say of a model's terms, fitted together with the rivals."""
     if not terms:
         return Evidence(np.zeros(0), np.arange(0), np.zeros(0), np.zeros(0), np.inf)
     # Of columns that determine one another the earliest are kept, so the rivals' come last.

@@ -26,6 +26,7 @@ def test_the_two_orders(order, expected):
     assert labels == expected.split()
 
 
+@pytest.mark.filterwarnings("ignore:a term enters whole")
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(problems())
 def test_stream_is_every_model_once(problem):

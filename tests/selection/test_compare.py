@@ -57,6 +57,14 @@ def test_a_penalty_sees_the_columns_of_the_whole_formula_alone():
     pd.testing.assert_series_equal(found.models["group_lasso"].coef, alone.coef)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_wild_row_is_named_once():
+    x = X.copy()
+    x[6, 0] = 9999
+    found = parsubset.compare(x, Y, methods=["best_subsets", "lasso", "ridge"], folds=2)
+    assert " ".join(str(found).split()).count("row 7") == 1
+
+
 def test_an_unfinished_search_gives_a_lower_bound_and_says_so():
     x = np.random.default_rng(1).normal(size=(150, 120))
     y = x.sum(axis=1) + 12 * np.random.default_rng(2).normal(size=150)

@@ -12,7 +12,7 @@ X = random.integers(-2, 3, size=(80, 5_100)) * (random.random((80, 5_100)) < 0.5
 ETA = 2 * X[:, 3] - 2 * X[:, 7]
 RESPONSES = {
     "gaussian": ETA + random.normal(size=80),
-    "binomial": 2 * ETA > random.logistic(size=80),
+    "binomial": random.logistic(size=80) < 2 * ETA,
     "cox": np.column_stack([random.exponential(np.exp(-ETA)), random.random(80) < 0.9]),
 }
 Y = RESPONSES["gaussian"]
