@@ -14,7 +14,7 @@ from problems import load
 from threadpoolctl import threadpool_limits
 
 import parsubset
-from parsubset.api.methods import read
+from parsubset.api.reading import read
 from parsubset.api.subsets import goal_for, problem_for
 from parsubset.options.subsets import BestSubsets
 

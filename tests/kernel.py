@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parsubset.api.methods import family_of, read
+from parsubset.api.reading import family_of, read
 from parsubset.api.subsets import goal_for, problem_for
 from parsubset.options.subsets import BestSubsets
 from parsubset.search import incumbents as heaps

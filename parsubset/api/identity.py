@@ -78,11 +78,8 @@ class SearchIdentity:
         if "sums" not in arrays:
             return _reduction_difference(design.reduction, arrays, names)
         same = np.isclose(arrays["sums"], design.fingerprint(every_column=True), SAME_SUMS, 0)
-        return (
-            ""
-            if same.all()
-            else f"its data or weights differ, first in {names[min(int(same.argmin()), len(names) - 1)]}"
-        )
+        first = names[min(int(same.argmin()), len(names) - 1)]
+        return "" if same.all() else f"its data or weights differ, first in {first}"
 
     def migrate(self, arrays: Arrays) -> State:
         """Format 1 banned any term with a dependent column, so such a tree is searched again."""

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from parsubset.api.reading import family_of as family_of
 from parsubset.api.reading import read
 from parsubset.data.design import Design
 from parsubset.options.declare import Keywords, declared, takes

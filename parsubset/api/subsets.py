@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from parsubset.api.identity import SearchIdentity
-from parsubset.api.methods import family_of, method
+from parsubset.api.methods import method
+from parsubset.api.reading import family_of
 from parsubset.arrays import Floats
 from parsubset.data.design import Design
 from parsubset.errors import InputError, Interrupted

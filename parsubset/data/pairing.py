@@ -14,8 +14,8 @@ import dask
 import numpy as np
 import pandas as pd
 
+from parsubset.dask_internals import shuffle_names
 from parsubset.data.blocks import Block, check_length
-from parsubset.data.dask_internals import shuffle_names
 from parsubset.data.scheduling import compute
 from parsubset.errors import InputError
 

@@ -106,7 +106,7 @@ def basis(r: Floats, tolerance: Floats, triangular: bool = False) -> Ints:
     for column in later[left > tolerance[later]]:
         if len(kept) == most:
             break
-        span, remainder, projection = q[:, : len(kept)], r[:, column].copy(), 0.0
+        span, remainder, projection = q[:, : len(kept)], r[:, column].copy(), np.zeros(len(kept))
         for _ in range(2):
             remainder -= span @ (step := remainder @ span)
             projection += step

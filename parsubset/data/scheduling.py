@@ -9,7 +9,7 @@ from typing import Any
 import dask
 from dask.system import CPU_COUNT
 
-from parsubset.data.dask_internals import active_scheduler, shuffle_method
+from parsubset.dask_internals import active_scheduler, shuffle_method
 
 
 def compute(client: Any, *values: Any) -> tuple[Any, ...]:

@@ -55,7 +55,7 @@ def choose_workers(client: "Client | None", n_jobs: int | None) -> Workers:
     """
     count = _thread_count(n_jobs)
     if client is None and n_jobs is None and "distributed" in sys.modules:
-        from parsubset.parallel.cluster.dask_internals import active_client, on_worker
+        from parsubset.dask_internals import active_client, on_worker
 
         if on_worker():
             return Threads(1)

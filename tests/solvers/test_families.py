@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from parsubset import best_subsets
+from parsubset import InputError, best_subsets
 from parsubset.solvers import choice
 from tests import naive_likelihood
 from tests.naive_likelihood import FAMILIES, FAULTS, make
@@ -107,3 +107,10 @@ def test_the_wide_solver_is_the_enumerations(family, wide):
         assert_is_the_enumeration(data, top, rule_for(rule, faults, ridge), 3, form)
 
     holds()
+
+
+def test_a_quasi_family_refuses_a_dispersion_that_is_only_rounding():
+    data = make(0, "poisson", 12, 15, plain=True)
+    x, y = np.tile(data.x, (2, 1)), np.tile(data.y, 2)
+    with pytest.raises(InputError, match="fits exactly"):
+        best_subsets(x, y, family="quasipoisson", criterion="bic")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 from typing import Any, NamedTuple
 
-from parsubset.parallel.cluster.dask_internals import submitted_jobs
+from parsubset.dask_internals import submitted_jobs
 
 # Sites ask that their queue be polled no more than a few times a minute.
 QUEUE_SECONDS = 15.0

@@ -8,8 +8,8 @@ from typing import Any
 
 from distributed import Client
 
+from parsubset.dask_internals import ask_scheduler, run_on_loop, trim_client_log
 from parsubset.errors import ClusterError
-from parsubset.parallel.cluster.dask_internals import ask_scheduler, run_on_loop, trim_client_log
 from parsubset.parallel.cluster.plugin import SearchPlugin
 from parsubset.parallel.cluster.transfer import PIECE_BYTES, Uploaded
 from parsubset.parallel.graph import SWEEP, Key

@@ -15,9 +15,9 @@ import yaml
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
+from parsubset.dask_internals import quiet_logs, server_type
 from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.cluster.batch_queue import SYSTEMS
-from parsubset.parallel.cluster.dask_internals import quiet_logs, server_type
 from parsubset.parallel.cluster.job_watch import JobWatch, raise_if_jobs_failed
 from parsubset.parallel.cluster.jobs import job_cluster, site_setting, start_jobs
 from parsubset.parallel.cluster.keys import CLOSE_HTTP, LOOPBACK, NO_HTTP, make_keys

@@ -16,15 +16,15 @@ from weakref import WeakKeyDictionary
 
 from distributed import Client
 
-from parsubset.errors import ClusterError
-from parsubset.parallel.cluster import batch_queue
-from parsubset.parallel.cluster.batch_queue import State
-from parsubset.parallel.cluster.dask_internals import (
+from parsubset.dask_internals import (
     registered_names,
     run_on_loop,
     submit_jobs,
     submitted_jobs,
 )
+from parsubset.errors import ClusterError
+from parsubset.parallel.cluster import batch_queue
+from parsubset.parallel.cluster.batch_queue import State
 
 CHECK_SECONDS = 1.0
 # How long a job may run without a worker. Imports from a busy file system can take minutes.

@@ -12,8 +12,8 @@ from typing import Any
 import dask
 from distributed import Status
 
+from parsubset.dask_internals import submit_jobs, submitted_jobs
 from parsubset.errors import ClusterError, InputError
-from parsubset.parallel.cluster.dask_internals import submit_jobs, submitted_jobs
 from parsubset.parallel.cluster.keys import NO_HTTP, security_of
 
 # dask-jobqueue pastes values into the script as they are. These go into its shell command,

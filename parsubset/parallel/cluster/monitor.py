@@ -10,9 +10,9 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import Client
 
+from parsubset.dask_internals import run_on_loop, trim_client_log
 from parsubset.errors import ClusterError
 from parsubset.parallel.cluster.batch_queue import QUEUE_SECONDS, has_jobs_queued
-from parsubset.parallel.cluster.dask_internals import run_on_loop, trim_client_log
 from parsubset.parallel.cluster.job_watch import raise_if_jobs_failed
 from parsubset.parallel.graph import Key
 from parsubset.parallel.stop import POLL_SECONDS

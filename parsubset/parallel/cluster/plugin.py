@@ -9,8 +9,8 @@ from typing import Any
 import cloudpickle
 from distributed import SchedulerPlugin
 
-from parsubset.parallel.cluster import dask_internals
-from parsubset.parallel.cluster.dask_internals import (
+from parsubset import dask_internals
+from parsubset.dask_internals import (
     set_handler,
     tell_worker,
     trim_scheduler_logs,

@@ -15,15 +15,15 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
-from parsubset.errors import ClusterError, InputError
-from parsubset.parallel.cluster import monitor
-from parsubset.parallel.cluster.channel import Channel
-from parsubset.parallel.cluster.dask_internals import (
+from parsubset.dask_internals import (
     adaptive_maximum,
     is_inherited,
     leave_task_slot,
     run_on_loop,
 )
+from parsubset.errors import ClusterError, InputError
+from parsubset.parallel.cluster import monitor
+from parsubset.parallel.cluster.channel import Channel
 from parsubset.parallel.cluster.job_watch import raise_if_jobs_failed
 from parsubset.parallel.cluster.monitor import Monitor, require_connection
 from parsubset.parallel.cluster.serialize import on_bytes, serialize

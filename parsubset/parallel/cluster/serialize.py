@@ -17,8 +17,8 @@ from typing import Any
 
 import cloudpickle
 
+from parsubset.dask_internals import cancellation_check
 from parsubset.parallel.blas import one_blas_thread
-from parsubset.parallel.cluster.dask_internals import cancellation_check
 from parsubset.parallel.stop import as_task
 from parsubset.version import __version__
 

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from distributed import Worker, get_worker
 
-from parsubset.parallel.cluster.dask_internals import ask_scheduler, on_message, run_on_loop
+from parsubset.dask_internals import ask_scheduler, on_message, run_on_loop
 from parsubset.parallel.cluster.plugin import FORGET
 from parsubset.parallel.shared import Shared, Value
 

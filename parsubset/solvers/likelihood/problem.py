@@ -56,7 +56,8 @@ class LikelihoodProblem(Problem):
         if rows.ridge:
             plain = LikelihoodProblem(design.only(basis), rows.family, Constraints.free(len(basis)))
             return plain.criteria.dispersion
-        return self.estimates([basis])[0].pearson * rows.unit / room or np.nan
+        (full,) = self.estimates([basis])
+        return full.pearson * rows.unit / room if full.loss > rows.exact_level else np.nan
 
     def solver(self, goal: Goal) -> Solver:
         for_the_rank_rule = self._unit_columns, self.reduction.tolerance

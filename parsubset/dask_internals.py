@@ -6,13 +6,16 @@ The functions that take a scheduler are sent to it as code, so this module uses 
 import asyncio
 import logging
 import os
+import re
 import uuid
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent import futures
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any
 
-from dask.utils import key_split
+import dask.threaded
+from dask.base import get_scheduler
+from dask.utils import get_default_shuffle_method, key_split
 from distributed import (
     Client,
     Security,
@@ -26,6 +29,7 @@ from distributed import (
 )
 from distributed.utils import silence_logging_cmgr
 
+SHUFFLE_TASK = re.compile(r"((disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin)-")
 UUID_LENGTH, UUID_CLOCK_VALUES = 36, 2**14
 
 
@@ -180,3 +184,25 @@ def trim_scheduler_logs(scheduler: Any, group: str) -> None:
     if spans and tasks and tasks.span_id and (metadata := spans.spans[tasks.span_id].metadata):
         notes = metadata["collections"]
         notes[:] = [note for note in notes if note != {"type": "low-level-graph"}]
+
+
+def shuffle_names(data: Any) -> set[str]:
+    """The shuffles and joins in a graph. Only the names of Dask's own tasks show them."""
+    if not dask.is_dask_collection(data):
+        return set()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in data.__dask_graph__()}
+    return set(filter(SHUFFLE_TASK.match, names))
+
+
+def shuffle_method(on_cluster: bool) -> str:
+    """Dask would plan a shuffle for its default client, or else for this machine's disk."""
+    return get_default_shuffle_method().replace("disk" if on_cluster else "p2p", "tasks")
+
+
+def active_scheduler() -> Any:
+    """The one that the user chose, unless a fork may have left it without its threads."""
+    with suppress(ValueError):  # there is no default client
+        if is_inherited(default_client()):
+            return None
+    scheduler = get_scheduler()
+    return None if scheduler is dask.threaded.get else scheduler
