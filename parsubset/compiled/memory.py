@@ -66,15 +66,15 @@ class Record:
 
     def _borrow(self, doubles: int) -> Floats:
         if doubles > REUSED_DOUBLES:
-            return _map(doubles)
+            return aligned((1, doubles))[0]
         try:
             block = _free_blocks.pop()
         except IndexError:
-            block = _map(REUSED_DOUBLES)
+            block = _small_pages(REUSED_DOUBLES)
         weakref.finalize(self, _free_blocks.append, block)
         return block
 
 
-def _map(doubles: int) -> Floats:
+def _small_pages(doubles: int) -> Floats:
     # NumPy would ask for huge pages, and the first touch of each would clear two megabytes.
     return np.frombuffer(mmap.mmap(-1, 8 * doubles, access=mmap.ACCESS_COPY))

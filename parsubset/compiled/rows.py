@@ -67,6 +67,23 @@ def combine(target: Row, weights: Row, matrix: Row, stride: int, rows: int, widt
 
 
 @compiled
+def combine_four(
+    target: Row, weights: Row, matrix: Row, stride: int, rows: int, width: int
+) -> None:
+    """As `combine` for four rows of the target, by four adjacent columns of weights."""
+    for c in range(0, width, 2 * LANES):
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+        for at in range(0, rows * stride, stride):
+            a, b, w = load(matrix + (at + c)), load(matrix + (at + c + LANES)), weights + at
+            a0, a1, a2, a3 = a0 + w[0] * a, a1 + w[1] * a, a2 + w[2] * a, a3 + w[3] * a
+            b0, b1, b2, b3 = b0 + w[0] * b, b1 + w[1] * b, b2 + w[2] * b, b3 + w[3] * b
+        for row, left, right in ((0, a0, b0), (1, a1, b1), (2, a2, b2), (3, a3, b3)):
+            store(target + (row * stride + c), left)
+            if c + LANES < width:
+                store(target + (row * stride + c + LANES), right)
+
+
+@compiled
 def subtract_outer(
     target: Row, source: Row, left: Row, right: Row, stride: int, rows: int, width: int
 ) -> None:
@@ -75,6 +92,17 @@ def subtract_outer(
         part, at = load(right + c), c
         for i in range(rows):
             store(target + at, load(source + at) - left[i] * part)
+            at += stride
+
+
+@inlined
+def eliminate(target: Row, source: Row, stride: int, j: int, scale: float) -> None:
+    """The first j rows of a lower triangle, less `scale` times the outer product of row j."""
+    last = source + j * stride
+    for c in range(0, j, LANES):
+        part, at = load(last + c) * scale, c * (stride + 1)
+        for i in range(c, j):
+            store(target + at, load(source + at) - last[i] * part)
             at += stride
 
 

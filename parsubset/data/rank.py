@@ -13,6 +13,14 @@ RAW_ROUNDING = 1e-14
 # Bounds on the tolerance for a column of unit length. QR resolves nothing useful below the
 # first, and a remainder above the second is real however large the column's mean.
 LEAST_TOLERANCE, GREATEST_TOLERANCE = 1e-11, 1e-9
+# Cross-products lose as many digits as their inverse's norm has. Up to this, eleven are left.
+GREATEST_INVERSE = 1e5
+MANY_COLUMNS = 50  # from which an estimate of that norm costs less than the inverse
+
+
+def is_well_conditioned(r: Floats) -> bool:
+    """Whether a square R with columns of unit length is as good as its cross-products."""
+    return bool(lapack.dpocon(r.T, 1.0, "L")[0] * GREATEST_INVERSE >= 1)
 
 
 def tolerances(raw_norms: Floats, centred_norms: Floats) -> Floats:
@@ -36,6 +44,9 @@ class Span:
     @cached_property
     def basis(self) -> Ints:
         """The earliest predictors that have full rank together and span all the others."""
+        k = self.r.shape[1] - 1
+        if MANY_COLUMNS <= k < len(self.r) and is_well_conditioned(self.r):
+            return np.arange(k)  # far from the rule's edge, so that the inverse is not needed
         return basis(self.r, self.tolerance, triangular=True)
 
     @cached_property

@@ -21,8 +21,6 @@ from parsubset.errors import InputError
 BLOCK_CELLS = 2**18  # two megabytes: a block stays in cache while it is centred and factored
 LEAST_BLOCK_SHAPE = 8  # rows for each column, so that merging costs little beside factoring
 PANEL = 32  # columns that the recursive QR takes at once; below it plain Householder serves
-# Cross-products lose as many digits as their inverse's norm has. Up to this, eleven are left.
-GREATEST_INVERSE = 1e5
 SQUARES_RANGE = (1e-280, 1e280)  # in which sums of squares neither underflow nor overflow
 
 
@@ -171,6 +169,4 @@ def _by_cholesky(table: Floats) -> Floats | None:
         return None
     lengths = np.sqrt(squares)
     lower, failed = lapack.dpotrf(products, lower=1, overwrite_a=1)
-    if failed or lapack.dpocon(lower / lengths[:, None], 1.0, "L")[0] * GREATEST_INVERSE < 1:
-        return None
-    return lower.T
+    return lower.T if not failed and rank.is_well_conditioned(lower.T / lengths) else None

@@ -8,6 +8,8 @@ from parsubset.search.state import Search
 
 compiled(rounded, inline=True, kinds=(float, float))
 HASH_MULTIPLIER = 0x2545F4914F6CDD1D
+# Two fits of one model, even an ill-conditioned one on unlike CPUs, agree to this share.
+SAME_MODEL = 1e-4
 
 
 @inlined
@@ -112,8 +114,36 @@ def open_heaps(search: Search) -> None:
 
 
 @compiled
+def holds(search: Search, heap: int, first: int, greatest: float) -> bool:
+    """Whether the heap has `entry`'s model among its recent ones, or from a place up to a score."""
+    for place in range(search.recent_counts[heap]):
+        if compare(search, recent_entry(search, heap, place), search.entry, COLUMNS) == 0:
+            return True
+    for place in range(first, search.counts[heap]):
+        held = sorted_entry(search, heap, place)
+        if held[SCORE] > greatest or compare(search, held, search.entry, COLUMNS) == 0:
+            return held[SCORE] <= greatest
+    return False
+
+
+@inlined
+def holds_near(search: Search, heap: int, score: float, size: int) -> bool:
+    """As `holds`, looking only at the scores that another fit of the model could have had."""
+    reach = SAME_MODEL * score + 100 * search.exact_level * search.factor[size]
+    low, high = 0, search.counts[heap]
+    while low < high:
+        middle = (low + high) // 2
+        below = sorted_entry(search, heap, middle)[SCORE] < score - reach
+        low, high = (middle + 1, high) if below else (low, middle)
+    return holds(search, heap, low, score + reach)
+
+
+@compiled
 def is_new(search: Search, size: int) -> bool:
-    """Pack the first `size` columns of `order` into `entry`, and say if no incumbent has them."""
+    """Pack the first `size` columns of `order` into `entry`, and say if they may be new.
+
+    In a large heap, `insert` has the last word.
+    """
     entry, place = search.entry, 0
     for word in range(search.words):
         packed = 0
@@ -122,18 +152,9 @@ def is_new(search: Search, size: int) -> bool:
             place += 1
         entry[COLUMNS + word] = packed
     bit, heap = filter_bit(search, entry), heap_number(search, size)
-    if search.filter[bit >> 6] >> (bit & 63) & 1:
-        count = search.counts[heap]
-        search.work += count
-        for place in range(-search.recent_counts[heap], count):
-            held = (
-                recent_entry(search, heap, ~place)
-                if place < 0
-                else sorted_entry(search, heap, place)
-            )
-            if compare(search, held, entry, COLUMNS) == 0:
-                return False
-    return True
+    familiar = search.filter[bit >> 6] >> (bit & 63) & 1
+    search.in_doubt = familiar and search.counts[heap] > search.longest_look
+    return not familiar or search.in_doubt or not holds(search, heap, 0, math.inf)
 
 
 @compiled
@@ -179,6 +200,8 @@ def insert(search: Search, size: int, objective: float) -> None:
         return
     entry[SCORE], entry[COLUMNS + search.words] = rounded(score), objective
     if not compare(search, entry, last_entry(search, heap), SCORE) < 0:
+        return
+    if search.in_doubt and holds_near(search, heap, score, size):
         return
     if search.counts[heap] + search.recent_counts[heap] == search.top:
         (search.recent_counts if ends_in_recent(search, heap) else search.counts)[heap] -= 1

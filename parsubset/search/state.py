@@ -57,6 +57,7 @@ class Search(Struct):
     recent_room: int
     filter: Indices  # a bit for the hash of each model that has been an incumbent
     filter_words: int
+    longest_look: int  # a heap of more entries costs more to look through than a fit does
     noise: float  # how far rounding can move the root of an objective
     cutoff: Row  # by size: a bound at or above this closes it
     tie_cutoff: Row  # by size: at or above this, a model can at best tie with the heap's last
@@ -69,6 +70,7 @@ class Search(Struct):
     term_state: Bytes  # by term; all FREE between uses
     listed: bool
     entry: Row
+    in_doubt: bool  # whether it may be an incumbent already
 
     # Subtrees that wait
     statuses: Bytes

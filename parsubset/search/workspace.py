@@ -155,6 +155,7 @@ def _describe_goal(goal: Goal) -> dict[str, Any]:
         "stretch": goal.window.stretch,
         "window": goal.window.shift,
         "top": goal.top,
+        "longest_look": goal.top,
         # A new entry moves half the recent ones, and a merge moves half the heap.
         "recent_room": int(goal.top**0.5),
         **heaps.Packing.of(goal)._asdict(),

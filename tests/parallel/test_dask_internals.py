@@ -12,7 +12,7 @@ import pytest
 from dask.utils import key_split
 from distributed import Client, Status, Worker, get_worker
 
-from parsubset.parallel.cluster import dask_internals as internals
+from parsubset import dask_internals as internals
 from tests.parallel.searches import PATIENCE, wait_until
 
 

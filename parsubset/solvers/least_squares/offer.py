@@ -4,7 +4,6 @@ import math
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.search.candidates import (
-    add_in_order,
     answer_query,
     choose_basis,
     list_columns,
@@ -17,11 +16,25 @@ from parsubset.solvers.least_squares.state import SquaresSearch
 from parsubset.solvers.perspective.state import Node
 
 
+@inlined
+def sort_chosen(search: SquaresSearch, size: int) -> None:
+    """Into `order`, by counting the smaller ones, which takes no branch."""
+    for i in range(size):
+        place = 0
+        for other in range(size):
+            place += search.chosen[other] < search.chosen[i]
+        search.order[place] = search.chosen[i]
+    search.work += 20 + 4 * size
+
+
 @compiled
 def offer(search: SquaresSearch, size: int) -> None:
     """Place the first `size` of `chosen` in a heap, if they are a new model and good enough."""
-    rank = choose_basis(search, list_columns(search, size, size))
-    if rank == size and search.listed and is_new(search, size):
+    if not search.linked_count:
+        sort_chosen(search, size)
+    elif choose_basis(search, list_columns(search, size, size)) != size or not search.listed:
+        return
+    if is_new(search, size):
         insert(search, size, refit(search, size))
 
 
@@ -49,8 +62,7 @@ def loses_every_tie(search: SquaresSearch, node: Node, size: int) -> bool:
         search.chosen[count] = int(node.columns[slot])
         count += earlier < size - node.fixed
     offer(search, size)
-    for count in range(size):
-        add_in_order(search, count, search.chosen[count])
+    sort_chosen(search, size)
     is_new(search, size)
     last = last_entry(search, heap_number(search, size))
     return compare(search, last, search.entry, COLUMNS) <= 0

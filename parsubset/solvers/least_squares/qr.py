@@ -1,9 +1,9 @@
-"""Orthogonal steps on columns of R. Every RSS that is reported or sets a limit comes from here."""
+"""Factorisations of columns of R. Every RSS that is reported or sets a limit comes from here."""
 
 import math
 
-from parsubset.compiled.native import compiled
-from parsubset.compiled.rows import combine, fill, read_column, subtract_outer
+from parsubset.compiled.native import compiled, inlined
+from parsubset.compiled.rows import combine, eliminate, fill, read_column, subtract_outer
 from parsubset.compiled.simd import LANES, load, put, splat, store
 from parsubset.solvers.least_squares.state import SquaresSearch
 
@@ -95,9 +95,25 @@ def invert(search: SquaresSearch, start: int, stop: int) -> bool:
     return independent
 
 
+@inlined
+def refit_by_cholesky(search: SquaresSearch, size: int) -> float:
+    order, stride, matrix = search.order, search.stride, search.triangle
+    order[size] = search.k
+    for i in range(size + 1):  # in reverse, so that y comes first and is left last
+        source, target = search.gram + order[size - i] * (search.k + 1), matrix + i * stride
+        for c in range(i + 1):
+            target[c] = source[order[size - c]]
+    for j in range(size, 0, -1):
+        eliminate(matrix, matrix, stride, j, 1 / matrix[j * (stride + 1)])
+    search.work += size * (size * size // 40 + size + 20)
+    return matrix[0]
+
+
 @compiled
 def refit(search: SquaresSearch, size: int) -> float:
     """The RSS of the first `size` columns of `order`; infinite if they are singular."""
+    if search.has_gram:
+        return refit_by_cholesky(search, size)
     gather(search, size, size)
     triangulate(search, 0, size, size)
     if search.independent or invert(search, 0, size):

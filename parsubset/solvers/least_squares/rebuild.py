@@ -7,8 +7,9 @@ than all later rounding can undo, so whatever its descendants compute is a true 
 import math
 import sys
 
-from parsubset.compiled.native import Row, compiled
-from parsubset.compiled.rows import combine, fill, read_column
+from parsubset.compiled.native import Row, compiled, inlined
+from parsubset.compiled.rows import combine, combine_four, fill, read_column
+from parsubset.compiled.simd import LANES, load, not_above, pad
 from parsubset.data.rank import LEAST_TOLERANCE
 from parsubset.search.candidates import settle
 from parsubset.search.heaps import set_cutoffs
@@ -30,23 +31,30 @@ ILL_CONDITIONED_LOOSENESS = 1e-2
 GREATEST_VARIANCE = 1e100
 
 
+@inlined
+def are_zeros(entries: Row, count: int) -> bool:
+    """The first four, or so many."""
+    return not_above(pad(load(entries) * load(entries), min(count, 4), 0.0), 0.0) == 2**LANES - 1
+
+
 @compiled
 def cross_products(
     search: SquaresSearch, side: Side, block: Row, rows: int, m: int, shift: float
 ) -> None:
     """Fill a side's matrix with B'B for a block B, and shift its diagonal."""
     stride = search.stride
-    for i in range(m):
+    for i in range(0, m, 4):
         if search.abandoned:
             return
-        row = side.matrix + i * stride
-        read_column(search.pivot, block + i, stride, rows)
         first, last = 0, rows  # the block is nearly triangular
-        while first < last and search.pivot[first] == 0:
+        while first < last and are_zeros(block + (first * stride + i), m - i):
             first += 1
-        while first < last and search.pivot[last - 1] == 0:
+        while first < last and are_zeros(block + ((last - 1) * stride + i), m - i):
             last -= 1
-        combine(row, search.pivot + first, block + first * stride, stride, last - first, i + 1)
+        part = block + first * stride
+        combine_four(side.matrix + i * stride, part + i, part, stride, last - first, i + 4)
+    for i in range(m):
+        row = side.matrix + i * stride
         for c in range(i):
             side.matrix[c * stride + i] = row[c]
         row[i] *= 1 + shift

@@ -7,7 +7,7 @@ import numpy as np
 
 from parsubset.arrays import Floats
 from parsubset.compiled.memory import Record, stride_for
-from parsubset.data.rank import Span
+from parsubset.data.rank import Span, is_well_conditioned
 from parsubset.search.goal import Goal
 from parsubset.search.solver import UNLIMITED, Budget, Outcome
 from parsubset.search.subtrees import Subtrees
@@ -21,6 +21,7 @@ from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, 
 STACK_DOUBLES = 2**25
 # From so many columns on, a rebuild or a refit takes long enough to notice.
 MANY_COLUMNS = 300
+LONGEST_LOOK = 200  # incumbents, which take as long to look through as a refit
 # A node's W, u and branch suit only a few neighbouring sizes, so each band of sizes has a tree of
 # its own. Each root costs a factorisation, which a small problem would not repay.
 BAND, MOST_BANDS, FEW_COLUMNS = 8, 24, 32
@@ -76,7 +77,7 @@ class LeastSquaresSolver(CompiledSolver):
 
     def lay_out(self, record: Record) -> None:
         k, r = self.goal.k, self.span.r
-        stride, height = stride_for(k), k + 2
+        stride, height = stride_for(k), k + 5
         level_rows = 4 + 2 * height
         levels = max(3, min(self.goal.largest + 1, STACK_DOUBLES // (level_rows * stride)))
         matrices = dict.fromkeys(["triangle", "inverse", "correlations"], height * stride)
@@ -100,6 +101,9 @@ class LeastSquaresSolver(CompiledSolver):
         record.arrays.update(stack=record.arrays["nodes"], sides=sides)
         record.set(
             r=r,
+            longest_look=LONGEST_LOOK,
+            has_gram=self._gram is not None,
+            gram=0 if self._gram is None else self._gram,
             length=len(r),
             tolerance=self.span.tolerance,
             full_rank=self.goal.space.independent,
@@ -113,6 +117,14 @@ class LeastSquaresSolver(CompiledSolver):
             roots=UNLIMITED,
             depth=UNLIMITED,
         )
+
+    @cached_property
+    def _gram(self) -> Floats | None:
+        """R'R, if refits from it keep eleven digits."""
+        r = self.span.r
+        if self.slow_nodes or len(r) <= self.goal.k or not self.goal.space.independent:
+            return None
+        return r.T @ r if is_well_conditioned(r) else None
 
     @cached_property
     def _columns(self) -> Floats:

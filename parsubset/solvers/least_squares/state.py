@@ -17,6 +17,8 @@ class Step(Struct):
 
 class SquaresSearch(BoundedSearch):
     r: Row  # `length` rows of k + 1
+    has_gram: bool
+    gram: Row  # R'R
     full_rank: bool  # of all the live columns
 
     # The subtree in hand

@@ -3,6 +3,7 @@
 import math
 
 from parsubset.compiled.native import compiled
+from parsubset.compiled.rows import eliminate
 from parsubset.compiled.simd import LANES, load, pad, splat, store, total
 from parsubset.solvers.perspective.state import BoundedSearch, Node
 
@@ -42,12 +43,7 @@ def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
         pivot = (LAST_FILL_IN + FILL_IN * math.sqrt(j)) * math.sqrt(total(spread) / weights[j])
         pivot += search.shift * column[j]
         dominant[j] = (column[j] + pivot) * (1 + search.shift)
-        scale = -1 / pivot
-        for c in range(0, j, LANES):
-            part, at = load(column + c) * scale, c * (stride + 1)
-            for i in range(c, j):  # the lower triangle is enough
-                store(filled + at, load(source + at) - column[i] * part)
-                at += stride
+        eliminate(filled, source, stride, j, -1 / pivot)
         source = filled
     node.certified = m
     search.work += m * (m * m // 40 + 60)

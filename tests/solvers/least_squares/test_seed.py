@@ -8,10 +8,10 @@ from tests import awkward, kernel
 
 def test_seeding_brings_every_size_near_its_optimum():
     solver = kernel.solver_for(*awkward.make(4, 70, 45))
-    dive = next(o for o in kernel.outcomes(solver, 5) if np.isfinite(o.incumbents).all())
-    seeded, _ = solver.improve(dive.incumbents, Budget(60))
+    leading = solver.incumbents_of(heaps.as_models([range(size) for size in range(46)]))
+    seeded, _ = solver.improve(leading, Budget(60))
     optimum = kernel.solve(solver).objective
-    assert (dive.incumbents[:, 0, OBJECTIVE] > 1.02 * optimum).any()
+    assert (leading[:, 0, OBJECTIVE] > 1.02 * optimum).any()
     assert (seeded[:, 0, OBJECTIVE] <= 1.02 * optimum).all()
 
 
