@@ -117,14 +117,16 @@ def standardise(triangle: Triangle, intercept: bool) -> Reduction:
     r, origin, offset, n, weight, log_weights = triangle
     means = origin + offset
     with np.errstate(over="ignore", invalid="ignore"):
-        peaks = np.maximum(abs(r).max(axis=0), np.finfo(float).tiny)
-        scales = peaks * np.sqrt(np.square(r / peaks).sum(axis=0))
+        peaks = np.maximum(np.maximum(r.max(axis=0), -r.min(axis=0)), np.finfo(float).tiny)
+        r = r / peaks
+        lengths = np.sqrt(np.einsum("ij,ij->j", r, r))
+        scales = peaks * lengths
         raw = np.hypot(scales, means * np.sqrt(weight))
     if not np.isfinite(raw).all():
         raise InputError("the values or weights are too large to add up (near 1e308); rescale them")
     constant = scales <= rank.RAW_ROUNDING * raw
-    scales[constant] = 1
-    r = r / scales
+    scales[constant] = lengths[constant] = 1
+    r /= lengths
     r[:, constant] = 0
     if len(r) > n:  # merging few rows leaves spare ones, which pivoting shows to be rounding
         pivoted, order = linalg.qr(r, mode="r", pivoting=True)
@@ -169,4 +171,8 @@ def _by_cholesky(table: Floats) -> Floats | None:
         return None
     lengths = np.sqrt(squares)
     lower, failed = lapack.dpotrf(products, lower=1, overwrite_a=1)
-    return lower.T if not failed and rank.is_well_conditioned(lower.T / lengths) else None
+    lower /= lengths[:, None]
+    if failed or not rank.is_well_conditioned(lower.T):
+        return None
+    lower *= lengths[:, None]
+    return lower.T

@@ -22,7 +22,7 @@ from parsubset.solvers.perspective.state import Node
 
 # An inherited W stays valid but grows loose. It is found afresh once this share is left free.
 REFRESH = 0.96
-ROUNDS = 3
+ROUNDS = 4
 # A node whose sibling took more nodes than this is large too, and does better by starting its u
 # afresh, as a root does, with twice the rounds.
 LARGE_SIBLING = 50

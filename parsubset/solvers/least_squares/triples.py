@@ -28,7 +28,7 @@ from parsubset.solvers.perspective.state import Node
 
 CLOSE = 0.2499  # a squared correlation of a half, less rounding
 # A close pair is tried with every third column. Past this share of them, all triples cost less.
-MANY_CLOSE = 0.15
+MANY_CLOSE = 0.08
 # After so many proposals the cutoff is stale or the constraints bite, and branching does better.
 MOST_PROPOSALS = 6
 

@@ -28,7 +28,7 @@ from parsubset.solvers.perspective.state import BoundedSearch, Node
 # How u moves. These were fitted to node counts; every u gives a true bound.
 AIM = 0.32  # the size that u serves, from the smallest open size (0) to the largest (1)
 STEP = 0.8  # of the way to each variable's own best u, as all move at once
-CURVATURE_W, CURVATURE_V = 0.8, 0.45  # the diagonal of W − V, damped so that steps are stable
+CURVATURE_W, CURVATURE_V = 0.7, 0.35  # the diagonal of W − V, damped so that steps are stable
 # No useful u has a penalty near this many times the limit.
 DIVERGED = 1e6
 
