@@ -1,5 +1,6 @@
 """Compiled functions that Python calls, and where their machine code is kept between runs."""
 
+import gc
 import hashlib
 import tempfile
 from collections.abc import Callable
@@ -27,6 +28,17 @@ def cached(function: Function) -> Function:
     if folder := _cache_folder(Path(function.__code__.co_filename).parent):
         numba_internals.cache_in(folder, compiled)
     return compiled
+
+
+def compile_now(function: Any, signature: str) -> None:
+    """Garbage collection would take a tenth of the time, and find little."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        function.compile(signature)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @cache

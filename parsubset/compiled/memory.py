@@ -1,6 +1,5 @@
 """The Python side of a `Struct`: a record, and the memory that its pointers point into."""
 
-import mmap
 import weakref
 from typing import Any
 
@@ -70,11 +69,6 @@ class Record:
         try:
             block = _free_blocks.pop()
         except IndexError:
-            block = _small_pages(REUSED_DOUBLES)
+            block = aligned((1, REUSED_DOUBLES))[0]
         weakref.finalize(self, _free_blocks.append, block)
         return block
-
-
-def _small_pages(doubles: int) -> Floats:
-    # NumPy would ask for huge pages, and the first touch of each would clear two megabytes.
-    return np.frombuffer(mmap.mmap(-1, 8 * doubles, access=mmap.ACCESS_COPY))

@@ -50,14 +50,33 @@ def compile_into_callers(
     def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         library = context.active_code_library
         if library not in descriptors:
+            _optimise_once(library)
             flags = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            flags.no_rewrites = True
             flags.error_model, flags.forceinline = "numpy", inline
             flags.fastmath = {"contract", "reassoc", "nsz"} if reorder else {"contract"}
             descriptors[library] = compiler.compile_extra(
                 context.typing_context, context, function, parameters, result, flags, {}, library
             ).fndesc
         return context.call_internal(builder, descriptors[library], signature, args)
+
+
+def _optimise_once(library: Any) -> None:
+    """Numba optimises three times, to remove reference counts, of which this code has none."""
+    codegen = library.codegen
+
+    def prepare(module: Any) -> None:
+        module.data_layout = codegen._data_layout
+
+    def optimise() -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization, tuning.slp_vectorization = True, False
+        tuning.loop_unrolling = False  # the loops are short, or unrolled by hand
+        builder = binding.create_pass_builder(codegen._tm, tuning)
+        builder.getModulePassManager().run(library._final_module, builder)
+
+    library._optimize_functions, library._optimize_final_module = prepare, optimise
 
 
 class CheckedCache(caching.NullCache):

@@ -1,7 +1,7 @@
 """The vector loops from which the solvers' linear algebra is built."""
 
 from parsubset.compiled.native import Row, compiled, inlined, opener
-from parsubset.compiled.simd import LANES, load, pad, put, splat, store, total
+from parsubset.compiled.simd import LANES, Vector, load, pad, put, splat, store, total
 
 row_at = opener(Row)
 
@@ -46,6 +46,13 @@ def copy_without(target: Row, source: Row, m: int, slot: int) -> None:
         store(target + c, put(load(source + c), slot - c, last))
 
 
+@inlined
+def store_pair(target: Row, left: Vector, right: Vector, count: int) -> None:
+    store(target, left)
+    if count > LANES:
+        store(target + LANES, right)
+
+
 @compiled
 def combine(target: Row, weights: Row, matrix: Row, stride: int, rows: int, width: int) -> None:
     """target = the sum of weights[i] times row i of the matrix."""
@@ -61,9 +68,7 @@ def combine(target: Row, weights: Row, matrix: Row, stride: int, rows: int, widt
         if i < rows:
             left += weights[i] * load(row)
             right += weights[i] * load(row + LANES)
-        store(target + c, left + odd_left)
-        if c + LANES < width:
-            store(target + c + LANES, right + odd_right)
+        store_pair(target + c, left + odd_left, right + odd_right, width - c)
 
 
 @compiled
@@ -77,10 +82,10 @@ def combine_four(
             a, b, w = load(matrix + (at + c)), load(matrix + (at + c + LANES)), weights + at
             a0, a1, a2, a3 = a0 + w[0] * a, a1 + w[1] * a, a2 + w[2] * a, a3 + w[3] * a
             b0, b1, b2, b3 = b0 + w[0] * b, b1 + w[1] * b, b2 + w[2] * b, b3 + w[3] * b
-        for row, left, right in ((0, a0, b0), (1, a1, b1), (2, a2, b2), (3, a3, b3)):
-            store(target + (row * stride + c), left)
-            if c + LANES < width:
-                store(target + (row * stride + c + LANES), right)
+        store_pair(target + c, a0, b0, width - c)
+        store_pair(target + (stride + c), a1, b1, width - c)
+        store_pair(target + (2 * stride + c), a2, b2, width - c)
+        store_pair(target + (3 * stride + c), a3, b3, width - c)
 
 
 @compiled

@@ -87,6 +87,7 @@ class Planner:
         self.waiting = solver.root()
         self.running: list[Batch] = []
         self.nodes = self.tasks = 0
+        self.improved = False
         self.easiest_first = False  # whether to finish one size after another
         self._seconds, self._well_used = 0.0, True
         self._urgent_size = 0
@@ -127,6 +128,7 @@ class Planner:
 
     def improve(self, budget: Budget) -> None:
         self.incumbents, nodes = self.solver.improve(self.incumbents, budget)
+        self.improved = True
         self.nodes += nodes
 
     def split(self, budget: Budget) -> None:

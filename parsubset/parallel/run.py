@@ -20,7 +20,7 @@ DIVE_SECONDS = 1.0
 DIVE_ROUNDS = 100
 SPLIT_SECONDS = 0.1
 # The heuristic serves only longer searches: when it is due, and its budget.
-IMPROVE_AFTER, IMPROVE_SECONDS = 0.05, 0.5
+IMPROVE_AFTER, IMPROVE_SECONDS = 0.25, 0.5
 # Any long search gives this span of its time to the easiest sizes, in case it is stopped.
 EASIEST_FROM, EASIEST_UNTIL = 2.0, 2.25
 # Under a time limit they come first for good: from the first of these shares of it if the
@@ -95,7 +95,7 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
             break
         if (left := dive_end - stop.elapsed) > 0:
             planner.sweep_here(Budget(left, 2 * planner.solver.goal.k, too_late), lacking)
-    if not planner.finished and stop.seconds_left:
+    if not planner.finished and stop.seconds_left and not 0 < head_start < IMPROVE_AFTER:
         planner.improve(_budget(IMPROVE_SECONDS, stop))
     if not planner.finished and stop.seconds_left and head_start > IMPROVE_AFTER:
         planner.sweep_here(_budget(head_start, stop))
@@ -112,6 +112,10 @@ def drive(
     hurry, planner.handle = _Hurry(planner, stop), workers.share(planner.solver)
     try:
         while not planner.finished and stop.seconds_left:
+            if not planner.improved and (
+                stop.elapsed > IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER
+            ):
+                planner.improve(_budget(IMPROVE_SECONDS, stop))
             planner.easiest_first = hurry.is_needed()
             sizing = workers.sizing()
             while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):

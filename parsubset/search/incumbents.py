@@ -76,6 +76,7 @@ def of(goal: Goal, models: Ints, objectives: Floats) -> Floats:
 
 def merge(*parts: Floats) -> Floats:
     """The best distinct entries of all parts. Associative, commutative and idempotent."""
+    parts = tuple(part for part in parts if part[:, 0, SCORE].min() < np.inf) or parts[:1]
     merged = parts[0]
     changed = np.zeros(len(merged), bool)
     for part in parts[1:]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
+from parsubset.compiled.jit import compile_now
 from parsubset.compiled.memory import Record, stride_for
 from parsubset.search import incumbents as heaps
 from parsubset.search.goal import Goal
@@ -39,7 +40,7 @@ class CompiledSolver(Solver):
 
     def load(self) -> None:
         if not self.run.signatures:
-            self.run.compile("(int64, int64)")
+            compile_now(self.run, "(int64, int64)")
 
     def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
         return Workspace(self, incumbents).sweep(subtrees, budget)

@@ -8,12 +8,13 @@ from parsubset.compiled.rows import fill
 from parsubset.search.heaps import close_heaps, open_heaps
 from parsubset.search.state import EVALUATE, HAND_BACK
 from parsubset.solvers.least_squares.branching import choose
+from parsubset.solvers.least_squares.exchange import exchange_through_sizes
 from parsubset.solvers.least_squares.implications import drop_dependent, follow_constraints
 from parsubset.solvers.least_squares.offer import evaluate, loses_every_tie
 from parsubset.solvers.least_squares.rebuild import hand_back, rebuild
 from parsubset.solvers.least_squares.scan import SCANNED_MOVES, scan
 from parsubset.solvers.least_squares.sides import apply_verdicts, backtrack, catch_up, decide
-from parsubset.solvers.least_squares.state import BRANCH, SquaresSearch, open_search
+from parsubset.solvers.least_squares.state import BRANCH, EXCHANGE, SquaresSearch, open_search
 from parsubset.solvers.least_squares.triples import scan_triples
 from parsubset.solvers.perspective.bounds import improve_dual, narrow, perspective_bound
 from parsubset.solvers.perspective.dominant import find_dominant
@@ -31,7 +32,7 @@ LARGE_SIBLING = 50
 ENUMERATED, WIDE, HOPELESS = 4, 32, 0.5
 # A rebuild costs as much as some hundred forward nodes, which a node with fewer adds or free
 # variables than these cannot repay.
-ADDS_TO_REBUILD, FREE_TO_REBUILD = 4, 9
+ADDS_TO_REBUILD, FREE_TO_REBUILD = 5, 9
 
 
 @cached
@@ -42,6 +43,9 @@ def run(address: int, task: int) -> bool:
         evaluate(search)
         return True
     open_heaps(search)
+    if task == EXCHANGE:
+        exchange_through_sizes(search)
+        return True
     while search.waiting + search.levels <= search.capacity and not search.abandoned:
         node, stop = search.nodes + search.level, task == HAND_BACK
         if not stop and (search.work >= search.work_limit or search.visited >= search.visit_limit):

@@ -100,7 +100,7 @@ def refit_by_cholesky(search: SquaresSearch, size: int) -> float:
     order, stride, matrix = search.order, search.stride, search.triangle
     order[size] = search.k
     for i in range(size + 1):  # in reverse, so that y comes first and is left last
-        source, target = search.gram + order[size - i] * (search.k + 1), matrix + i * stride
+        source, target = search.gram + order[size - i] * stride, matrix + i * stride
         for c in range(i + 1):
             target[c] = source[order[size - c]]
     for j in range(size, 0, -1):
@@ -112,7 +112,7 @@ def refit_by_cholesky(search: SquaresSearch, size: int) -> float:
 @compiled
 def refit(search: SquaresSearch, size: int) -> float:
     """The RSS of the first `size` columns of `order`; infinite if they are singular."""
-    if search.has_gram:
+    if search.well_conditioned:
         return refit_by_cholesky(search, size)
     gather(search, size, size)
     triangulate(search, 0, size, size)

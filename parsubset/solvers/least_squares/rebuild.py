@@ -17,7 +17,6 @@ from parsubset.search.rules import close_impossible_sizes
 from parsubset.search.subtrees import FREE, IN
 from parsubset.solvers.least_squares.implications import write_status
 from parsubset.solvers.least_squares.qr import gather, invert, residual, triangulate
-from parsubset.solvers.least_squares.scan import SCANNED_MOVES
 from parsubset.solvers.least_squares.sides import backtrack
 from parsubset.solvers.least_squares.state import SquaresSearch
 from parsubset.solvers.perspective.state import Node, Side
@@ -29,6 +28,8 @@ COLUMN_NOISE = 16 * EPSILON
 ILL_CONDITIONED_LOOSENESS = 1e-2
 # The backward side of an exactly singular block may come near overflow.
 GREATEST_VARIANCE = 1e100
+# So few adds are scanned, which needs no backward side.
+ENUMERATED_ADDS = 3
 
 
 @inlined
@@ -108,7 +109,7 @@ def rebuild(search: SquaresSearch) -> bool:
         return False
     fixed, m, forward, backward = node.fixed, node.free, node.forward, node.backward
     full, adds, rows = fixed + m, node.high - fixed, search.length - fixed
-    two_sided = adds > SCANNED_MOVES and full < search.length
+    two_sided = adds > ENUMERATED_ADDS and full < search.length
     gather(search, full, fixed)
     triangulate(search, 0, fixed, full)
     if not invert(search, 0, fixed) and not search.full_rank:
@@ -142,6 +143,8 @@ def rebuild(search: SquaresSearch) -> bool:
             capped += min(search.variances[i], search.tolerance[search.order[i]] ** -2)
             inflation += search.variances[i] * forward.diagonal[i - fixed] if i >= fixed else 0.0
         search.ill_conditioned = not inflation * search.shift < ILL_CONDITIONED_LOOSENESS
+        if search.ill_conditioned and adds == ENUMERATED_ADDS + 1:  # its bounds would not pay
+            two_sided = search.ill_conditioned = False
     if two_sided:
         variance = capped
         block = search.inverse + fixed * (stride + 1)

@@ -13,7 +13,7 @@ from parsubset.search.solver import UNLIMITED, Budget, Outcome
 from parsubset.search.subtrees import Subtrees
 from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.least_squares import kernel, seed
-from parsubset.solvers.least_squares.state import SquaresSearch, Step
+from parsubset.solvers.least_squares.state import EXCHANGE, SquaresSearch, Step
 from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, Side
 
 # The stack stops growing at this many doubles (256 MB, of which it touches a part). Deeper
@@ -55,7 +55,7 @@ class LeastSquaresSolver(CompiledSolver):
         whole, k = super().root(), self.goal.k
         if self.goal.ranking or k <= FEW_COLUMNS:
             return whole
-        band = max(BAND, k // MOST_BANDS) if k > 2 * FEW_COLUMNS else 2 * BAND
+        band = max(BAND, k // MOST_BANDS) if k > 2 * FEW_COLUMNS else 3 * BAND // 2
         return whole.in_bands(np.arange(band, self.goal.largest + 1, band))
 
     def split(self, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int) -> Outcome:
@@ -66,11 +66,15 @@ class LeastSquaresSolver(CompiledSolver):
     def first_models(self, budget: Budget) -> Floats:
         if self.slow_nodes:
             return seed.nested_models(self, self.span, budget)
-        nothing = super().first_models(budget)
-        if self.goal.ranking or self.goal.k <= 2 * FEW_COLUMNS:
+        nothing, space = super().first_models(budget), self.goal.space
+        if self.goal.ranking or self.goal.k <= FEW_COLUMNS:
             return nothing
-        dive = budget._replace(nodes=2 * self.goal.k)  # of one tree, which serves every band
-        return self.sweep(nothing, Subtrees.whole(self.goal), dive).incumbents
+        if space.circuits or space.constraints.linked.any():
+            dive = budget._replace(nodes=2 * self.goal.k)  # of one tree, which serves every band
+            return self.sweep(nothing, Subtrees.whole(self.goal), dive).incumbents
+        workspace = Workspace(self, nothing)
+        self.run(workspace.record.address, EXCHANGE)
+        return workspace.incumbents
 
     def improve(self, incumbents: Floats, budget: Budget) -> tuple[Floats, int]:
         return seed.search_neighbourhoods(self, self.span.r, incumbents, budget)
@@ -102,8 +106,8 @@ class LeastSquaresSolver(CompiledSolver):
         record.set(
             r=r,
             longest_look=LONGEST_LOOK,
-            has_gram=self._gram is not None,
-            gram=0 if self._gram is None else self._gram,
+            gram=0 if self.slow_nodes else self._gram,
+            well_conditioned=self._well_conditioned,
             length=len(r),
             tolerance=self.span.tolerance,
             full_rank=self.goal.space.independent,
@@ -119,12 +123,17 @@ class LeastSquaresSolver(CompiledSolver):
         )
 
     @cached_property
-    def _gram(self) -> Floats | None:
-        """R'R, if refits from it keep eleven digits."""
-        r = self.span.r
-        if self.slow_nodes or len(r) <= self.goal.k or not self.goal.space.independent:
-            return None
-        return r.T @ r if is_well_conditioned(r) else None
+    def _gram(self) -> Floats:
+        """R'R, in padded rows."""
+        r, k = self.span.r, self.goal.k
+        gram = np.zeros((k + 1, stride_for(k)))
+        np.matmul(r.T, r, out=gram[:, : k + 1])
+        return gram
+
+    @cached_property
+    def _well_conditioned(self) -> bool:
+        square = len(self.span.r) > self.goal.k and self.goal.space.independent
+        return square and not self.slow_nodes and is_well_conditioned(self.span.r)
 
     @cached_property
     def _columns(self) -> Floats:

@@ -5,6 +5,8 @@ from parsubset.solvers.perspective.state import BoundedSearch, Node
 
 # Beside the statuses, a step's action may be a branch: IN, with a sibling that has it OUT.
 BRANCH = 2
+# Beside the tasks that every kernel has.
+EXCHANGE = 3
 
 
 class Step(Struct):
@@ -17,8 +19,8 @@ class Step(Struct):
 
 class SquaresSearch(BoundedSearch):
     r: Row  # `length` rows of k + 1
-    has_gram: bool
-    gram: Row  # R'R
+    gram: Row  # R'R, unless the columns are many
+    well_conditioned: bool  # whether refits may use that
     full_rank: bool  # of all the live columns
 
     # The subtree in hand

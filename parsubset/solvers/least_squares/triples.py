@@ -75,8 +75,9 @@ def try_pair(search: SquaresSearch, node: Node, i: int, j: int, stop: int) -> in
         excess = larger(partial * partial - (1 - rho * rho) * (1.0 - first * first), -1.0)
         hits = not_above(0.0, excess)
         while hits and count <= MOST_PROPOSALS:
-            for place, slot in enumerate((i, j, c + lowest_bit(hits))):
-                search.chosen[node.fixed + place] = int(node.columns[slot])
+            added = search.chosen + node.fixed
+            added[0], added[1] = int(node.columns[i]), int(node.columns[j])
+            added[2] = int(node.columns[c + lowest_bit(hits)])
             offer(search, node.fixed + 3)
             hits, count = hits & (hits - 1), count + 1
     return count
