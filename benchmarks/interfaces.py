@@ -13,6 +13,7 @@ import tempfile
 import timeit
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from problems import load
 from scaling import processes
@@ -34,6 +35,10 @@ def calls(table, folder, client):
     search = parsubset.best_subsets
     command = [Path(sys.executable).with_name("parsubset"), "search", csv, "--target", "y"]
 
+    events, counts = y > np.median(y), np.random.default_rng(0).poisson(np.exp(y / y.std() / 3))
+    times = np.column_stack([np.argsort(np.argsort(-y)) // 5 + 1, np.arange(len(y)) % 3 > 0])
+    by_bic = ONE | {"criterion": "bic"}
+
     def run(*arguments):
         return lambda: subprocess.run(arguments, check=True, capture_output=True)
 
@@ -43,17 +48,32 @@ def calls(table, folder, client):
         "formula": lambda: search("y ~ .", data=data, **ONE).table,
         "top=100": lambda: search(x, y, top=100, **ONE).table,
         "criterion": lambda: search(x, y, criterion="bic", **ONE).table,
+        "within=2": lambda: search(x, y, within=2, **by_bic).table,
+        "ridge, sizes to 10": lambda: search(x, y, ridge=0.1 * len(y), max_size=10, **ONE).table,
+        "logistic, by BIC": lambda: search(x, events, family="binomial", **by_bic).table,
+        "Poisson, by BIC": lambda: search(x, counts, family="poisson", **by_bic).table,
+        "Cox, by BIC": lambda: search(x, times, family="cox", **by_bic).table,
         "every core": lambda: search(x, y, n_jobs=-1).table,
         "client of 2 processes": lambda: search(x, y, client=client).table,
         "estimator": lambda: parsubset.BestSubsetRegressor(**ONE).fit(x, y).predict(x),
         "10-fold cross-validation": lambda: parsubset.cross_validate(search, x, y, **ONE),
         "20 bootstrap searches": lambda: parsubset.selection_frequency(x, y, samples=20, **ONE),
+        "infer, 50 splits": lambda: parsubset.infer(x, y, **ONE),
+        "classifier": lambda: parsubset.BestSubsetClassifier(**ONE).fit(x, events).predict(x),
+        "logistic stepwise": lambda: parsubset.stepwise(
+            x, events, family="binomial", optimum=False
+        ),
+        "logistic lasso": lambda: parsubset.lasso(x, events, family="binomial").coef,
+        "Cox lasso": lambda: parsubset.lasso(x, times, family="cox").coef,
         "stepwise": lambda: parsubset.stepwise(x, y, optimum=False).table,
         "lasso path": lambda: parsubset.lasso(x, y).coef,
         "ridge path": lambda: parsubset.ridge(x, y).coef,
         "save, top=10": lambda: result.save(saved),
         "load, top=10": lambda: parsubset.load(saved).table,
         "print, top=10": lambda: str(result),
+        "ranking and average": lambda: (result.ranking("bic"), result.average("bic")),
+        "importance": lambda: search(x, y, **ONE).importance("bic"),
+        "report": lambda: result.report(folder / "report.html"),
         "predict": lambda: result.best("bic").predict(frame),
         "command": run(*command, "--n-jobs", "1"),
         "command --help": run(command[0], "--help"),

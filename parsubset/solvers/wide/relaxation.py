@@ -15,10 +15,10 @@ from parsubset.solvers.newton.state import GAUSSIAN
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import move, reweigh
 
-SWEEPS, CHECKS = 3, 60  # between two checks of the duality gap, and the most of those
+SWEEPS, CHECKS = 4, 80  # between two checks of the duality gap, and the most of those
 STEPS = 8  # of the quadratic model, between true evaluations
 # A node that cannot close is solved until its duality gap is this share of its distance from that.
-ROUGH = 0.3
+ROUGH = 0.6
 # The model is weighted afresh once its curvature is off by this factor.
 MISLED = 1.6
 # No model's intercept is this far from the relaxation's.
