@@ -25,7 +25,7 @@ import parsubset
 
 SHAPES = ["100x100", "10000x200", "500x5000"]
 GROUP_SIZE = 10
-OUR_TOLERANCES = [10.0**-power for power in range(3, 11)]
+OUR_TOLERANCES = [10.0 ** (-power / 2) for power in range(6, 21)]  # the peers' are of squares
 PEER_TOLERANCES = [10.0**-power for power in range(7, 21)]  # both peers' default is 1e-7
 
 

@@ -1,9 +1,9 @@
 """The vector loops from which the solvers' linear algebra is built."""
 
-from parsubset.compiled.native import Row, compiled, inlined, opener
+from parsubset.compiled.native import Indices, Row, compiled, inlined, opener
 from parsubset.compiled.simd import LANES, Vector, load, pad, put, splat, store, total
 
-row_at = opener(Row)
+row_at, indices_at = opener(Row), opener(Indices)
 
 
 @inlined

@@ -10,7 +10,7 @@ import math
 from parsubset.compiled.columns import add_cross_products, clear
 from parsubset.compiled.jit import cached
 from parsubset.compiled.native import Indices, Row, Struct, compiled, opener
-from parsubset.compiled.rows import row_at
+from parsubset.compiled.rows import indices_at, row_at
 from parsubset.compiled.simd import LANES, load, store
 from parsubset.compiled.vector_math import exp
 
@@ -39,7 +39,6 @@ class RiskSets(Struct):
 
 
 open_risk_sets = opener(RiskSets)
-indices_at = opener(Indices)
 
 
 @compiled

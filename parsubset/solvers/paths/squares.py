@@ -18,6 +18,9 @@ LEAST_SWEEPS = 200  # about what a few Newton steps cost on a small problem
 SWEEP_SHARE, SWEEP_ATTEMPTS = 0.4, 4
 ATTEMPTS = 50  # turns of sweeps and Newton steps before the solver gives up
 NEWTON_STEPS = 50  # in one turn
+# The common factor keeps so many times an average block's curvature, and at least this share.
+FACTOR_STIFFNESS, LEAST_SHARE = 2.0, 1e-3
+FACTOR_SAMPLE, POWER_STEPS = 100, 4
 
 
 def root(gram: Floats) -> Floats:
@@ -122,6 +125,16 @@ class _ExactSteps:
         )
 
 
+def _common_factor(columns: Floats) -> Floats:
+    """Roughly the first principal direction of a sample of the columns; zero if they are."""
+    sample = columns[:: max(len(columns) // FACTOR_SAMPLE, 1)]
+    factor = sample[np.einsum("ij,ij->i", sample, sample).argmax()]
+    for _ in range(POWER_STEPS):
+        factor = sample @ factor @ sample
+        factor /= np.linalg.norm(factor) or 1
+    return factor
+
+
 class _Sweeps:
     """Sweeps, and Newton steps once the sweeps have cost as much as those would."""
 
@@ -134,6 +147,8 @@ class _Sweeps:
         self.gram_starts = np.append(0, np.cumsum(self.sizes**2))
         self.grams = np.zeros(self.gram_starts[-1])
         self.curvatures = np.full(len(self.sizes), np.nan)  # until the group is first needed
+        self.factor = _common_factor(columns) * (responses == 1)
+        self.loadings = np.zeros(len(columns) * responses)
         self.solved: list[tuple[float, Floats]] = []
 
     def minimise(self, loss: LeastSquares, lam: float, members: Ints) -> bool:
@@ -142,11 +157,11 @@ class _Sweeps:
         budget = LEAST_SWEEPS + count // 4 + count**2 // (12 * rows)
         loss.coef = self._guess(lam, loss.coef)
         for attempt in range(1, ATTEMPTS + 1):
-            state = np.append(loss.coef[blocks.members], loss.targets)
+            state = np.concatenate([loss.coef[blocks.members], loss.targets.ravel(), [0.0]])
             limits = loss.limits * SWEEP_SHARE ** min(attempt, SWEEP_ATTEMPTS)
             spent = sweeps.descend(self.columns, blocks, limits, state, budget)
             loss.coef[blocks.members] = state[:count]
-            loss.move_to(loss.coef, state[count:])
+            loss.move_to(loss.coef, state[count:-1])
             if spent == budget or attempt >= SWEEP_ATTEMPTS:
                 self._newton(loss, lam)
             if self._optimal(loss, lam)[members].all():
@@ -178,20 +193,31 @@ class _Sweeps:
         starts = np.append(0, np.cumsum(self.sizes[groups]))
         # Groups of one entry may be thousands, so they are done together.
         is_single = np.isnan(self.curvatures[groups]) & (self.sizes[groups] == 1)
-        squares = (self.columns[members[starts[:-1][is_single]] // self.responses] ** 2).sum(axis=1)
+        new = members[np.isnan(self.curvatures[penalty.labels[members]])]
+        self.loadings[new] = self.columns[new // self.responses] @ self.factor
+        singles = members[starts[:-1][is_single]]
+        squares = (self.columns[singles // self.responses] ** 2).sum(axis=1)
+        squares = (squares - self.loadings[singles] ** 2).clip(0)
         self.curvatures[groups[is_single]] = squares
         self.grams[self.gram_starts[groups[is_single]]] = squares
         for place in np.flatnonzero(np.isnan(self.curvatures[groups])):
             group = groups[place]
-            gram = self._gram(members[starts[place] : starts[place + 1]])
+            own = members[starts[place] : starts[place + 1]]
+            gram = self._gram(own) - np.outer(self.loadings[own], self.loadings[own])
             self.grams[self.gram_starts[group] : self.gram_starts[group + 1]] = gram.ravel()
             self.curvatures[group] = np.linalg.eigvalsh(gram)[-1]
+        loadings, curvatures = self.loadings[members], self.curvatures[groups].clip(0)
+        along = np.bincount(np.repeat(np.arange(len(groups)), self.sizes[groups]), loadings**2)
+        stiffness = FACTOR_STIFFNESS * curvatures.sum() / max(len(groups), 1)
+        share = max(stiffness / along.sum(), LEAST_SHARE) if along.sum() > stiffness else 1.0
         return sweeps.Blocks(
             members,
             starts,
             self.grams,
             self.gram_starts[groups],
-            self.curvatures[groups],
+            curvatures + share * along,
+            loadings,
+            share,
             lam * penalty.weights[groups],
             lam * penalty.l1,
             lam * penalty.ridge,

@@ -1,9 +1,14 @@
 """Block coordinate descent with Anderson extrapolation, for penalties on groups.
 
-The `state` holds the working coefficients and then the residuals, so that one linear combination
-extrapolates both. With K responses, entry j is predictor j // K and response j % K.
+The `state` holds the working coefficients, the residuals and a lag, so that one linear combination
+extrapolates all. With K responses, entry j is predictor j // K and response j % K.
+
+A factor that all columns share would make sweeps crawl. So within a sweep the residuals' part along it
+answers a change only by a share, and the lag that this leaves shrinks after each sweep. That is the
+method of multipliers, for that one direction.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +16,8 @@ from numba import njit
 
 from parsubset.arrays import Floats, Ints
 from parsubset.compiled.jit import cached
+from parsubset.compiled.native import Indices, Row, compiled, vectorised
+from parsubset.compiled.rows import indices_at, row_at
 from parsubset.solvers.paths.active_set import dot, subtract
 
 MEMORY = 8  # sweeps between extrapolations
@@ -23,69 +30,143 @@ class Blocks(NamedTuple):
 
     members: Ints  # the entries, group by group
     starts: Ints  # where each group begins among them, and where the last ends
-    grams: Floats  # every group's Gram matrix, flattened
+    grams: Floats  # every group's Gram matrix beside the common factor, flattened
     gram_starts: Ints
-    curvatures: Floats  # each Gram matrix's largest eigenvalue
+    curvatures: Floats  # at least each block's largest eigenvalue, with that factor's share
+    loadings: Floats  # of each member on the factor
+    share: float
     thresholds: Floats  # the penalty on each group's norm
     l1: float
     ridge: float
     responses: int
 
 
-@njit(error_model="numpy")
-def _improve(blocks: Blocks, group: int, values: Floats, slope: Floats, step: Floats) -> None:
-    """One proximal gradient step on a block. Updates its values and slope; leaves the `step`."""
-    size, curvature = len(values), blocks.curvatures[group]
+@vectorised
+def _products(target: Row, columns: Indices, residuals: Indices, count: int, rows: int) -> None:
+    """Each column's product with its residuals. Two at a time hide each other's latency."""
+    for i in range(0, count, 2):
+        j, one, other = min(i + 1, count - 1), 0.0, 0.0
+        a, r = row_at(columns[i]), row_at(residuals[i])
+        b, s = row_at(columns[j]), row_at(residuals[j])
+        for row in range(rows):
+            one, other = one + a[row] * r[row], other + b[row] * s[row]
+        target[i], target[j] = one, other
+
+
+@vectorised
+def _charge(changes: Row, columns: Indices, residuals: Indices, count: int, rows: int) -> None:
+    """Take the coefficients' changes out of the residuals, four at a time if they share them."""
+    i = 0
+    while i < count:
+        residual, a, p = row_at(residuals[i]), row_at(columns[i]), changes[i]
+        if (
+            i + 3 < count
+            and residuals[i] == residuals[i + 1] == residuals[i + 2] == residuals[i + 3]
+        ):
+            b, c, d = row_at(columns[i + 1]), row_at(columns[i + 2]), row_at(columns[i + 3])
+            q, r, s, i = changes[i + 1], changes[i + 2], changes[i + 3], i + 3
+            for row in range(rows):
+                residual[row] -= p * a[row] + q * b[row] + r * c[row] + s * d[row]
+        elif p:
+            for row in range(rows):
+                residual[row] -= p * a[row]
+        i += 1
+
+
+@compiled
+def _shrink(
+    step: Row,
+    values: Row,
+    slope: Row,
+    size: int,
+    curvature: float,
+    l1: float,
+    ridge: float,
+    threshold: float,
+) -> bool:
+    """One proximal gradient step on a block's values. Leaves the `step`, and says if it has one."""
+    square, moved = 0.0, False
     for i in range(size):
         free = curvature * values[i] + slope[i]
-        step[i] = free - min(max(free, -blocks.l1), blocks.l1)
-    norm, threshold = np.sqrt(dot(step, step)), blocks.thresholds[group]
-    kept = (1 - threshold / norm) / (curvature + blocks.ridge) if norm > threshold else 0.0
+        step[i] = free - min(max(free, -l1), l1)
+        square += step[i] * step[i]
+    norm = math.sqrt(square)
+    kept = (1 - threshold / norm) / (curvature + ridge) if norm > threshold else 0.0
     for i in range(size):
         step[i], values[i] = kept * step[i] - values[i], kept * step[i]
-    gram = blocks.grams[blocks.gram_starts[group] :]
+        moved |= step[i] != 0
+    return moved
+
+
+@compiled
+def _follow(slope: Row, step: Row, gram: Row, loadings: Row, share: float, size: int) -> float:
+    """Update a block's slope for a step, and return the step's part along the common factor."""
+    along = 0.0
     for i in range(size):
-        subtract(slope, step[i], gram[i * size :])
+        along += loadings[i] * step[i]
+    for i in range(size):
+        change = share * along * loadings[i]
+        for j in range(size):
+            change += gram[i * size + j] * step[j]
+        slope[i] -= change
+    return along
 
 
 @njit(error_model="numpy")
-def _charge(columns: Floats, blocks: Blocks, state: Floats, place: int, change: float) -> None:
-    """Take a coefficient's change out of the residuals."""
-    column, response = divmod(blocks.members[place], blocks.responses)
-    first = len(blocks.members) + response * columns.shape[1]
-    subtract(state[first : first + columns.shape[1]], change, columns[column])
-
-
-@njit(error_model="numpy")
-def _sweep(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, whole: bool) -> bool:
+def _sweep(
+    addresses: Ints,
+    rows: int,
+    blocks: Blocks,
+    limits: Floats,
+    state: Floats,
+    scratch: Floats,
+    whole: bool,
+) -> bool:
     """Visit the non-zero groups, or the `whole` set. Says whether all were at their optimum."""
-    count, rows = len(blocks.members), columns.shape[1]
-    slopes, steps, before = np.zeros(count), np.zeros(count), state[:count].copy()
-    optimal = True
+    slope, count = row_at(scratch.ctypes.data), len(blocks.members)
+    step, changes, optimal = slope + count, slope + 2 * count, True
     for group in range(len(blocks.thresholds)):
-        start, end = blocks.starts[group], blocks.starts[group + 1]
-        values, slope, step = state[start:end], slopes[start:end], steps[start:end]
-        if not whole and dot(values, values) == 0:
+        start, size = blocks.starts[group], blocks.starts[group + 1] - blocks.starts[group]
+        values, loadings = (
+            row_at(state.ctypes.data) + start,
+            row_at(blocks.loadings.ctypes.data) + start,
+        )
+        active = whole
+        for i in range(size):
+            active |= values[i] != 0
+            changes[i] = values[i]
+        if not active:
             continue
-        for i in range(start, end):
-            column, response = divmod(blocks.members[i], blocks.responses)
-            slopes[i] = dot(columns[column], state[count + response * rows :])
-        _improve(blocks, group, values, slope, step)
-        if dot(step, step) == 0:
-            continue
-        for i in range(start, end):
-            optimal &= abs(steps[i]) * blocks.curvatures[group] <= limits[blocks.members[i]]
-        for _ in range(1, min(INNER_STEPS, end - start)):
-            _improve(blocks, group, values, slope, step)
-        for i in range(start, end):
-            _charge(columns, blocks, state, i, state[i] - before[i])
+        columns = indices_at(addresses.ctypes.data) + start
+        _products(slope, columns, columns + count, size, rows)
+        for i in range(size):
+            slope[i] -= loadings[i] * state[-1]
+        curvature, threshold = blocks.curvatures[group], blocks.thresholds[group]
+        gram = row_at(blocks.grams.ctypes.data) + blocks.gram_starts[group]
+        for done in range(min(INNER_STEPS, size)):
+            if not _shrink(
+                step, values, slope, size, curvature, blocks.l1, blocks.ridge, threshold
+            ):
+                break
+            for i in range(0 if done else size):
+                off = abs(step[i]) * curvature + abs(loadings[i] * state[-1])
+                optimal &= off <= limits[blocks.members[start + i]]
+            state[-1] -= (1 - blocks.share) * _follow(
+                slope, step, gram, loadings, blocks.share, size
+            )
+        moved = False
+        for i in range(size):
+            changes[i] = values[i] - changes[i]
+            moved |= changes[i] != 0
+        _charge(changes, columns, columns + count, size * moved, rows)
+    state[-1] *= 1 - blocks.share
     return optimal
 
 
 @njit
 def _objective(blocks: Blocks, state: Floats) -> float:
     count = len(blocks.members)
-    total = (dot(state[count:], state[count:]) + blocks.ridge * dot(state[:count], state)) / 2
+    total = (dot(state[count:-1], state[count:]) + blocks.ridge * dot(state[:count], state)) / 2
     for i in range(count):
         total += blocks.l1 * abs(state[i])
     for group in range(len(blocks.thresholds)):
@@ -119,10 +200,14 @@ def descend(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, budg
 
     The state comes with the targets in the residuals' place.
     """
-    count = len(blocks.members)
+    count, rows = len(blocks.members), columns.shape[1]
+    addresses = np.empty(2 * count, np.int64)  # of each member's column, and then of its residuals
     for i in range(count):
-        if state[i]:
-            _charge(columns, blocks, state, i, state[i])
+        column, response = divmod(blocks.members[i], blocks.responses)
+        addresses[i] = columns[column].ctypes.data
+        addresses[count + i] = state[count + response * rows :].ctypes.data
+    listed, scratch = indices_at(addresses.ctypes.data), np.empty(3 * count)
+    _charge(row_at(state.ctypes.data), listed, listed + count, count, rows)
     history = np.zeros((MEMORY, count + len(state)))
     optimal = False
     for sweep in range(budget):
@@ -130,7 +215,7 @@ def descend(columns: Floats, blocks: Blocks, limits: Floats, state: Floats, budg
         for i in range(count):
             row[i] = state[i]
         whole = optimal or sweep % MEMORY == 0
-        optimal = _sweep(columns, blocks, limits, state, whole)
+        optimal = _sweep(addresses, rows, blocks, limits, state, scratch, whole)
         if optimal and whole:
             return sweep + 1
         subtract(row[:count], 1.0, state)
