@@ -2,7 +2,7 @@
 
 import argparse
 import multiprocessing
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -62,6 +62,7 @@ def _with_memory(make, sizes, warm_sizes, options):
         x, y = make(*sizes)
         before = psutil.Process().memory_info().rss
         result, seconds = timed(x, y, n_jobs=1, **options)
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # The peak that `resource` gives would be inherited from the parent.
+    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     figures = {"seconds": seconds, "nodes": result.stats.nodes, "X MB": np.asarray(x).nbytes / 1e6}
     return figures | {"further MB": (peak - before) / 1e6, "finished": result.stats.finished}

@@ -126,6 +126,7 @@ class Table:
     def _name(self, names: tuple[str, ...]) -> None:
         self.names = names
         self.non_numeric = {names[j] for j in self._odd}
+        self._series: dict[str, pd.Series] = {}
         self._factorized: dict[str, tuple[Ints, list[Any]]] = {}
         for cached in ("position", "_slot"):
             vars(self).pop(cached, None)
@@ -163,9 +164,17 @@ class Table:
     def cells(self, name: str) -> pd.Series:
         """One column, as it was given."""
         j = self.position[name]
-        whole = self._cells.iloc[:, j] if hasattr(self._cells, "iloc") else self._cells[:, j]
-        whole = dense(whole).ravel() if hasattr(whole, "toarray") else whole
-        return pd.Series(whole if self._rows is None else whole.take(self._rows), name=name)
+        if isinstance(self._cells, pd.DataFrame):
+            if name not in self._series:  # pandas takes long to give a column
+                column = self._cells[self._cells.columns[j]]
+                self._series[name] = column if column.name == name else column.rename(name)
+            whole = self._series[name]
+        else:
+            column = self._cells[:, j]
+            whole = pd.Series(
+                dense(column).ravel() if hasattr(column, "toarray") else column, name=name
+            )
+        return whole if self._rows is None else whole.take(self._rows)
 
     def factorized(self, name: str) -> tuple[Ints, list[Any]]:
         """`factorize` of one column. Finding gaps, counting levels and encoding all ask for it."""

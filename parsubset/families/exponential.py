@@ -82,7 +82,8 @@ class Binomial(RowFamily):
         return binomial_row(y, self.saturated(y), eta)
 
     def saturated(self, y: Floats) -> Floats:
-        return xlogy(y, y) + xlogy(1 - y, 1 - y)
+        is_binary = not np.vdot(y, 1 - y)
+        return np.zeros_like(y) if is_binary else xlogy(y, y) + xlogy(1 - y, 1 - y)
 
     def null_intercept(self, design: Design) -> Floats:
         return logit(np.average(design.y, weights=design.mass, keepdims=True))

@@ -39,6 +39,7 @@ class AllModels:
         self._rules = problem.space.constraints
         self._count = len(self._rules.widths)
         self._solver = problem.evaluator(request.max_size)
+        self._evaluate = self._solver.evaluate_in_series()
 
     def shares(self, listed: Ints) -> Shares:
         """`listed` has the sets of the search's table, best first."""
@@ -110,7 +111,7 @@ class AllModels:
 
     def _log_weights(self, sets: Ints, rough: bool = False) -> Floats:
         """Each set gains the terms that it needs. `rough` takes the objective for the loss."""
-        found = self._solver.evaluate(self._rules.heads[sets])
+        found = self._evaluate(self._rules.heads[sets])
         sizes = sizes_of(found.models)
         allowed = found.listed & (sizes >= self._request.min_size)
         sizes = sizes[allowed]

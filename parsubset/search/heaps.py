@@ -152,7 +152,7 @@ def is_new(search: Search, size: int) -> bool:
             place += 1
         entry[COLUMNS + word] = packed
     bit, heap = filter_bit(search, entry), heap_number(search, size)
-    familiar = search.filter[bit >> 6] >> (bit & 63) & 1
+    familiar = search.filter[bit >> 6] >> (bit & 63) & 1 == 1
     search.in_doubt = familiar and search.counts[heap] > search.longest_look
     return not familiar or search.in_doubt or not holds(search, heap, 0, math.inf)
 

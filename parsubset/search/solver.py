@@ -71,6 +71,10 @@ class Solver(ABC):
     def evaluate(self, models: Ints) -> Evaluation:
         """Fit the model of each row: the terms of its columns, and those that they need."""
 
+    def evaluate_in_series(self) -> Callable[[Ints], Evaluation]:
+        """`evaluate` for one thread and many calls. Last bits may depend on the earlier ones."""
+        return self.evaluate
+
     def split(self, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int) -> Outcome:
         """Cut the last subtree into the independent subtrees about `depth` branchings below it."""
         outcome = Outcome(incumbents, subtrees.take(slice(-1, None)))

@@ -83,6 +83,7 @@ class Search(Struct):
     queries: Indices
     query_width: int
     query_count: int
+    in_series: bool  # whether each fit may start from the last
     objectives: Row
     verdicts: Bytes
 

@@ -2,6 +2,7 @@
 
 import time
 from abc import abstractmethod
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from typing import Any, ClassVar
@@ -47,6 +48,11 @@ class CompiledSolver(Solver):
 
     def evaluate(self, models: Ints) -> Evaluation:
         return Workspace(self).evaluate(models)
+
+    def evaluate_in_series(self) -> Callable[[Ints], Evaluation]:
+        workspace = Workspace(self)
+        workspace.record.set(in_series=True)
+        return workspace.evaluate
 
     @cached_property
     def description(self) -> dict[str, Any]:

@@ -30,6 +30,7 @@ class Walk:
 
     def __init__(self, solver: Solver, relative: bool) -> None:
         self._solver, self._relative = solver, relative
+        self._evaluate = solver.evaluate_in_series()
         self.space = solver.goal.space
         self._rules = self.space.constraints
         self._heads = self._rules.heads[:-1]
@@ -106,7 +107,7 @@ class Walk:
 
     def _with_each(self, terms: Ints) -> tuple[Floats, Ints]:
         held = np.tile(self._heads[list(self.terms)], (len(terms), 1))
-        found = self._solver.evaluate(np.column_stack([held, self._heads[terms]]))
+        found = self._evaluate(np.column_stack([held, self._heads[terms]]))
         return found.objective, sizes_of(found.models)
 
     def _without_each(self, terms: list[int]) -> tuple[Floats, Ints]:
@@ -118,7 +119,7 @@ class Walk:
         return [t for t in sorted(terms - self._rules.forced) if not needed_by.get(t, NONE) & terms]
 
     def _fit(self, models: Iterable[frozenset[int]]) -> Evaluation:
-        return self._solver.evaluate(as_models([self._heads[list(terms)] for terms in models]))
+        return self._evaluate(as_models([self._heads[list(terms)] for terms in models]))
 
     def _changes(self, objectives: Floats, sizes: Ints) -> Floats:
         new = np.maximum(objectives, self._solver.goal.exact_level)

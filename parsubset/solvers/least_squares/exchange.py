@@ -80,7 +80,7 @@ def offer_exchange(search: SquaresSearch, size: int, leaving: int, entering: int
 
 @compiled
 def settle_size(search: SquaresSearch, size: int) -> None:
-    """Exchange while that gains. Then offer the model, and its best neighbours if more are wanted."""
+    """Exchange while that gains. Then offer the model, and its neighbours if more are wanted."""
     rss = search.correlations + search.k * (search.stride + 1)
     for done in range(MOST_EXCHANGES + 1):
         for column in range(search.k):

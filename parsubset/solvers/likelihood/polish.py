@@ -11,8 +11,8 @@ from parsubset.search.candidates import list_columns
 from parsubset.search.heaps import read_model, sorted_entry
 from parsubset.search.incumbents import SCORE
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.newton.offer import decide, use_columns
-from parsubset.solvers.newton.steps import converge, find_step, form_hessian, start, to_raw
+from parsubset.solvers.newton.offer import decide, keep_as_guess, use_columns
+from parsubset.solvers.newton.steps import converge, find_step, form_hessian, start
 
 ADDS, DROPS = 3, 2  # the most promising of each are tried
 
@@ -24,11 +24,8 @@ def fit_members(search: LikelihoodSearch, count: int) -> None:
     use_columns(fit, search.x, search.members, count, search.guess)
     start(fit, False)
     converge(fit, math.inf)
-    to_raw(fit, search.coefficients, fit.beta)
     fill(search.guess, search.k, 0.0)
-    search.guess[search.k] = search.coefficients[0]
-    for place in range(count):
-        search.guess[search.members[place]] = search.coefficients[fit.lead + place]
+    keep_as_guess(fit, search.members, count, search.guess)
 
 
 @compiled

@@ -26,6 +26,14 @@ def use_columns(
 
 
 @compiled
+def keep_as_guess(fit: Regression, columns: Indices, count: int, guess: Row) -> None:
+    to_raw(fit, fit.pivot, fit.beta)
+    guess[fit.search.k] = fit.pivot[0] * fit.lead
+    for place in range(count):
+        guess[columns[place]] = fit.pivot[fit.lead + place]
+
+
+@compiled
 def decide(fit: Regression, addresses: Indices, count: int, size: int, guess: Row) -> None:
     """Place the model of the `count` listed columns, if it has this size and is good enough.
 
@@ -51,9 +59,11 @@ def answer(fit: Regression, addresses: Indices, count: int, query: int, guess: R
     size = choose_basis(search, count)
     if 0 <= size <= search.largest:
         use_columns(fit, addresses, search.order, size, guess)
-        start(fit, True)
+        start(fit, not search.in_series)
         objective = converge(fit, math.inf)
-        if query == search.query_count - 1:
+        if search.in_series:
+            keep_as_guess(fit, search.order, size, guess)
+        elif query == search.query_count - 1:
             if fit.drift < math.inf and fit.decrement < 1e-6 and fit.reach < 1e-3:
                 take_step(fit, 1.0)  # which squares the coefficients' error
             form_hessian(fit, fit.ones)

@@ -48,6 +48,7 @@ class Likelihood:
         self._free_scales = size * np.sqrt((free**2).mean(axis=0))[self.moving // self.outputs]
         self.eta = free @ self.intercept.reshape(-1, self.outputs)
         self._here = self._at(self.eta)
+        self._gathered = np.arange(0), free[:, self.moving // self.outputs]
         self.minimise(0.0, np.zeros(len(self.coef), bool))
 
     def deviance(self, eta: Floats | None = None) -> float:
@@ -62,8 +63,10 @@ class Likelihood:
         members, lead = np.flatnonzero(working), len(self.moving)
         penalty, limits = self.penalty.on(members), self.limits[members]
         # A column for each entry that moves, the free ones first, and the output that it acts on.
-        free, x = self.free[:, self.moving // self.outputs], self.x[:, members // self.outputs]
-        table = np.column_stack([free, x])
+        if not np.array_equal(members, self._gathered[0]):
+            parts = self.free.T[self.moving // self.outputs], self.x.T[members // self.outputs]
+            self._gathered = members, np.vstack(parts).T
+        table = self._gathered[1]
         outputs = np.append(self.moving, members) % self.outputs
         owner = np.eye(self.outputs)[outputs]
         for _ in range(ITERATIONS):
@@ -110,7 +113,10 @@ class Likelihood:
         if variance is not None:
             least = LEAST_VARIANCE * self.design.mass[:, None]
             spread = np.sqrt(np.maximum(variance, least) / self.total)
-            return compress(np.column_stack([spread * table, residual / self.total / spread]))
+            weighted = np.empty((n, width + 1), order="F")
+            np.multiply(spread, table, out=weighted[:, :-1])
+            weighted[:, -1:] = residual / self.total / spread
+            return compress(weighted)
         if self.outputs == 1 and width > n:  # the Hessian in η is then the smaller
             rows = self._factored(np.eye(n), outputs[:n], residual[:, 0] / self.total)
             return np.vstack([table.T @ rows[:-1], rows[-1]])

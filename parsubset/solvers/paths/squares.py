@@ -152,11 +152,12 @@ class _Sweeps:
         self.solved: list[tuple[float, Floats]] = []
 
     def minimise(self, loss: LeastSquares, lam: float, members: Ints) -> bool:
-        blocks = self._blocks(lam, members)
         count, rows = len(members), self.columns.shape[1]
         budget = LEAST_SWEEPS + count // 4 + count**2 // (12 * rows)
         loss.coef = self._guess(lam, loss.coef)
         for attempt in range(1, ATTEMPTS + 1):
+            # The lag along the common factor is quicker, but only plain sweeps surely converge.
+            blocks = self._blocks(lam, members, lagging=attempt == 1)
             state = np.concatenate([loss.coef[blocks.members], loss.targets.ravel(), [0.0]])
             limits = loss.limits * SWEEP_SHARE ** min(attempt, SWEEP_ATTEMPTS)
             spent = sweeps.descend(self.columns, blocks, limits, state, budget)
@@ -164,14 +165,15 @@ class _Sweeps:
             loss.move_to(loss.coef, state[count:-1])
             if spent == budget or attempt >= SWEEP_ATTEMPTS:
                 self._newton(loss, lam)
-            if self._optimal(loss, lam)[members].all():
+            if self._optimal(loss, lam, members):
                 self.solved = [past for past in self.solved[-2:] if past[0] != lam]
                 self.solved.append((lam, loss.coef.copy()))
                 return True
         return False
 
-    def _optimal(self, loss: LeastSquares, lam: float) -> Bools:
-        return self.penalty.violations(loss.slope(), loss.coef, lam) <= loss.limits
+    def _optimal(self, loss: LeastSquares, lam: float, entries: Ints) -> bool:
+        off = self.penalty.on(entries).violations(loss.slope()[entries], loss.coef[entries], lam)
+        return bool((off <= loss.limits[entries]).all())
 
     def _guess(self, lam: float, coef: Floats) -> Floats:
         """Continue the non-zero coefficients along the line through their last two solutions."""
@@ -186,7 +188,7 @@ class _Sweeps:
         part = self.columns[predictors]
         return (part @ part.T) * (responses[:, None] == responses)
 
-    def _blocks(self, lam: float, members: Ints) -> sweeps.Blocks:
+    def _blocks(self, lam: float, members: Ints, lagging: bool) -> sweeps.Blocks:
         penalty = self.penalty
         members = members[np.argsort(penalty.labels[members], kind="stable")]
         groups = np.unique(penalty.labels[members])
@@ -209,7 +211,11 @@ class _Sweeps:
         loadings, curvatures = self.loadings[members], self.curvatures[groups].clip(0)
         along = np.bincount(np.repeat(np.arange(len(groups)), self.sizes[groups]), loadings**2)
         stiffness = FACTOR_STIFFNESS * curvatures.sum() / max(len(groups), 1)
-        share = max(stiffness / along.sum(), LEAST_SHARE) if along.sum() > stiffness else 1.0
+        share = (
+            max(stiffness / along.sum(), LEAST_SHARE)
+            if lagging and along.sum() > stiffness
+            else 1.0
+        )
         return sweeps.Blocks(
             members,
             starts,
@@ -228,7 +234,7 @@ class _Sweeps:
         """Step until the non-zero entries are optimal."""
         for _ in range(NEWTON_STEPS):
             support = np.flatnonzero(loss.coef)
-            if self._optimal(loss, lam)[support].all():
+            if self._optimal(loss, lam, support):
                 return
             problem = (self._gram(support), loss.slope()[support], loss.coef[support])
             loss.coef[support] = newton_step(*problem, self.penalty.on(support), lam)

@@ -3,9 +3,9 @@
 The `state` holds the working coefficients, the residuals and a lag, so that one linear combination
 extrapolates all. With K responses, entry j is predictor j // K and response j % K.
 
-A factor that all columns share would make sweeps crawl. So within a sweep the residuals' part along it
-answers a change only by a share, and the lag that this leaves shrinks after each sweep. That is the
-method of multipliers, for that one direction.
+A factor that all columns share would make sweeps crawl. So within a sweep the residuals' part along
+it answers a change only by a share, and the lag that this leaves shrinks after each sweep. That is
+the method of multipliers, for that one direction.
 """
 
 import math
@@ -20,8 +20,8 @@ from parsubset.compiled.native import Indices, Row, compiled, vectorised
 from parsubset.compiled.rows import indices_at, row_at
 from parsubset.solvers.paths.active_set import dot, subtract
 
-MEMORY = 8  # sweeps between extrapolations
-INNER_STEPS = 6  # proximal steps on a block's small Gram matrix for each visit to its columns
+MEMORY = 5  # sweeps between extrapolations
+INNER_STEPS = 3  # proximal steps on a block's small Gram matrix for each visit to its columns
 SPENT = 1e-12  # a past step with this share of its square left adds only rounding
 
 
