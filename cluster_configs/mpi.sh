@@ -19,7 +19,7 @@ fi
 command=''
 trap '[ -n "$command" ] && kill -TERM "$command" || exit 143' TERM INT HUP
 
-DASK_CONFIG=$(python -m parsubset.parallel.cluster.keys "${SHARED:-$HOME}")
+DASK_CONFIG=$(python -m parsubset.parallel.keys "${SHARED:-$HOME}")
 export DASK_CONFIG
 private=$(dirname "$DASK_CONFIG")
 trap 'rm -rf "$private"; kill $(jobs -p) 2>/dev/null || true; wait' EXIT

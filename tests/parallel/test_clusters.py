@@ -14,7 +14,7 @@ from distributed import Client
 
 from parsubset import ClusterError, InputError, best_subsets, cluster
 from parsubset.parallel.cluster import batch_queue, clusters, job_watch, jobs, monitor
-from parsubset.parallel.cluster.keys import NO_HTTP, make_keys
+from parsubset.parallel.keys import NO_HTTP, make_keys
 from parsubset.parallel.workers import map_tasks
 from tests.parallel.searches import PATIENCE, ROOT, assert_same, noise, undisturbed, wait_until
 

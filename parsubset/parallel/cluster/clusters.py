@@ -20,7 +20,7 @@ from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.cluster.batch_queue import SYSTEMS
 from parsubset.parallel.cluster.job_watch import JobWatch, raise_if_jobs_failed
 from parsubset.parallel.cluster.jobs import job_cluster, site_setting, start_jobs
-from parsubset.parallel.cluster.keys import CLOSE_HTTP, LOOPBACK, NO_HTTP, make_keys
+from parsubset.parallel.keys import CLOSE_HTTP, LOOPBACK, NO_HTTP, make_keys
 from parsubset.parallel.pool import Pool
 from parsubset.parallel.stop import signals_as_interrupts
 

@@ -14,7 +14,7 @@ from distributed import Status
 
 from parsubset.dask_internals import submit_jobs, submitted_jobs
 from parsubset.errors import ClusterError, InputError
-from parsubset.parallel.cluster.keys import NO_HTTP, security_of
+from parsubset.parallel.keys import NO_HTTP, security_of
 
 # dask-jobqueue pastes values into the script as they are. These go into its shell command,
 SHELL_WORDS = ("python", "local_directory", "interface", "death_timeout")

@@ -1,6 +1,6 @@
 """Throw-away TLS keys, and the Dask settings that use them.
 
-`python -m parsubset.parallel.cluster.keys [PARENT]` makes them in a new private folder and prints
+`python -m parsubset.parallel.keys [PARENT]` makes them in a new private folder and prints
 the settings' path. Every Dask process that has this path in DASK_CONFIG then speaks only TLS.
 """
 
