@@ -1,6 +1,6 @@
 """A search's whole state in a file: its incumbents and its open subtrees.
 
-Nothing in it depends on a solver's layout or on the machine. Models are refitted on resuming.
+Nothing in it depends on a solver's layout or on the machine.
 """
 
 import io
@@ -13,11 +13,12 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from parsubset.arrays import Ints
+from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
 from parsubset.parallel.planner import Planner
 from parsubset.search import incumbents as heaps
+from parsubset.search.solver import Solver
 from parsubset.search.subtrees import DETERMINED, IN, Subtrees
 
 FORMAT, VERSION = "parsubset checkpoint", 2
@@ -44,6 +45,12 @@ class State(NamedTuple):
 
     models: Ints
     subtrees: Subtrees | None  # None if the tree must be searched again
+    objectives: Floats | None = None  # None if every model must be refitted
+
+    def incumbents(self, solver: Solver) -> Floats:
+        if self.objectives is None:
+            return solver.incumbents_of(self.models)
+        return solver.refitted(self.models, self.objectives)
 
 
 class Identity(Protocol):
@@ -76,8 +83,7 @@ class Checkpoint:
         if os.path.exists(self._path):
             header, state = self._read()
             planner = self._planner
-            found = planner.solver.incumbents_of(state.models)
-            planner.incumbents = heaps.merge(planner.incumbents, found)
+            planner.incumbents = heaps.merge(planner.incumbents, state.incumbents(planner.solver))
             planner.waiting = state.subtrees or planner.waiting
             planner.nodes, planner.tasks = header["nodes"], header["tasks"]
             self.earlier_seconds = header["seconds"]
@@ -108,7 +114,8 @@ class Checkpoint:
         }
         models = heaps.models_in(planner.solver.goal, planner.incumbents).astype(np.int32)
         arrays: dict[str, Any] = planner.open_subtrees()._asdict() | self._data
-        np.savez(file, models=models, **arrays)
+        objectives = heaps.objectives_in(planner.incumbents)
+        np.savez(file, models=models, objectives=objectives, **arrays)
         with ZipFile(file, "a") as archive:
             archive.writestr("header.json", json.dumps(header))
         return file.getvalue()
@@ -124,7 +131,8 @@ class Checkpoint:
             if version == 1:
                 state = self._identity.migrate(arrays)
             else:
-                state = State(arrays["models"], Subtrees(arrays["status"], arrays["bounds"]))
+                subtrees = Subtrees(arrays["status"], arrays["bounds"])
+                state = State(arrays["models"], subtrees, arrays["objectives"])
             if not (
                 self._is_valid(state) and min(header[n] for n in ("nodes", "tasks", "seconds")) >= 0
             ):
@@ -157,10 +165,13 @@ class Checkpoint:
         """Compiled code checks no index, so arrays must have the right type, shape and range."""
         goal, models = self._planner.solver.goal, state.models
         status, bounds = state.subtrees or self._planner.waiting
+        objectives = np.zeros(len(models)) if state.objectives is None else state.objectives
         return bool(
             (models.dtype.kind, models.ndim) == ("i", 2)
             and models.shape[1] <= goal.k
             and ((models >= heaps.ABSENT) & (models < goal.k)).all()
+            and (objectives.dtype, objectives.shape) == (float, (len(models),))
+            and np.isfinite(objectives).all()
             and (status.dtype, status.shape) == (np.int8, (len(status), goal.k))
             and (bounds.dtype, bounds.shape) == (float, (len(status), len(goal.sizes)))
             and ((status >= DETERMINED) & (status <= IN)).all()

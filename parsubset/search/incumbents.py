@@ -107,6 +107,11 @@ def models_in(goal: Goal, entries: Floats) -> Ints:
     return digits.reshape(len(entries), packing.words * packing.digits)[:, : goal.largest]
 
 
+def objectives_in(entries: Floats) -> Floats:
+    """Those of `models_in`."""
+    return entries[..., OBJECTIVE][entries[..., SCORE] < np.inf]
+
+
 def sizes_of(models: Ints) -> Ints:
     return (models != ABSENT).sum(axis=1)
 

@@ -13,6 +13,8 @@ from parsubset.search.goal import Goal
 from parsubset.search.subtrees import Subtrees
 
 UNLIMITED = 2**62
+# Refitting a model of each size takes the fourth power of the largest, so it ends at this one.
+REFITTED_SIZE = 150
 
 
 class Budget(NamedTuple):
@@ -101,8 +103,14 @@ class Solver(ABC):
         return incumbents, 0
 
     def incumbents_of(self, models: Ints) -> Floats:
-        """These models, fitted afresh. A checkpoint stores them by their columns alone."""
+        """These models, fitted afresh."""
         found = self.evaluate(models)
         distinct = np.unique(found.models, axis=0, return_index=True)[1]
         distinct = distinct[found.listed[distinct]]
         return heaps.of(self.goal, found.models[distinct], found.objective[distinct])
+
+    def refitted(self, models: Ints, objectives: Floats) -> Floats:
+        """Distinct models that were fitted elsewhere. Small ones get this solver's last bits."""
+        large = heaps.sizes_of(models) > REFITTED_SIZE
+        kept = heaps.of(self.goal, models[large], objectives[large])
+        return heaps.merge(self.incumbents_of(models[~large]), kept)

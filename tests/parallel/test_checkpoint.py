@@ -10,6 +10,8 @@ import pytest
 
 from parsubset import InputError, best_subsets
 from parsubset.parallel import checkpoint as module
+from parsubset.search.incumbents import sizes_of
+from parsubset.search.solver import Solver
 from tests.parallel.searches import assert_brackets, assert_same, header, noise, undisturbed
 
 HERE = Path(__file__).parent
@@ -72,6 +74,22 @@ def test_format_2_is_resumed(tmp_path):
     x, y = table[:, :14], table[:, -1] > np.median(table[:, -1])
     options = {"family": "binomial", "top": 3, "include": [2], "groups": [[4, 5]]}
     assert_same(best_subsets(x, y, checkpoint=path, **options), best_subsets(x, y, **options).table)
+
+
+def test_large_models_resume_without_being_refitted(tmp_path, steer, monkeypatch):
+    wanted, path, sizes = undisturbed(28, 3), tmp_path / "run.ckpt", []
+    steer(50)
+    assert not best_subsets(*noise(28), top=3, time_limit=0, checkpoint=path).stats.finished
+    refit = Solver.incumbents_of
+
+    def noting(solver, models):
+        sizes.extend(sizes_of(models))
+        return refit(solver, models)
+
+    monkeypatch.setattr("parsubset.search.solver.REFITTED_SIZE", 5)
+    monkeypatch.setattr(Solver, "incumbents_of", noting)
+    assert_same(best_subsets(*noise(28), top=3, checkpoint=path), wanted)
+    assert max(sizes) == 5
 
 
 def test_a_chain_of_runs_with_no_time_at_all_still_ends(tmp_path, steer):
@@ -178,6 +196,8 @@ def test_damage_anywhere_is_refused_or_harmless(stopped):
         ("bounds.npy", lambda bounds: bounds * np.nan),
         ("models.npy", lambda models: models.astype(object)),
         ("models.npy", lambda models: models + 50),
+        ("objectives.npy", lambda objectives: objectives[1:]),
+        ("objectives.npy", lambda objectives: objectives * np.nan),
     ],
 )
 def test_arrays_that_no_search_wrote_are_refused(stopped, name, change):

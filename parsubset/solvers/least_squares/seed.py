@@ -28,8 +28,6 @@ NEIGHBOURHOOD_NODES = 2_000
 RIDGE = 1e-11
 # By a criterion, forward selection ends after so many steps without a better score.
 PATIENCE = 5
-# Up to this size the kernel refits the nested models, so that their last bits are its own.
-REFITTED_SIZE = 150
 
 
 def nested_models(solver: CompiledSolver, span: Span, budget: Budget) -> Floats:
@@ -47,12 +45,7 @@ def nested_models(solver: CompiledSolver, span: Span, budget: Budget) -> Floats:
         later, later_rss = _extensions(walk, span, goal.largest)
         models, rss = np.vstack([models, later]), np.append(rss, later_rss)
     found = heaps.of(goal, models, rss)
-    best = heaps.models_in(goal, found)
-    return (
-        solver.incumbents_of(best)
-        if heaps.sizes_of(best).max(initial=0) <= REFITTED_SIZE
-        else found
-    )
+    return solver.refitted(heaps.models_in(goal, found), heaps.objectives_in(found))
 
 
 def _is_past_the_best(goal: Goal, visits: list) -> bool:
