@@ -25,13 +25,16 @@ from parsubset.search.ranked import RankedModels, ranked
 from parsubset.search.solver import UNLIMITED, Budget, Outcome, Solver
 from parsubset.search.subtrees import Subtrees
 
-DEFAULT_DEPTH = 5
-# Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more once tasks
-# end early, as they do near the end of a search.
-LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 12
-# While a slot's share of the open subtrees is below this, tasks split what they leave.
-AMPLE_CHUNK = 24
-SPLITS_PER_TASK = 2
+DEFAULT_DEPTH = 3
+# The sweeps of a batch start one after another and wait for the last, so it is small.
+MOST_SWEEPS = 8
+# Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more while
+# tasks end early, as they do near the end of a search.
+LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 48
+CHUNK_GROWTH, CHUNK_SHRINKAGE = 1.5, 0.9
+# While a slot's share of the open subtrees is below this, tasks split theirs into some pieces for
+# each slot, up to twice that share.
+AMPLE_CHUNK, PIECES_PER_SLOT = 24, 5
 # A chunk takes at most this many bytes, which matters when few workers resume.
 MOST_CHUNK_BYTES = 2**21
 # Batches' worth of subtrees that stay behind, through which full chunks refill empty ones.
@@ -58,7 +61,7 @@ class TaskSizing(NamedTuple):
 
     @classmethod
     def of_cluster(cls, slots: int) -> "TaskSizing":
-        batch_size = min(16, max(2, slots // 8))
+        batch_size = min(MOST_SWEEPS, max(2, slots // 8))
         # A slot whose chunk runs out idles until its batch ends, which few slots cannot afford.
         longest = min(max(slots / 16, 0.5), 2.0)
         return cls(slots, batch_size, shortest=0.05, longest=longest, crowding=0.005)
@@ -89,7 +92,7 @@ class Planner:
         self.nodes = self.tasks = 0
         self.improved = False
         self.easiest_first = False  # whether to finish one size after another
-        self._seconds, self._well_used = 0.0, True
+        self._seconds, self._least_chunk = 0.0, float(LEAST_CHUNK)
         self._urgent_size = 0
 
     @property
@@ -142,7 +145,7 @@ class Planner:
         if idle <= 0 or not self.waiting.number:
             return None
         ready, later = self._by_urgency()
-        least, number = LEAST_CHUNK if self._well_used else LEAST_LATE_CHUNK, ready.number
+        least, number = round(self._least_chunk), ready.number
         shares = min(idle, -(-number // least) if busy else number)
         count = min(shares, sizing.batch_size)
         reserve = min(len(busy), RESERVE_BATCHES * sizing.batch_size)
@@ -152,13 +155,15 @@ class Planner:
         taken, rest = self._sample(ready, min(number, count * chunk_size))
 
         scarce = number + sum(chunk.number for chunk in busy) < AMPLE_CHUNK * sizing.slots
-        splits = SPLITS_PER_TASK if scarce and sizing.slots > 1 else 0
+        pieces = min(PIECES_PER_SLOT * (sizing.slots - 1), 2 * AMPLE_CHUNK) if scarce else 0
         self._seconds = min(max(self._seconds, sizing.shortest), sizing.longest)
-        seconds = max(self._seconds, sizing.crowding * (len(busy) + count))
+        # While slots lack work, tasks hand back their pieces soon.
+        seconds = sizing.shortest if shares < idle else self._seconds
+        seconds = max(seconds, sizing.crowding * (len(busy) + count))
         # Work that is not back by the time limit is lost, so budgets shrink towards it.
         budget = Budget(min(seconds, max(seconds_left / 2, sizing.shortest)), self.node_budget)
         settings = SweepSettings(
-            self.handle, self.incumbents, budget, self.depth, splits, seconds_left
+            self.handle, self.incumbents, budget, self.depth, pieces, seconds_left
         )
         self.running.append(batch := Batch(settings, taken.partition(count)))
         self.waiting = Subtrees.join([*later, rest]) if later else rest
@@ -171,8 +176,10 @@ class Planner:
         self.nodes += outcome.nodes
         self.tasks += len(batch.chunks)
         seconds = batch.settings.budget.seconds
-        self._well_used = outcome.seconds >= WELL_USED * len(batch.chunks) * seconds
-        self._seconds = seconds * (GROWTH if self._well_used else SHRINKAGE)
+        well_used = outcome.seconds >= WELL_USED * len(batch.chunks) * seconds
+        self._seconds = seconds * (GROWTH if well_used else SHRINKAGE)
+        least = self._least_chunk * (CHUNK_SHRINKAGE if well_used else CHUNK_GROWTH)
+        self._least_chunk = min(max(least, LEAST_CHUNK), LEAST_LATE_CHUNK)
 
     def put_back(self, batch: Batch) -> None:
         """Reopen the subtrees of a batch that was lost."""

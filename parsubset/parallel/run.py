@@ -22,7 +22,8 @@ SPLIT_SECONDS = 0.1
 # The heuristic serves only longer searches: when it is due, and its budget.
 IMPROVE_AFTER, IMPROVE_SECONDS = 0.25, 0.5
 # Any long search gives this span of its time to the easiest sizes, in case it is stopped.
-EASIEST_FROM, EASIEST_UNTIL = 2.0, 2.25
+# Many workers reach them anyway, and in that span would take every band apart.
+EASIEST_FROM, EASIEST_UNTIL, FEW_SLOTS = 2.0, 2.25, 16
 # Under a time limit they come first for good: from the first of these shares of it if the
 # forecast is that the search will not end, and from the second in any case.
 FORECAST_SHARE, LAST_SHARE = 0.1, 0.5
@@ -116,8 +117,8 @@ def drive(
                 stop.elapsed > IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER
             ):
                 planner.improve(_budget(IMPROVE_SECONDS, stop))
-            planner.easiest_first = hurry.is_needed()
             sizing = workers.sizing()
+            planner.easiest_first = hurry.is_needed(sizing.slots)
             while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):
                 workers.submit(batch)
             for batch, outcome in workers.collect(min(POLL_SECONDS, stop.seconds_left)):
@@ -140,14 +141,15 @@ class _Hurry:
         self._forecast = None if planner.solver.goal.ranking else Forecast(planner)
         self._from = LAST_SHARE * self._limit
 
-    def is_needed(self) -> bool:
+    def is_needed(self, slots: int) -> bool:
         elapsed = self._stop.elapsed
         if self._forecast and FORECAST_SHARE * self._limit <= elapsed < self._from:
             forecast, self._forecast = self._forecast, None
             budget = min(FORECAST_BUDGET_SHARE * self._limit, 1.0)
             if forecast.seconds(budget) > self._stop.seconds_left:
                 self._from = elapsed
-        return elapsed >= self._from or EASIEST_FROM <= elapsed < EASIEST_UNTIL
+        in_span = EASIEST_FROM <= elapsed < EASIEST_UNTIL
+        return elapsed >= self._from or (in_span and slots <= FEW_SLOTS)
 
 
 def _budget(seconds: float, stop: Stop) -> Budget:

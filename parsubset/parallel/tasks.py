@@ -1,4 +1,4 @@
-"""What a worker does with a chunk of subtrees: sweep the small ones, then split the large ones."""
+"""What a worker does with a chunk of subtrees: split them if others lack work, then sweep them."""
 
 import math
 import time
@@ -14,8 +14,8 @@ from parsubset.search import incumbents as heaps
 from parsubset.search.solver import Budget, Outcome, Solver
 from parsubset.search.subtrees import FREE, IN, Subtrees
 
-# Splitting may add this share to a task's budget.
-SPLIT_SHARE = 0.2
+# Splitting may take this share of a task's budget.
+SPLIT_SHARE = 0.5
 # However great the depth, one split makes about this many subtrees at most.
 SPLIT_NODES = 1_000
 # Of the powers from 0.01 to 1, this ranks subtrees well on all the benchmarks' families.
@@ -29,7 +29,7 @@ class SweepSettings(NamedTuple):
     incumbents: Floats
     budget: Budget
     depth: int
-    splits: int  # of the subtrees that a sweep leaves, so that others can share them
+    pieces: int  # a chunk is split into so many subtrees, so that others can share them
     seconds_left: float = math.inf  # after which the outcome is of no use
 
 
@@ -40,15 +40,34 @@ def work(settings: SweepSettings, chunk: Subtrees) -> Outcome:
     budget = settings.budget._replace(
         abandoned=lambda: time.perf_counter() > deadline or cancelled()
     )
-    swept = outcome = advance(solver, settings.incumbents, chunk, budget)
-    for _ in range(settings.splits):
-        seconds = SPLIT_SHARE * budget.seconds - (outcome.seconds - swept.seconds)
-        nodes = SPLIT_SHARE * budget.nodes - (outcome.nodes - swept.nodes)
-        if not outcome.unfinished.number or seconds <= 0 or nodes <= 0 or budget.abandoned():
+    # Splitting comes first, so that the sweeps of a batch use the rest and end together.
+    outcome = _split_in_turn(settings, chunk, budget)
+    left = _left_of(budget, 1.0, outcome)
+    if outcome.nodes and not (outcome.unfinished.number and min(left[:2]) > 0):
+        return outcome
+    return outcome.then(advance(solver, *outcome[:2], left))
+
+
+def _split_in_turn(settings: SweepSettings, chunk: Subtrees, budget: Budget) -> Outcome:
+    """Go breadth first: small subtrees end and large ones multiply, whatever was guessed."""
+    solver, outcome = settings.solver.value, Outcome(settings.incumbents, chunk)
+    queue = chunk.take(slice(None, None, -1))
+    while 0 < queue.number < settings.pieces and not budget.abandoned():
+        if min((left := _left_of(budget, SPLIT_SHARE, outcome))[:2]) <= 0:
             break
-        left = budget._replace(seconds=seconds, nodes=math.ceil(nodes))
-        outcome = outcome.then(split_largest(solver, *outcome[:2], left, settings.depth))
+        left = left._replace(nodes=min(left.nodes, SPLIT_NODES))
+        first = queue.take(slice(-1, None))
+        outcome = outcome.then(solver.split(outcome.incumbents, first, left, settings.depth))
+        queue = Subtrees.join([outcome.unfinished, queue.take(slice(-1))])
+        outcome = outcome._replace(unfinished=queue)
+    if outcome.nodes:
+        outcome = outcome._replace(unfinished=queue.take(largest_first(solver, *outcome[:2])))
     return outcome
+
+
+def _left_of(budget: Budget, share: float, spent: Outcome) -> Budget:
+    nodes = math.ceil(share * budget.nodes) - spent.nodes
+    return budget._replace(seconds=share * budget.seconds - spent.seconds, nodes=nodes)
 
 
 def merge(*outcomes: Outcome) -> Outcome:
@@ -81,10 +100,13 @@ def difficulty(solver: Solver, incumbents: Floats, subtrees: Subtrees) -> Floats
 
     A size weighs more the more subsets it has, and the further its bound is below its limit.
     """
-    free = (subtrees.status == FREE).sum(axis=1)[:, None]
-    adds = np.arange(subtrees.bounds.shape[1]) - (subtrees.status == IN).sum(axis=1)[:, None]
-    adds = adds.clip(0, free)
+    status, bounds = subtrees
+    limits, guess = heaps.limits(solver.goal, incumbents), np.zeros(bounds.shape)
+    rows, sizes = np.divmod(np.flatnonzero(bounds < limits), bounds.shape[1])  # most are closed
+    free = (status == FREE).sum(axis=1)[rows]
+    adds = (sizes - (status == IN).sum(axis=1)[rows]).clip(0, free)
     log_subsets = gammaln(free + 1) - gammaln(adds + 1) - gammaln(free - adds + 1)
     with np.errstate(all="ignore"):
-        room = np.fmax(1 - subtrees.bounds / abs(heaps.limits(solver.goal, incumbents)), 0)
-    return log_subsets * room**ROOM_POWER
+        room = np.fmax(1 - bounds[rows, sizes] / abs(limits[sizes]), 0)
+    guess[rows, sizes] = log_subsets * room**ROOM_POWER
+    return guess

@@ -62,7 +62,7 @@ def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
 
 def test_a_sweep_that_nobody_waits_for_ends_early():
     planner = Planner(kernel.solver_for(*noise(200)))
-    endless = SweepSettings(planner.handle, planner.incumbents, Budget(), depth=1, splits=0)
+    endless = SweepSettings(planner.handle, planner.incumbents, Budget(), depth=1, pieces=0)
     assert as_task(lambda: True, work, endless, planner.waiting).unfinished.number
 
 
