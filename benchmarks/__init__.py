@@ -1,0 +1,1 @@
+"""Scripts that measure speed and statistical behaviour. docs/performance.md has the figures."""
