@@ -183,6 +183,16 @@ def add_risk_set_moves(search: LikelihoodSearch, m: int) -> None:
             most = fixed = -math.inf
 
 
+@inlined
+def repair_at(search: LikelihoodSearch, row: int, coupled: bool) -> Vector:
+    return 0.0 - load(search.rises + row) if coupled else load(search.fit.direction + row)
+
+
+@inlined
+def rise_at(search: LikelihoodSearch, row: int, coupled: bool) -> Vector:
+    return splat(0.0) if coupled else load(search.rises + row)
+
+
 @compiled
 def find_chords(search: LikelihoodSearch) -> float:
     """Shrink the moves until every mean stays in range, and find each row's chord on what is left.
@@ -192,27 +202,15 @@ def find_chords(search: LikelihoodSearch) -> float:
     """
     fit, excess, coupled = search.fit, splat(1.0), search.fit.family == COX
     for row in range(0, fit.length, LANES):
-        damping = load(search.multipliers + row)
-        chance = load(fit.chance + row)
-        repair = load(fit.direction + row)
-        repair, rise = (
-            (0.0 - load(search.rises + row), splat(0.0))
-            if coupled
-            else (repair, load(search.rises + row))
-        )
+        damping, chance = load(search.multipliers + row), load(fit.chance + row)
+        repair, rise = repair_at(search, row, coupled), rise_at(search, row, coupled)
         down, up = damping * (1.0 - chance), damping * chance
         excess = larger(down * load(search.falls + row) / larger(1.0 + down * repair, TINY), excess)
         excess = larger(up * rise / larger(1.0 - up * repair, TINY), excess)
     share = 1 / largest(excess)
     for row in range(0, fit.length, LANES):
-        damping = load(search.multipliers + row)
-        chance = load(fit.chance + row)
-        repair = load(fit.direction + row)
-        repair, rise = (
-            (0.0 - load(search.rises + row), splat(0.0))
-            if coupled
-            else (repair, load(search.rises + row))
-        )
+        damping, chance = load(search.multipliers + row), load(fit.chance + row)
+        repair, rise = repair_at(search, row, coupled), rise_at(search, row, coupled)
         fall = load(search.falls + row)
         ratio = chord(damping * (share * fall - repair), damping * (share * rise + repair), chance)
         store(search.multipliers + row, damping * damping * ratio)
