@@ -18,7 +18,7 @@ from parsubset.parallel.tasks import (
     advance,
     difficulty,
     largest_first,
-    split_largest,
+    split_in_turn,
 )
 from parsubset.search import incumbents as heaps
 from parsubset.search.ranked import RankedModels, ranked
@@ -134,9 +134,11 @@ class Planner:
         self.improved = True
         self.nodes += nodes
 
-    def split(self, budget: Budget) -> None:
-        """Split the largest waiting subtree in this thread. Later splits are the workers'."""
-        self._replace(split_largest(self.solver, self.incumbents, self.waiting, budget, self.depth))
+    def split(self, budget: Budget, slots: int = 1) -> None:
+        """Make a first chunk for each slot in this thread. Later splits are the workers'."""
+        pieces = max(LEAST_CHUNK * slots, self.waiting.number + 1)
+        state = self.solver, self.incumbents, self.waiting
+        self._replace(split_in_turn(*state, budget, self.depth, pieces))
 
     def next_batch(self, sizing: TaskSizing, seconds_left: float = math.inf) -> Batch | None:
         """Work for some of the idle slots, if there are both."""

@@ -18,7 +18,7 @@ from parsubset.search.solver import UNLIMITED, Budget, Solver
 # Even the shortest time limit allows this long for a first model of each size.
 DIVE_SECONDS = 1.0
 DIVE_ROUNDS = 100
-SPLIT_SECONDS = 0.1
+SPLIT_SECONDS = 0.25
 # The heuristic serves only longer searches: when it is due, and its budget.
 IMPROVE_AFTER, IMPROVE_SECONDS = 0.25, 0.5
 # Any long search gives this span of its time to the easiest sizes, in case it is stopped.
@@ -74,7 +74,7 @@ def load(solver: Solver) -> None:
 
 
 def begin(planner: Planner, head_start: float, stop: Stop) -> None:
-    """The stages before any task: sweep a little, find a model of each size, and split.
+    """The stages before any task: sweep a little, and find a model of each size.
 
     The first sweep happens whatever the time limit, so every run of a chain makes progress.
     """
@@ -100,8 +100,6 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
         planner.improve(_budget(IMPROVE_SECONDS, stop))
     if not planner.finished and stop.seconds_left and head_start > IMPROVE_AFTER:
         planner.sweep_here(_budget(head_start, stop))
-    if not planner.finished and stop.seconds_left:
-        planner.split(_budget(SPLIT_SECONDS, stop))
 
 
 def drive(
@@ -112,6 +110,7 @@ def drive(
         return
     hurry, planner.handle = _Hurry(planner, stop), workers.share(planner.solver)
     try:
+        planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().slots)
         while not planner.finished and stop.seconds_left:
             if not planner.improved and (
                 stop.elapsed > IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER

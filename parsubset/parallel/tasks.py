@@ -41,33 +41,14 @@ def work(settings: SweepSettings, chunk: Subtrees) -> Outcome:
         abandoned=lambda: time.perf_counter() > deadline or cancelled()
     )
     # Splitting comes first, so that the sweeps of a batch use the rest and end together.
-    outcome = _split_in_turn(settings, chunk, budget)
-    left = _left_of(budget, 1.0, outcome)
-    if outcome.nodes and not (outcome.unfinished.number and min(left[:2]) > 0):
+    outcome = Outcome(settings.incumbents, chunk)
+    if chunk.number < settings.pieces:
+        share = _left_of(budget, outcome, SPLIT_SHARE)
+        outcome = split_in_turn(solver, *outcome[:2], share, settings.depth, settings.pieces)
+    left = _left_of(budget, outcome)
+    if outcome.nodes and not (outcome.unfinished.number and _allows_more(left)):
         return outcome
     return outcome.then(advance(solver, *outcome[:2], left))
-
-
-def _split_in_turn(settings: SweepSettings, chunk: Subtrees, budget: Budget) -> Outcome:
-    """Go breadth first: small subtrees end and large ones multiply, whatever was guessed."""
-    solver, outcome = settings.solver.value, Outcome(settings.incumbents, chunk)
-    queue = chunk.take(slice(None, None, -1))
-    while 0 < queue.number < settings.pieces and not budget.abandoned():
-        if min((left := _left_of(budget, SPLIT_SHARE, outcome))[:2]) <= 0:
-            break
-        left = left._replace(nodes=min(left.nodes, SPLIT_NODES))
-        first = queue.take(slice(-1, None))
-        outcome = outcome.then(solver.split(outcome.incumbents, first, left, settings.depth))
-        queue = Subtrees.join([outcome.unfinished, queue.take(slice(-1))])
-        outcome = outcome._replace(unfinished=queue)
-    if outcome.nodes:
-        outcome = outcome._replace(unfinished=queue.take(largest_first(solver, *outcome[:2])))
-    return outcome
-
-
-def _left_of(budget: Budget, share: float, spent: Outcome) -> Budget:
-    nodes = math.ceil(share * budget.nodes) - spent.nodes
-    return budget._replace(seconds=share * budget.seconds - spent.seconds, nodes=nodes)
 
 
 def merge(*outcomes: Outcome) -> Outcome:
@@ -83,12 +64,32 @@ def advance(solver: Solver, incumbents: Floats, subtrees: Subtrees, budget: Budg
     return outcome.then(solver.sweep(*outcome[:2], budget._replace(seconds=math.inf, nodes=1)))
 
 
-def split_largest(
-    solver: Solver, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int
+def split_in_turn(
+    solver: Solver, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int, pieces: int
 ) -> Outcome:
-    ordered = subtrees.take(largest_first(solver, incumbents, subtrees)[::-1])
-    budget = budget._replace(nodes=min(budget.nodes, SPLIT_NODES))
-    return solver.split(incumbents, ordered, budget, depth)
+    """Split until there are so many pieces, and leave the largest first.
+
+    It goes breadth first, so small subtrees end and large ones multiply, whatever was guessed.
+    """
+    queue = subtrees.take(largest_first(solver, incumbents, subtrees)[::-1])
+    outcome = Outcome(incumbents, queue)
+    while 0 < queue.number < pieces and _allows_more(left := _left_of(budget, outcome)):
+        left = left._replace(nodes=min(left.nodes, SPLIT_NODES))
+        front = queue.take(slice(-1, None))
+        outcome = outcome.then(solver.split(outcome.incumbents, front, left, depth))
+        queue = Subtrees.join([outcome.unfinished, queue.take(slice(-1))])
+        if not depth:
+            break
+    return outcome._replace(unfinished=queue.take(largest_first(solver, outcome.incumbents, queue)))
+
+
+def _left_of(budget: Budget, spent: Outcome, share: float = 1.0) -> Budget:
+    nodes = math.ceil(share * budget.nodes) - spent.nodes
+    return budget._replace(seconds=share * budget.seconds - spent.seconds, nodes=nodes)
+
+
+def _allows_more(budget: Budget) -> bool:
+    return budget.seconds > 0 and budget.nodes > 0 and not budget.abandoned()
 
 
 def largest_first(solver: Solver, incumbents: Floats, subtrees: Subtrees) -> Ints:

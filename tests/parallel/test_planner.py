@@ -55,13 +55,22 @@ def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
 
 def test_heaps_merge_in_a_tree_of_tasks():
     planner = Planner(kernel.solver_for(*noise(60), top=5), depth=8)
-    planner.split(Budget())
+    planner.split(Budget(), slots=20)
     batch = planner.next_batch(TaskSizing.of_threads(20))
     graph, last = batch_graph(batch)
     merges = [task for key, task in graph.items() if key[0] == MERGE]
     assert len(batch.chunks) == 20
     assert [len(task.dependencies) for task in merges] == [FAN_IN, FAN_IN, 4, 3]
     assert last == merges[-1].key
+
+
+def test_a_task_splits_its_chunk_for_idle_slots_within_its_budget():
+    planner = Planner(kernel.solver_for(*noise(110)))
+    batch = planner.next_batch(TaskSizing.of_cluster(256))
+    settings = batch.settings._replace(budget=Budget(nodes=200))
+    outcomes = [work(settings, chunk) for chunk in batch.chunks]
+    assert max(outcome.unfinished.number for outcome in outcomes) > 20
+    assert max(outcome.nodes for outcome in outcomes) == 200
 
 
 def test_open_subtrees_do_not_pile_up(steer):

@@ -27,6 +27,8 @@ ROUNDS = 4
 # A node whose sibling took more nodes than this is large too, and does better by starting its u
 # afresh, as a root does, with twice the rounds.
 LARGE_SIBLING = 50
+# A root inherits no W, and catches up in so many turns of rounds, unless it is too wide for that.
+ROOT_TURNS, CHEAP_ROOT = 6, 256
 # With so few adds left, a wide node whose bound gets less than this share of the way from its floor
 # to its cutoff is quicker to enumerate than to bound. Spectra are like that.
 ENUMERATED, WIDE, HOPELESS = 4, 32, 0.5
@@ -116,7 +118,8 @@ def bound(search: SquaresSearch, node: Node, is_root: bool) -> None:
     node.seen = search.visited
     if afresh:
         fill(node.dual, node.free, 0.0)
-    for done in range(2 * ROUNDS if afresh else ROUNDS):
+    turns = ROOT_TURNS if is_root and node.free <= CHEAP_ROOT else 2
+    for done in range(turns * ROUNDS if afresh else ROUNDS):
         first = node.certified > search.k
         if first or (done % ROUNDS == 1 and (afresh or node.free <= REFRESH * node.certified)):
             find_dominant(search, node, not first)
