@@ -125,8 +125,7 @@ class Planner:
         if sizes is not None:
             wanted = (subtrees.bounds[:, sizes] < np.inf).any(axis=1)
             subtrees = subtrees.take(np.argsort(wanted, kind="stable"))
-        budget = budget._replace(nodes=min(budget.nodes, self.node_budget))
-        self._replace(advance(self.solver, self.incumbents, subtrees, budget))
+        self._replace(advance(self.solver, self.incumbents, subtrees, self._capped(budget)))
         self.tasks += 1
 
     def improve(self, budget: Budget) -> None:
@@ -138,7 +137,7 @@ class Planner:
         """Make a first chunk for each slot in this thread. Later splits are the workers'."""
         pieces = max(LEAST_CHUNK * slots, self.waiting.number + 1)
         state = self.solver, self.incumbents, self.waiting
-        self._replace(split_in_turn(*state, budget, self.depth, pieces))
+        self._replace(split_in_turn(*state, self._capped(budget), self.depth, pieces))
 
     def next_batch(self, sizing: TaskSizing, seconds_left: float = math.inf) -> Batch | None:
         """Work for some of the idle slots, if there are both."""
@@ -217,6 +216,9 @@ class Planner:
         order = largest_first(self.solver, self.incumbents, subtrees)
         places = np.arange(count) * len(order) // count
         return subtrees.take(order[places]), subtrees.take(np.delete(order, places))
+
+    def _capped(self, budget: Budget) -> Budget:
+        return budget._replace(nodes=min(budget.nodes, self.node_budget))
 
     def _chunks(self) -> list[Subtrees]:
         return [chunk for batch in self.running for chunk in batch.chunks]
