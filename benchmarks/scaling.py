@@ -16,7 +16,7 @@ from problems import load
 
 import parsubset
 
-PROBLEMS = ["factor_500x165_1", "logit_1000x90_1"]
+PROBLEMS = ["factor_500x150_7", "logit_1000x76_7"]
 
 
 def search(name, **options):

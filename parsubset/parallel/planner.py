@@ -30,7 +30,7 @@ DEFAULT_DEPTH = 3
 MOST_SWEEPS = 8
 # Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more while
 # tasks end early, as they do near the end of a search.
-LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 48
+LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 12
 CHUNK_GROWTH, CHUNK_SHRINKAGE = 1.5, 0.9
 # While a slot's share of the open subtrees is below this, tasks split theirs into some pieces for
 # each slot, up to twice that share.
