@@ -16,7 +16,7 @@ from problems import load
 
 import parsubset
 
-PROBLEMS = ["factor_500x150_7", "logit_1000x76_7"]
+PROBLEMS = ["factor_500x150_7", "logit_1000x78_1"]
 
 
 def search(name, **options):

@@ -18,8 +18,8 @@ from scaling import load_kernels, processes
 from parsubset import Interrupted
 
 PROBLEMS = ["noise_500x200_1", "factor_1500x1000_1", "factor_6000x5000_1"]
-LIMITS = [0.1, 1, 5]
-CTRL_C_AFTER = 5
+LIMITS = [0.1, 1, 10]
+CTRL_C_AFTER = 8
 
 
 def after_ctrl_c(table, **options):
@@ -40,12 +40,11 @@ def main():
         for name in PROBLEMS:
             table = load(name)
             for kind, where in kinds.items():
-                options = where | {"checkpoint": Path(folder, f"{name} {kind}")}
-                late = [
-                    timed(table[:, :-1], table[:, -1], time_limit=s, **options)[1] - s
-                    for s in LIMITS
-                ]
-                late.append(after_ctrl_c(table, **options))
+                x, y, late = table[:, :-1], table[:, -1], []
+                for limit in LIMITS:
+                    path = Path(folder, f"{name} {kind} {limit}")
+                    late.append(timed(x, y, time_limit=limit, checkpoint=path, **where)[1] - limit)
+                late.append(after_ctrl_c(table, checkpoint=path, **where))
                 print(f"{name:20} {kind:12}", *(f"{s:9.2f}" for s in late), flush=True)
 
 

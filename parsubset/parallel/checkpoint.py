@@ -50,7 +50,7 @@ class State(NamedTuple):
     def incumbents(self, solver: Solver) -> Floats:
         if self.objectives is None:
             return solver.incumbents_of(self.models)
-        return solver.refitted(self.models, self.objectives)
+        return solver.refitted(heaps.of(solver.goal, self.models, self.objectives))
 
 
 class Identity(Protocol):

@@ -83,8 +83,9 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
     def too_late() -> bool:
         return not stop.seconds_left and stop.elapsed > dive_end
 
-    first = planner.solver.first_models(Budget(min(DIVE_SECONDS, stop.seconds_left) / 2))
-    planner.incumbents = heaps.merge(planner.incumbents, first)
+    if not planner.tasks or planner.sizes_without_a_model().any():  # unless it is resumed
+        first = planner.solver.first_models(Budget(min(DIVE_SECONDS, stop.seconds_left) / 2))
+        planner.incumbents = heaps.merge(planner.incumbents, first)
     if planner.finished:
         return
     head_start = min(head_start, stop.seconds_left / 3) if planner.starts_alone else 0.0

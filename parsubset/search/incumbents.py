@@ -67,7 +67,8 @@ def of(goal: Goal, models: Ints, objectives: Floats) -> Floats:
     scores = rounded(np.maximum(objectives, goal.exact_level) * factor[sizes] + offset[sizes])
     entries = np.column_stack([scores, words, objectives])
     heaps = sizes * (not goal.ranking)
-    order = np.lexsort([*entries.T[-2::-1], heaps])
+    is_sorted = (np.diff(heaps) > 0).all()  # as one model of each size is, however long its key
+    order = np.arange(len(heaps)) if is_sorted else np.lexsort([*entries.T[-2::-1], heaps])
     places = np.arange(len(order)) - np.searchsorted(heaps[order], heaps[order])
     order, places = order[places < goal.top], places[places < goal.top]
     incumbents[heaps[order], places] = entries[order]

@@ -109,8 +109,8 @@ class Solver(ABC):
         distinct = distinct[found.listed[distinct]]
         return heaps.of(self.goal, found.models[distinct], found.objective[distinct])
 
-    def refitted(self, models: Ints, objectives: Floats) -> Floats:
-        """Distinct models that were fitted elsewhere. Small ones get this solver's last bits."""
-        large = heaps.sizes_of(models) > REFITTED_SIZE
-        kept = heaps.of(self.goal, models[large], objectives[large])
-        return heaps.merge(self.incumbents_of(models[~large]), kept)
+    def refitted(self, incumbents: Floats) -> Floats:
+        """Incumbents that were fitted elsewhere, with this solver's last bits if they are small."""
+        models = heaps.models_in(self.goal, incumbents)
+        is_small = (models[:, REFITTED_SIZE:] == heaps.ABSENT).all()
+        return self.incumbents_of(models) if is_small else incumbents

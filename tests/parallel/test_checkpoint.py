@@ -89,7 +89,7 @@ def test_large_models_resume_without_being_refitted(tmp_path, steer, monkeypatch
     monkeypatch.setattr("parsubset.search.solver.REFITTED_SIZE", 5)
     monkeypatch.setattr(Solver, "incumbents_of", noting)
     assert_same(best_subsets(*noise(28), top=3, checkpoint=path), wanted)
-    assert max(sizes) == 5
+    assert not sizes
 
 
 def test_a_chain_of_runs_with_no_time_at_all_still_ends(tmp_path, steer):

@@ -44,8 +44,7 @@ def nested_models(solver: CompiledSolver, span: Span, budget: Budget) -> Floats:
     if walk.size < (goal.sizes.argmax() if goal.ranking else goal.largest):
         later, later_rss = _extensions(walk, span, goal.largest)
         models, rss = np.vstack([models, later]), np.append(rss, later_rss)
-    found = heaps.of(goal, models, rss)
-    return solver.refitted(heaps.models_in(goal, found), heaps.objectives_in(found))
+    return solver.refitted(heaps.of(goal, models, rss))
 
 
 def _is_past_the_best(goal: Goal, visits: list) -> bool:

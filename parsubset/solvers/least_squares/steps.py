@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack, qr, qr_delete
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.rank import Span
+from parsubset.data.rank import Span, is_well_conditioned
 from parsubset.search.solver import Solver
 from parsubset.solvers.stepwise import Visit, Walk
 
@@ -19,6 +19,7 @@ class OrthogonalWalk(Walk):
 
     def __init__(self, solver: Solver, span: Span) -> None:
         self._work, self._tolerance = span.r.copy(), span.tolerance
+        self._r = span.r
         self._order: list[int] = []
         super().__init__(solver, relative=True)
 
@@ -40,12 +41,24 @@ class OrthogonalWalk(Walk):
 
     def nested(self, columns: Ints) -> Floats:
         """The RSS as these further columns enter in turn, until one is nearly dependent."""
-        triangle = qr(self._work[self.size :, [*columns, -1]], mode="r", check_finite=False)[0]
+        triangle = self._triangle_of([*columns, -1])
         pivots = abs(triangle.diagonal()[: len(columns)]) > CLEARLY_INDEPENDENT * (
             not self.space.independent
         )
         left = np.append(np.cumsum(triangle[::-1, -1] ** 2)[::-1], 0)
         return left[1 : 1 + np.append(pivots, False).argmin()]
+
+    def _triangle_of(self, columns: list[int]) -> Floats:
+        """R of these columns beside the model's. For most of them, Cholesky is quicker."""
+        r, size = self._r, self.size
+        if len(r) == r.shape[1] < 2 * len(columns) and is_well_conditioned(r):
+            products = lapack.dlauum(r[::-1, ::-1], lower=1)[0][::-1, ::-1]  # the top half of R'R
+            order = self._order + columns
+            chosen = products.take(order, axis=0).take(order, axis=1)
+            chosen += chosen.T
+            chosen.flat[:: len(order) + 1] /= 2
+            return lapack.dpotrf(chosen.T, lower=1, overwrite_a=1)[0].T[size:, size:]
+        return qr(self._work[size:, columns], mode="r", check_finite=False)[0]
 
     def _rotate_to(self, columns: Ints, insist: bool = False) -> bool:
         """Make these the triangular columns. Returns False if their rank is in doubt."""

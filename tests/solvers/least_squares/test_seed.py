@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from parsubset.search import incumbents as heaps
 from parsubset.search.incumbents import OBJECTIVE
@@ -15,9 +16,12 @@ def test_seeding_brings_every_size_near_its_optimum():
     assert (seeded[:, 0, OBJECTIVE] <= 1.02 * optimum).all()
 
 
-def test_many_columns_start_with_a_true_model_of_every_size():
-    solver = kernel.solver_for(*awkward.make(4, 400, 320))
-    first = solver.first_models(Budget(0))
+@pytest.mark.parametrize("seconds", [0, 0.01])
+@pytest.mark.parametrize("common_part", [0, 1000])
+def test_many_columns_start_with_a_true_model_of_every_size(common_part, seconds):
+    table = np.random.default_rng(4).normal(size=(700, 322))
+    solver = kernel.solver_for(table[:, :320] + common_part * table[:, [-2]], table[:, -1])
+    first = solver.first_models(Budget(seconds))
     models = heaps.models_in(solver.goal, first)
     assert heaps.sizes_of(models).tolist() == list(range(321))
     refits = solver.evaluate(models[::40]).objective
