@@ -113,9 +113,9 @@ def test_a_killed_client_resumes_on_other_workers(client, wanted, start, tmp_pat
                     os.kill(os.getpid(), 9)
                 super().absorb(batch, outcome)
 
-            def split(self, budget):
+            def split(self, *arguments):
                 self.first = self.tasks
-                super().split(budget)
+                super().split(*arguments)
 
         search.Planner = Doomed
         with cluster(address=sys.argv[1]) as client:
