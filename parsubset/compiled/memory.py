@@ -1,5 +1,6 @@
 """The Python side of a `Struct`: a record, and the memory that its pointers point into."""
 
+import mmap
 import weakref
 from typing import Any
 
@@ -69,6 +70,7 @@ class Record:
         try:
             block = _free_blocks.pop()
         except IndexError:
-            block = aligned((1, REUSED_DOUBLES))[0]
+            # NumPy would ask for huge pages, of which a small search would use little.
+            block = np.frombuffer(mmap.mmap(-1, 8 * REUSED_DOUBLES, access=mmap.ACCESS_COPY))
         weakref.finalize(self, _free_blocks.append, block)
         return block
