@@ -42,10 +42,14 @@ class Span:
         return np.asarray(self.r[:, :-1].any(axis=0))
 
     @cached_property
+    def well_conditioned(self) -> bool:
+        return len(self.r) == self.r.shape[1] and is_well_conditioned(self.r)
+
+    @cached_property
     def basis(self) -> Ints:
         """The earliest predictors that have full rank together and span all the others."""
         k = self.r.shape[1] - 1
-        if MANY_COLUMNS <= k < len(self.r) and is_well_conditioned(self.r):
+        if k >= MANY_COLUMNS and self.well_conditioned:
             return np.arange(k)  # far from the rule's edge, so that the inverse is not needed
         return basis(self.r, self.tolerance, triangular=True)
 

@@ -1,6 +1,7 @@
 """Stepwise selection: a model that gains or loses one term at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,6 @@ class Walk:
 
     def __init__(self, solver: Solver, relative: bool) -> None:
         self._solver, self._relative = solver, relative
-        self._evaluate = solver.evaluate_in_series()
         self.space = solver.goal.space
         self._rules = self.space.constraints
         self._heads = self._rules.heads[:-1]
@@ -104,6 +104,10 @@ class Walk:
     def settled(self, objective: float) -> float:
         """The objective, with all exact fits alike."""
         return max(objective, self._solver.goal.exact_level)
+
+    @cached_property
+    def _evaluate(self) -> Callable[[Ints], Evaluation]:
+        return self._solver.evaluate_in_series()
 
     def _with_each(self, terms: Ints) -> tuple[Floats, Ints]:
         held = np.tile(self._heads[list(self.terms)], (len(terms), 1))

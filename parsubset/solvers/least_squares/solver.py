@@ -7,7 +7,7 @@ import numpy as np
 
 from parsubset.arrays import Floats
 from parsubset.compiled.memory import Record, stride_for
-from parsubset.data.rank import Span, is_well_conditioned
+from parsubset.data.rank import Span
 from parsubset.search.goal import Goal
 from parsubset.search.solver import UNLIMITED, Budget, Outcome
 from parsubset.search.subtrees import Subtrees
@@ -130,10 +130,9 @@ class LeastSquaresSolver(CompiledSolver):
         np.matmul(r.T, r, out=gram[:, : k + 1])
         return gram
 
-    @cached_property
+    @property
     def _well_conditioned(self) -> bool:
-        square = len(self.span.r) > self.goal.k and self.goal.space.independent
-        return square and not self.slow_nodes and is_well_conditioned(self.span.r)
+        return self.goal.space.independent and not self.slow_nodes and self.span.well_conditioned
 
     @cached_property
     def _columns(self) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack, qr, qr_delete
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.rank import Span, is_well_conditioned
+from parsubset.data.rank import Span
 from parsubset.search.solver import Solver
 from parsubset.solvers.stepwise import Visit, Walk
 
@@ -18,8 +18,7 @@ class OrthogonalWalk(Walk):
     """Keeps a copy of R, rotated so that the model's columns are triangular."""
 
     def __init__(self, solver: Solver, span: Span) -> None:
-        self._work, self._tolerance = span.r.copy(), span.tolerance
-        self._r = span.r
+        self._span, self._work, self._tolerance = span, span.r.copy(), span.tolerance
         self._order: list[int] = []
         super().__init__(solver, relative=True)
 
@@ -50,8 +49,8 @@ class OrthogonalWalk(Walk):
 
     def _triangle_of(self, columns: list[int]) -> Floats:
         """R of these columns beside the model's. For most of them, Cholesky is quicker."""
-        r, size = self._r, self.size
-        if len(r) == r.shape[1] < 2 * len(columns) and is_well_conditioned(r):
+        r, size = self._span.r, self.size
+        if len(r) < 2 * len(columns) and self._span.well_conditioned:
             products = lapack.dlauum(r[::-1, ::-1], lower=1)[0][::-1, ::-1]  # the top half of R'R
             order = self._order + columns
             chosen = products.take(order, axis=0).take(order, axis=1)
