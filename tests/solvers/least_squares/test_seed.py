@@ -16,11 +16,17 @@ def test_seeding_brings_every_size_near_its_optimum():
     assert (seeded[:, 0, OBJECTIVE] <= 1.02 * optimum).all()
 
 
-@pytest.mark.parametrize("seconds", [0, 0.01])
-@pytest.mark.parametrize("common_part", [0, 1000])
-def test_many_columns_start_with_a_true_model_of_every_size(common_part, seconds):
+def with_a_common_part(size):
     table = np.random.default_rng(4).normal(size=(700, 322))
-    solver = kernel.solver_for(table[:, :320] + common_part * table[:, [-2]], table[:, -1])
+    return table[:, :320] + size * table[:, [-2]], table[:, -1]
+
+
+@pytest.mark.parametrize("seconds", [0, 0.01])
+@pytest.mark.parametrize(
+    "data", [awkward.make(4, 400, 320), with_a_common_part(0), with_a_common_part(1000)]
+)
+def test_many_columns_start_with_a_true_model_of_every_size(data, seconds):
+    solver = kernel.solver_for(*data)
     first = solver.first_models(Budget(seconds))
     models = heaps.models_in(solver.goal, first)
     assert heaps.sizes_of(models).tolist() == list(range(321))
