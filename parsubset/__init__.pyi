@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
 from .api.clusters import cluster_variables as cluster_variables
 from .api.every import all_subsets as all_subsets
+from .api.loading import load as load
 from .api.paths import adaptive_lasso as adaptive_lasso
 from .api.paths import group_lasso as group_lasso
 from .api.paths import lars as lars
@@ -17,7 +18,6 @@ from .io.files import read_table as read_table
 from .parallel.cluster.clusters import cluster as cluster
 from .results.comparison import Comparison as Comparison
 from .results.inference import Inference as Inference
-from .results.loading import load as load
 from .results.model import Model as Model
 from .results.path import Path as Path
 from .results.path import PathModel as PathModel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parsubset.api.reading import family_of, read
+from parsubset.api.reading import read
 from parsubset.api.subsets import goal_for, problem_for
 from parsubset.options.subsets import BestSubsets
 from parsubset.search import incumbents as heaps
@@ -18,7 +18,7 @@ def solver_for(x, y, wide=False, **options):
     design = read(options)
     if wide:
         constraints = Constraints.of(design.rules, design.encoding.names)
-        problem = WideProblem(design, family_of(options), constraints, options.ridge)
+        problem = WideProblem(design, constraints, options.ridge)
     else:
         problem = problem_for(design, options)
     return problem.solver(goal_for(problem, options))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from parsubset.data.preparing import prepare
 from parsubset.data.table import Table
+from parsubset.design.preparing import prepare
 from parsubset.options.declare import takes
 from parsubset.options.selection import ClusterVariables
 from parsubset.report.page import Page, Printed
@@ -33,7 +33,7 @@ class Clusters(Printed):
         """The columns of each group."""
         return [list(members.index) for _, members in self.labels.groupby(self.labels)]
 
-    def page(self) -> Page:
+    def _page(self) -> Page:
         table = {"variable": list(self.labels.index), "group": self.labels.tolist()}
         notes = [f"Stability: {self.stability.max():.3f}"] * (len(self.stability) > 0)
         return Page(f"{len(self.labels):,} variables in {len(self.groups):,} groups", table, notes)

@@ -47,7 +47,7 @@ def all_subsets(options: AllSubsets) -> Iterator[Subset]:
     """
     design = read(options)
     problem = problem_for(design, options)
-    solver = problem.evaluator(options.max_size)
+    solver = problem.solver(problem.every_size(options.max_size))
     smallest, largest = max(options.min_size, 1), solver.goal.largest
     ranges = [(smallest, largest)]
     if options.order == "natural":

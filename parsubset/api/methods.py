@@ -2,14 +2,14 @@
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from parsubset.api.reading import read
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.options.declare import Keywords, declared, takes
 from parsubset.options.subsets import Rows
 from parsubset.results.sequence import ModelSequence
@@ -19,7 +19,7 @@ Fitted = TypeVar("Fitted", bound=ModelSequence)
 
 # Once the design is made these have no further use, and they may be large.
 SPENT = ("X", "y", "data", "weights", "offset", "exclude", "include", "exclusive", "requires")
-_FITS: dict[Any, Callable[[Design, Any], Any]] = {}
+_FITS: dict[Any, Callable[..., Any]] = {}
 
 
 def method(
@@ -62,6 +62,15 @@ class Method:
         """A variant for each penalty. The strongest is quickest, and its models seed the next."""
         return [self.changed(ridge=ridge) for ridge in np.unique(ridges)[::-1].tolist()]
 
-    def fit(self, design: Design) -> Any:
+    def fit(self, design: Design, *earlier: Any) -> Any:
+        """A search may be given the same rows' fit under another penalty, to start from."""
         importlib.import_module(self.module)  # a cluster's worker may not have done so yet
-        return _FITS[type(self.options)](design, self.options)
+        return _FITS[type(self.options)](design, self.options, *earlier)
+
+
+def fit_in_turn(methods: Sequence[Method], design: Design) -> list[Any]:
+    """Variants of one method, each starting from the last."""
+    fits: list[Any] = []
+    for one in methods:
+        fits.append(one.fit(design, *fits[-1:]))
+    return fits

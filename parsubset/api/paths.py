@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from parsubset.api.methods import method
-from parsubset.api.reading import family_of, group_labels
-from parsubset.data.design import Design
+from parsubset.api.reading import group_labels
+from parsubset.design.design import Design
+from parsubset.fitting.estimate import Linear
 from parsubset.io.messages import warn
 from parsubset.options import paths as kinds
 from parsubset.results.path import Path
-from parsubset.results.training import Linear, Training
 from parsubset.solvers.paths import elastic_net, least_angle, spectral
 from parsubset.solvers.paths.components import RATIO, Components
 from parsubset.solvers.paths.scaling import Solution
@@ -33,7 +33,7 @@ def lasso(design: Design, options: kinds.Lasso) -> Path:
     >>> path.model(0).predict([[1, 6], [6, 1]], kind="class").tolist()
     ['no', 'yes']
     """
-    solution = elastic_net.elastic_net(design, family_of(options), options)
+    solution = elastic_net.elastic_net(design, options)
     return as_path("Lasso" if options.l1_ratio == 1 else "Elastic net", design, options, solution)
 
 
@@ -54,7 +54,7 @@ def adaptive_lasso(design: Design, options: kinds.AdaptiveLasso) -> Path:
     >>> adaptive_lasso(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=0.1).model(0).predictors
     ('x0',)
     """
-    solution = elastic_net.adaptive(design, family_of(options), options)
+    solution = elastic_net.adaptive(design, options)
     return as_path("Adaptive lasso", design, options, solution)
 
 
@@ -76,7 +76,7 @@ def group_lasso(design: Design, options: kinds.GroupLasso) -> Path:
     >>> group_lasso(x, x[:, 0], groups=["a", "b", "a", "b"], lambdas=0.1).model(0).predictors
     ('x0', 'x2')
     """
-    solution = elastic_net.group_lasso(design, family_of(options), options, group_labels(design))
+    solution = elastic_net.group_lasso(design, options, group_labels(design))
     name = "Sparse group lasso" if options.l1_ratio else "Group lasso"
     return as_path(name, design, options, solution)
 
@@ -181,5 +181,13 @@ def as_path(name: str, design: Design, options: kinds.Penalised, solution: Solut
         settings = {**settings, "groups": pd.Series(settings["groups"], design.encoding.names)}
     used = np.flatnonzero(slopes.any(axis=(0, 2)))
     fits = Linear(used, np.zeros(len(used)), intercepts, slopes[:, used])
-    training = Training.of(design, family_of(options))
-    return Path(training, name, lambdas, fits, spreads[used], converged, figures, settings)
+    return Path(
+        design.snapshot(used[:0], 0),
+        name,
+        lambdas,
+        fits,
+        spreads[used],
+        converged,
+        figures,
+        settings,
+    )

@@ -1,14 +1,15 @@
 """From any method's options to its design."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Ints
-from parsubset.data.design import Design
-from parsubset.data.preparing import prepare
+from parsubset.design.design import Design
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 from parsubset.families.base import Family
 from parsubset.families.named import FAMILIES
@@ -21,7 +22,7 @@ MOST_NAMED = 5  # terms in one warning
 
 
 def family_of(options: Options) -> Family:
-    return FAMILIES[getattr(options, "family", "gaussian")]
+    return FAMILIES[getattr(options, "family", "gaussian")]()
 
 
 def read(
@@ -40,7 +41,7 @@ def read(
     is_shrunken = isinstance(options, ModelOptions) and options.ridge > 0
     design = prepare(
         **keywords,
-        response=family_of(options).response,
+        family=family_of(options),
         own_coding=isinstance(options, TermRules) and not is_shrunken,
         client=getattr(options, "client", None) or client,
         reserved=reserved,
@@ -110,4 +111,4 @@ def _with_labels(design: Design, groups: Any) -> Design:
     labels = codes[np.searchsorted(usual, np.arange(len(encoding.names)), side="right") - 1]
     members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
     lists = [tuple(columns.tolist()) for columns in members if len(columns) > 1]
-    return design.with_rules(design.rules._replace(groups=lists))
+    return replace(design, rules=design.rules._replace(groups=lists))

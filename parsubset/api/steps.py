@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from parsubset.api.methods import method
-from parsubset.api.subsets import problem_for, search
-from parsubset.data.design import Design
+from parsubset.api.subsets import as_result, problem_for, search, table_of
 from parsubset.data.terms import check_dense_limit
+from parsubset.design.design import Design
 from parsubset.errors import InputError, Interrupted
 from parsubset.options.subsets import SearchOptions, Stepwise
 from parsubset.parallel.stop import Stop
-from parsubset.results.request import Request
 from parsubset.results.result import Result
+from parsubset.results.subset_table import SubsetTable
 from parsubset.search.incumbents import as_models
 from parsubset.search.ranked import RankedModels, Stats
 from parsubset.solvers.problem import Problem
@@ -21,7 +21,7 @@ from parsubset.solvers.stepwise import TIE, Visit, visits
 
 
 @method(Stepwise)
-def stepwise(design: Design, options: Stepwise) -> Result:
+def stepwise(design: Design, options: Stepwise, earlier: Result | None = None) -> Result:
     """Add or drop one term at a time, and report the model of each size on the way.
 
     `time_limit`, `client`, `n_jobs` and `progress` are for the exact search that follows. Sizes
@@ -42,20 +42,20 @@ def stepwise(design: Design, options: Stepwise) -> Result:
     """
     check_dense_limit(len(design.encoding.names))
     problem = problem_for(design, replace(options, max_size=None))
-    result = _walk(design, problem, options)
+    steps = _walk(problem, options)
     if not options.optimum:
-        return result
-    smallest, largest = result.sizes[[0, -1]].tolist()
+        return as_result(steps)
+    smallest, largest = steps.sizes[[0, -1]].tolist()
     exact = SearchOptions.among(options, min_size=smallest, max_size=largest)
     try:
-        return _against_optimum(result, search(design, exact, problem))
+        return _against_optimum(steps, search(design, exact, problem))
     except Interrupted as stopped:
-        raise Interrupted(_against_optimum(result, stopped.result)) from None
+        raise Interrupted(_against_optimum(steps, stopped.result._subsets)) from None
     except KeyboardInterrupt:
-        raise Interrupted(result) from None
+        raise Interrupted(as_result(steps)) from None
 
 
-def _walk(design: Design, problem: Problem, options: Stepwise) -> Result:
+def _walk(problem: Problem, options: Stepwise) -> SubsetTable:
     min_size = options.min_size
     max_size = problem.space.k if options.max_size is None else options.max_size
     reach = None if options.direction == "backward" else max(max_size, problem.criteria.forced)
@@ -85,13 +85,13 @@ def _walk(design: Design, problem: Problem, options: Stepwise) -> Result:
         lower_bound=np.zeros(len(kept)),
     )
     stats = Stats(steps, 0, stop.elapsed, not stop.interrupted)
-    result = Result.of(design, problem, Request.of(options), found, stats)
+    table = table_of(problem, options, found, stats)
     if stop.interrupted:
-        raise Interrupted(result)
-    return result
+        raise Interrupted(as_result(table))
+    return table
 
 
-def _against_optimum(result: Result, exact: Result) -> Result:
+def _against_optimum(result: SubsetTable, exact: SubsetTable) -> Result:
     """A stepwise result with the bounds that an exact search of the same design has shown."""
     objective = result.found.objective
     bounds, proven = np.zeros(len(objective)), np.zeros(len(objective), bool)
@@ -101,4 +101,5 @@ def _against_optimum(result: Result, exact: Result) -> Result:
         is_optimum = proven[row] and np.array_equal(result.columns_at(row), exact.columns_at(other))
         if is_optimum or objective[row] <= bounds[row] * (1 + TIE):  # they differ by rounding
             bounds[row] = objective[row]
-    return replace(result, found=result.found._replace(lower_bound=bounds), optimum_proven=proven)
+    found = result.found._replace(lower_bound=bounds)
+    return as_result(replace(result, found=found, optimum_proven=proven))

@@ -1,17 +1,19 @@
 """`best_subsets`: the stages of the search, in order."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from parsubset.api.all_models import weigh_all
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.methods import method
-from parsubset.api.reading import family_of
-from parsubset.arrays import Floats
-from parsubset.data.design import Design
+from parsubset.arrays import Floats, Ints
+from parsubset.data.rank import basis
+from parsubset.design.design import Design
 from parsubset.errors import InputError, Interrupted
+from parsubset.io.messages import listed, warn
+from parsubset.options.declare import Options
 from parsubset.options.subsets import MOST_TOP, BestSubsets, ModelOptions, SearchOptions
 from parsubset.parallel.checkpoint import Checkpoint
 from parsubset.parallel.planner import Planner
@@ -20,10 +22,11 @@ from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import choose_workers
 from parsubset.results.request import Request
 from parsubset.results.result import Result
+from parsubset.results.subset_table import SubsetTable
 from parsubset.search import incumbents as heaps
 from parsubset.search.criteria import label_of
 from parsubset.search.goal import Goal
-from parsubset.search.ranked import ranks_within
+from parsubset.search.ranked import RankedModels, Stats, ranks_within
 from parsubset.search.solver import Budget
 from parsubset.solvers.choice import choose_problem
 from parsubset.solvers.problem import Problem
@@ -34,10 +37,12 @@ MOST_CELLS = 200_000_000
 SCOUTING_SECONDS = 2.0
 # Poisson data is clearly overdispersed at this dispersion, if chance is so many errors short of it.
 OVERDISPERSED, STANDARD_ERRORS = 1.5, 4
+# Unless the model with every candidate costs less than this, the table's largest shows that.
+QUICK_FIT = 2e9
 
 
 @method(BestSubsets)
-def best_subsets(design: Design, options: BestSubsets) -> Result:
+def best_subsets(design: Design, options: BestSubsets, earlier: Result | None = None) -> Result:
     """Find the sets of terms that fit best, with proof.
 
     A size counts the coefficients that are estimated, without the intercept. Models are ranked by
@@ -65,17 +70,22 @@ def best_subsets(design: Design, options: BestSubsets) -> Result:
     >>> best_subsets(X, y, top=3).model(size=2).predictors
     ('x1', 'x5')
     """
-    return search(design, options)
+    return as_result(search(design, options, earlier=earlier))
 
 
-def search(design: Design, options: SearchOptions, problem: Problem | None = None) -> Result:
+def search(
+    design: Design,
+    options: SearchOptions,
+    problem: Problem | None = None,
+    earlier: Result | None = None,
+) -> SubsetTable:
     """Reduce; then seed and split; then sweep and merge on the workers."""
     workers = choose_workers(options.client, options.n_jobs)
     stop = Stop(options.time_limit)
     problem = problem or problem_for(design, options)
     planner = Planner(problem.solver(goal_for(problem, options)), options.depth)
-    if options.ridge and "models" in design.cache:  # the best under another penalty
-        planner.incumbents = planner.solver.incumbents_of(design.cache["models"])
+    if earlier:
+        planner.incumbents = planner.solver.incumbents_of(earlier._subsets.found.models)
     checkpoint, watchers = None, []
     if options.checkpoint is not None:
         checkpoint = Checkpoint(
@@ -92,20 +102,33 @@ def search(design: Design, options: SearchOptions, problem: Problem | None = Non
             "no set of terms has one of the sizes asked for and meets the constraints; "
             "check include, groups, exclusive, min_size and max_size"
         )
-    if options.ridge:
-        design.cache["models"] = found.models
-    result = Result.of(design, problem, Request.of(options), found, stats)
+    table = table_of(problem, options, found, stats)
     if options.ridge and options.criterion is not None and len(found.rank):
-        result = _best_of_each_size_by_criterion(result, options)
+        table = _best_of_each_size_by_criterion(table, options)
     if stop.interrupted:
-        raise Interrupted(result)
-    return result
+        raise Interrupted(as_result(table))
+    if len(found.rank) and not _fits_all_quickly(problem):
+        _warn_if_overdispersed(problem, table.columns_at(int(table.sizes.argmax())))
+    return table
+
+
+def table_of(problem: Problem, options: Options, found: RankedModels, stats: Stats) -> SubsetTable:
+    models = problem.design.encoding.recoded(found.models)
+    design = problem.design.snapshot(np.unique(models[models != heaps.ABSENT]))
+    constraints, found = problem.space.constraints, found._replace(models=models)
+    table = SubsetTable(design, Request.of(options), constraints, problem.criteria, found, stats)
+    if design.rows is None and not table.fits_any_model:  # too many cells to keep
+        replace(table, design=problem.design).fits_of(models)
+    return table
+
+
+def as_result(table: SubsetTable) -> Result:
+    return Result(table, weigh_all)
 
 
 def problem_for(design: Design, options: ModelOptions) -> Problem:
     """The problem, after refusing sizes that it cannot have."""
-    family = family_of(options)
-    problem = choose_problem(design, family, options.ridge, options.max_size)
+    problem = choose_problem(design, options.ridge, options.max_size)
     criteria, rank = problem.criteria, problem.space.rank
     if options.min_size > rank:
         raise InputError(
@@ -116,19 +139,56 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
         raise InputError(
             f"max_size is {options.max_size}, but {criteria.forced} columns must be included"
         )
-    room = design.n - rank - 1
-    by_chance = 1 + STANDARD_ERRORS * (2 / max(room, 1)) ** 0.5
-    if (
-        family.name == "poisson"
-        and criteria.dispersion > max(OVERDISPERSED, by_chance)
-        and design.is_whole
-    ):
-        warnings.warn(
-            f"the counts vary {criteria.dispersion:.3g} times as much as Poisson counts would, "
-            "so the criteria will choose too many predictors; use family='quasipoisson'",
-            stacklevel=6,
-        )
+    if design.is_whole and not options.ridge:
+        _refuse_determined_terms(problem)
+    if _fits_all_quickly(problem):
+        _warn_if_overdispersed(problem, None)
     return problem
+
+
+def _refuse_determined_terms(problem: Problem) -> None:
+    """Their effects would be arbitrary. A term that another needs is no concern."""
+    design, rules = problem.design, problem.space.constraints
+    asked = set(rules.term_of[list(design.rules.include)].tolist()) - set(rules.needed_by)
+    if (problem.space.independent and problem.space.live.all()) or len(rules.forced) < 2:
+        return
+    columns = np.flatnonzero(rules.columns_of(rules.forced))
+    span, owners = design.only(columns).reduction.span, rules.term_of[columns]
+    involved = {j for column, sources in span.dependencies.items() for j in (column, *sources)}
+    for term in sorted(asked & set(owners[sorted(involved)].tolist())):
+        others = np.flatnonzero(owners != term)
+        spanned = basis(span.r[:, [*others, -1]], span.tolerance[others])
+        if (
+            len(spanned) == len(span.basis) < design.n - design.intercept
+            and span.varies[owners == term].any()
+        ):
+            names = design.encoding.term_names(rules.term_of, design.rules.labels)
+            rivals = [names[other] for other in sorted(set(owners[sorted(involved)]) - {term})]
+            raise InputError(
+                f"include has {names[term]!r}, which is determined by {listed(rivals)}, so it has "
+                "no effect of its own to estimate; leave one of them out"
+            )
+
+
+def _fits_all_quickly(problem: Problem) -> bool:
+    k = problem.space.k
+    return k < problem.design.n and problem.fit_cost(k) < QUICK_FIT
+
+
+def _warn_if_overdispersed(problem: Problem, columns: Ints | None) -> None:
+    """By a model's dispersion; by default, that of the one with every candidate."""
+    design = problem.design
+    if not (design.family.if_overdispersed and design.is_whole):
+        return
+    if columns is not None:
+        columns = columns[design.only(columns).reduction.span.basis] if len(columns) else columns
+    room = design.n - 1 - (problem.space.rank if columns is None else len(columns))
+    by_chance = 1 + STANDARD_ERRORS * (2 / max(room, 1)) ** 0.5
+    if (dispersion := problem.dispersion(columns)) > max(OVERDISPERSED, by_chance):
+        warn(
+            f"the counts vary {dispersion:.3g} times as much as the family allows, so the criteria "
+            f"will choose too many predictors; {design.family.if_overdispersed}"
+        )
 
 
 def goal_for(problem: Problem, options: SearchOptions) -> Goal:
@@ -155,11 +215,11 @@ def goal_for(problem: Problem, options: SearchOptions) -> Goal:
     return goal
 
 
-def _best_of_each_size_by_criterion(result: Result, options: Any) -> Result:
+def _best_of_each_size_by_criterion(result: SubsetTable, options: Any) -> SubsetTable:
     """Under a ridge penalty the objective finds each size's models. The criterion orders them."""
-    rows = replace(
-        result, source=replace(result.source, request=result.request._replace(criterion=None))
-    ).leaders(options.criterion)
+    rows = replace(result, request=result.request._replace(criterion=None)).leaders(
+        options.criterion
+    )
     rows = rows[: options.top]
     found = result.found.take(rows)
     settled = result.stats.finished and result.found.proven.all()

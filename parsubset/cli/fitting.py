@@ -81,7 +81,7 @@ def search(stepwise: str | None, **options: Any) -> None:
     )
     run = _fit("stepwise" if stepwise else "best_subsets", options, in_blocks=not needs_rows)
     run.deliver(run.found.table, outputs, as_json=not outputs.ends_in(".csv"))
-    run.finish(run.fit.names, bool(run.fit.shortfall or getattr(run.found, "unfinished", 0)))
+    run.finish(run.fit.names, bool(run.fit._shortfall or getattr(run.found, "unfinished", 0)))
 
 
 @click.command(short_help="Give p-values and intervals that hold after selection.")
@@ -146,7 +146,7 @@ def path(method: str, coef: bool, **options: Any) -> None:
     run = _fit(method, options)
     frame = _coefficients(run.fit) if coef else run.found.table
     run.deliver(frame, outputs, as_json=outputs.ends_in(".json"))
-    if outputs.form == "table" and (run.fit.tuning or run.fit.criterion):
+    if outputs.form == "table" and (run.fit._tuning or run.fit.criterion):
         print_text(f"\n{run.fit.best()}")
     run.finish(run.fit.names)
 
@@ -176,7 +176,7 @@ def compare(**options: Any) -> None:
     outputs = Outputs.taken_from(options)
     run = Run.of(parsubset.compare, options)
     run.deliver(run.found.table, outputs)
-    run.finish(run.found.training.encoding.names, not run.found.table["optimum_proven"].all())
+    run.finish(run.found._design.encoding.names, not run.found.table["optimum_proven"].all())
 
 
 def _refuse(options: dict[str, Any], names: Iterable[str], cause: str) -> None:
@@ -198,6 +198,6 @@ def _coefficients(fitted: Any) -> Any:
     frame = fitted.coef.copy()
     if frame.columns.nlevels > 1:
         frame = frame.rename_axis(columns=["output", None]).stack("output", future_stack=True)
-    if fitted.training.family.has_intercept:
+    if fitted._design.family.has_intercept:
         frame.insert(0, "Intercept", fitted.intercept.to_numpy().ravel(), allow_duplicates=True)
     return frame.reset_index(allow_duplicates=True)

@@ -57,7 +57,7 @@ def print_found(found: Any, frame: Any, form: str) -> None:
     """Its readable page; or the frame as CSV, with the page's heading and notes as a notice."""
     if form == "csv":
         write(as_csv(frame))
-        notice(found.page().remarks())
+        notice(found._page().remarks())
     else:
         print_text(found)
 

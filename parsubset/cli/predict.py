@@ -31,6 +31,7 @@ MOST_NAMES = 200  # in the notice of which model predicts
 @click.option("--level", type=float, metavar="SHARE", help="Of --interval. [default: 0.95]")
 @click.option("--id", "carried", multiple=True, metavar="COLUMN", help="Copy it out. Repeatable.")
 @shared.output_option("Write the CSV here.")
+@shared.data_option
 @shared.file_options
 def predict(
     saved: Path,
@@ -44,7 +45,7 @@ def predict(
 
     Columns are matched by name, and only the model's are needed. A row with a gap gives NaN. The
     default model is the best by the search's criterion or cross-validation, or else by BIC; by
-    EBIC when the candidates outnumber half the rows.
+    EBICc when the candidates outnumber half the rows.
 
     \b
       parsubset predict result.json new.csv --best bic
@@ -58,8 +59,9 @@ def predict(
         raise click.UsageError("--level needs --interval")
     if average and "interval" in how:
         raise click.UsageError("--interval is for one model, so it cannot be used with --average")
-    check_outputs([saved, file], output=output)
-    _, fit = load(saved, {}, choice.rule)
+    check_outputs([saved, file, options["data"]], output=output)
+    _, fit = load(saved, dict(options), choice.rule)
+    del options["data"]
     rows = read_file(file, options, keep_empty=True, text=carried)
     if absent := [name for name in carried if name not in rows]:
         raise InputError(f"--id {absent[0]!r} is not a column of '{file}'")
@@ -84,10 +86,12 @@ def predict(
 
 
 def _by_one_model(fit: Any, choice: Choice, rows: Any, how: dict[str, Any]) -> Any:
+    from parsubset.report.headings import subject
+
     if "interval" in how:
         require_search(fit, "--interval")
     model = choice.model_in(fit)
     values = model.predict(rows, **how)
     names = joined(model.predictors, MOST_NAMES)
-    notice(f"Model of size {model.size} for {fit.training.subject()}: {names}")
+    notice(f"Model of size {model.size} for {subject(fit._design)}: {names}")
     return values

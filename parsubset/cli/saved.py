@@ -21,7 +21,7 @@ choice_options = shared.together(
         "--best",
         type=shared.word_or_number,
         metavar="CRITERION",
-        help="The best model by aic, aicc, bic, ebic, cp, adj_r2 or a penalty; after a "
+        help="The best model by aic, aicc, bic, ebic, ebicc, cp, adj_r2 or a penalty; after a "
         "cross-validation, by min or 1se.",
     ),
     click.option("--top", type=shared.POSITIVE, metavar="N", help="Weigh only the N best models."),
@@ -67,7 +67,7 @@ class Choice(NamedTuple):
             return fit.model_at(self.row)
         if self.criterion is not None:
             require_search(fit, f"--best {self.best}")
-        elif not (is_search(fit) or fit.tuning or fit.criterion):
+        elif not (is_search(fit) or fit._tuning or fit.criterion):
             raise InputError("this path has chosen no model; give --row, or cross-validate it")
         return fit.best(self.best)
 

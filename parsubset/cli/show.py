@@ -104,7 +104,7 @@ def _print_model(model: Any, form: str) -> None:
     frame = pd.DataFrame(model.coef).rename_axis("predictor")
     if is_subset and not model.ridge:
         frame = frame.join([model.stderr, model.pvalues, model.conf_int()])
-    if is_subset and model.training.family.ratio:
+    if is_subset and model._design.family.ratio:
         frame = frame.join(
             model.ratios().rename(columns={"low": "ratio_low", "high": "ratio_high"})
         )
@@ -113,7 +113,7 @@ def _print_model(model: Any, form: str) -> None:
 
 def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: str) -> None:
     """The ranking, the average or the importance."""
-    from parsubset.results import description
+    from parsubset.report import description
 
     if view == "ranking":
         frame = result.ranking(choice.criterion).rename_axis("row")
@@ -125,7 +125,7 @@ def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: st
     if form == "csv":
         write(as_csv(frame, index=True))
         return
-    heading, notes = description.of_weighing(result, view, choice.criterion, choice.top)
+    heading, notes = description.of_weighing(result._subsets, view, choice.criterion, choice.top)
     if len(frame) > MOST_ROWS and view != "average":
         notes.append(f"Showing the leading {MOST_ROWS} of {len(frame):,} rows; CSV has all.")
         frame = frame.head(MOST_ROWS)
@@ -138,7 +138,7 @@ def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: st
 def _drawing(found: Any, fit: Any, choice: Choice, kind: str | None) -> Callable[[], Any]:
     """By default, what the command that saved the file would have drawn."""
     if kind is None and choice.criterion is None:
-        if found is fit and fit.tuning:
+        if found is fit and fit._tuning:
             return partial(fit.plot, "validation")
         return found.plot
     if not is_search(fit):

@@ -1,5 +1,7 @@
 """Products of long columns, each given by its address. Lengths are multiples of `PADDING`."""
 
+from parsubset.arrays import Floats
+from parsubset.compiled.memory import aligned
 from parsubset.compiled.native import Indices, Row, compiled, vectorised
 from parsubset.compiled.rows import dot, fill, row_at
 from parsubset.compiled.simd import LANES, load, splat, store
@@ -11,6 +13,14 @@ BLOCK = 1024
 
 def padded(count: int) -> int:
     return -(-count // PADDING) * PADDING
+
+
+def with_padding(values: Floats) -> Floats:
+    """A row, or each of a table's, as a column for these functions."""
+    count = values.shape[-1]
+    table = aligned((values.size // max(count, 1), padded(count)))
+    table[:, :count] = values
+    return table.reshape(*values.shape[:-1], padded(count))
 
 
 @vectorised

@@ -18,16 +18,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Where the compiled code that several solvers call is kept.
 SHARED_FOLDERS = [
     Path(__file__).parents[1] / name
-    for name in ("compiled", "families", "search", "solvers/perspective", "solvers/newton")
+    for name in ("compiled", "families", "search", "fitting", "solvers/perspective", "solvers")
 ]
+_CALLBACKS: list[Any] = []  # their code must outlive its callers
 
 
-def cached(function: Function) -> Function:
+def cached(function: Function, from_c: bool = False) -> Function:
     """Compile a function that Python calls. It runs without the GIL, and is kept on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=not from_c)(function)
     if folder := _cache_folder(Path(function.__code__.co_filename).parent):
         numba_internals.cache_in(folder, compiled)
     return compiled
+
+
+def callback(function: Callable[[int, int], float]) -> int:
+    """The address at which any kernel can call a function, without being compiled again."""
+    dispatcher = cached(function, from_c=True)
+    _CALLBACKS.append(dispatcher)
+    compile_now(dispatcher, "float64(int64, int64)")
+    return numba_internals.c_address(dispatcher)
 
 
 def compile_now(function: Any, signature: str) -> None:

@@ -74,3 +74,7 @@ class Record:
             block = np.frombuffer(mmap.mmap(-1, 8 * REUSED_DOUBLES, access=mmap.ACCESS_COPY))
         weakref.finalize(self, _free_blocks.append, block)
         return block
+
+
+def addresses_of(rows: Floats) -> np.ndarray:
+    return rows.ctypes.data + rows.strides[0] * np.arange(len(rows))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import (
     intrinsic,
@@ -106,6 +107,13 @@ class Struct:
         )
 
 
+class Meter(Struct):
+    """Compiled code sees neither clock nor signal, so it counts its work and watches a flag."""
+
+    work: int  # roughly in vector operations
+    abandoned: bool  # set by another thread; long loops then end early, with no valid result
+
+
 def opener(struct: type[Item]) -> Callable[[int], Item]:
     """A compiled function that gives the record, or the pointer, at an address."""
 
@@ -127,6 +135,17 @@ def address_of(_: Any, pointer: Any) -> Any:
         return builder.ptrtoint(args[0], context.get_value_type(types.int64))
 
     return types.int64(pointer), emit
+
+
+@intrinsic
+def call_at(_: Any, function: Any, address: Any, task: Any) -> Any:
+    """Call a function of `jit.callback` by its address."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.IntType(64)] * 2)
+        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
+
+    return types.float64(types.int64, types.int64, types.int64), emit
 
 
 numba_internals.type_attributes(_StructType, lambda struct, name: _FIELDS[struct].get(name))

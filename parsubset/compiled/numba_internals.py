@@ -141,6 +141,12 @@ def cache_in(folder: Path, dispatcher: Any) -> None:
         dispatcher._cache = CheckedCache(dispatcher.py_func, folder)
 
 
+def c_address(dispatcher: Any) -> int:
+    """Where C can call a function that has been compiled for one signature."""
+    (result,) = dispatcher.overloads.values()
+    return result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
+
+
 def cache_homes() -> list[str]:
     """The folder in NUMBA_CACHE_DIR, if that is set, and the user's cache folder."""
     return [*filter(None, [numba.config.CACHE_DIR]), user_cache_dir("parsubset", False)]

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from parsubset.compiled.native import NUMBA_TYPES, ROW
+from parsubset.compiled.native import NUMBA_TYPES, ROW, inlined
 
 LANES = 8
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -40,7 +40,6 @@ else:
 
 
 NUMBA_TYPES[Vector] = _VECTOR = _VectorType("float64x8")
-NUMBA_TYPES[tuple[Vector, Vector, Vector]] = types.UniTuple(_VECTOR, 3)
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -139,6 +138,19 @@ def power_of_two(builder: Any, value: Any) -> Any:
     whole = _LANE_NUMBERS.type
     exponent = builder.add(builder.bitcast(value, whole), whole([1023] * LANES))
     return builder.bitcast(builder.shl(exponent, whole([52] * LANES)), _DOUBLES)
+
+
+@_instruction(_VECTOR, _VECTOR)
+def exponent_of(builder: Any, value: Any) -> Any:
+    """The whole part of each positive lane's logarithm to base 2."""
+    whole = _LANE_NUMBERS.type
+    biased = builder.lshr(builder.bitcast(value, whole), whole([52] * LANES))
+    return builder.sitofp(builder.sub(biased, whole([1023] * LANES)), _DOUBLES)
+
+
+@inlined
+def absolute(value: Vector) -> Vector:
+    return larger(value, 0.0 - value)
 
 
 @_instruction(_INT, _VECTOR, _VECTOR)

@@ -2,12 +2,14 @@
 
 import math
 import sys
-from collections.abc import Callable
+from functools import cache
 from types import FunctionType
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
-from parsubset.compiled.native import compiled, inlined
-from parsubset.compiled.simd import Vector, if_below, larger, power_of_two, smaller
+from numba.types import UniTuple
+
+from parsubset.compiled.native import NUMBA_TYPES, compiled, inlined
+from parsubset.compiled.simd import Vector, exponent_of, if_below, larger, power_of_two, smaller
 
 LARGEST_EXPONENT = 700.0
 # Adding this rounds a number to a whole one, which its last bits then hold.
@@ -50,18 +52,35 @@ def log1p(x: Vector) -> Vector:
 
 
 @inlined
+def log(x: Vector) -> Vector:
+    """For positive x."""
+    twos = exponent_of(x)
+    return twos * LOG_2 + log1p(x * power_of_two(ROUNDER - twos) - 1.0)
+
+
+@inlined
 def heaviside(x: Vector, at_zero: float) -> Vector:
     return if_below(x, 0.0, 0.0, if_below(0.0, x, 1.0, at_zero))
+
+
+@inlined
+def where(flag: Vector, then: Vector, otherwise: Vector) -> Vector:
+    return if_below(0.0, flag, then, otherwise)
 
 
 maximum = larger
 
 
-def for_vectors(formula: Callable[..., Any]) -> Any:
-    """A NumPy function from three arrays to three, compiled with this module in NumPy's place."""
-    twin = FunctionType(
-        formula.__code__, {"np": sys.modules[__name__], "__name__": formula.__module__}
-    )
-    return compiled(
-        twin, inline=True, kinds=(Vector, Vector, Vector, tuple[Vector, Vector, Vector])
-    )
+@cache
+def for_vectors(formula: Any) -> Any:
+    """A NumPy function from arrays to a tuple of them, compiled with this module in NumPy's place.
+
+    It may use its module's constants, and call other such functions.
+    """
+    used = formula.__globals__.keys() & formula.__code__.co_names
+    names = {name: formula.__globals__[name] for name in used} | {"np": sys.modules[__name__]}
+    names |= {name: for_vectors(value) for name, value in names.items() if callable(value)}
+    twin = FunctionType(formula.__code__, names | {"__name__": formula.__module__})
+    result = get_type_hints(formula)["return"]
+    NUMBA_TYPES[result] = UniTuple(NUMBA_TYPES[Vector], len(get_args(result)))
+    return compiled(twin, inline=True, kinds=(*[Vector] * formula.__code__.co_argcount, result))

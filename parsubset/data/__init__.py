@@ -1,1 +1,1 @@
-"""From arrays, frames, formulas and files to one checked design, and then to R."""
+"""Cells, formulas and terms; the response; and the reduction of rows to R."""

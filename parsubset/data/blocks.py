@@ -1,18 +1,19 @@
 """The rows of a problem as one or more blocks, and the rule for which rows count."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
-from parsubset.data.table import CellError, Table
+from parsubset.data.table import CellError, Table, leave_out
 from parsubset.errors import InputError
 from parsubset.io.files import FileBlocks
 
 T = TypeVar("T")
+MOST_BLAMED = 5
 
 
 class Roles(NamedTuple):
@@ -33,6 +34,17 @@ class Complete(NamedTuple):
     keep: Bools
     dropped: int  # rows with a gap
     gaps: Counter[str]  # by column
+    given_y: Table  # with the other rows too
+
+    def blame(self) -> str:
+        return blame(self.gaps, [name for name in self.gaps if name in self.x.position])
+
+
+def blame(gaps: Counter[str], predictors: Collection[str]) -> str:
+    """Which columns cost the most rows."""
+    worst = sorted(gaps, key=lambda name: (-gaps[name], name))[:MOST_BLAMED]
+    text = "the most gaps are in " + ", ".join(f"{name!r} ({gaps[name]:,})" for name in worst)
+    return text + (f"; to keep those rows, {leave_out(worst[0])}" if worst[0] in predictors else "")
 
 
 class Block:
@@ -78,7 +90,7 @@ class Block:
         if self.offset:
             offset = self.offset.take(keep).numbers(self.offset.names)[:, 0]
         x, y = self.x.take(keep), self.y.take(keep)
-        return Complete(x, y, weights, offset, keep, dropped, +counts)
+        return Complete(x, y, weights, offset, keep, dropped, +counts, self.y)
 
 
 def _as_table(data: Any, role: str) -> Table:

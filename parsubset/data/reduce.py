@@ -6,7 +6,7 @@ and on a cluster all take the same steps.
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -46,6 +46,18 @@ class Reduction:
         """The RSS at or below which a fit is exact: the response depends on the subset."""
         return float(self.tolerance[-1]) ** 2
 
+    @property
+    def variance(self) -> float:
+        """The residual variance with every predictor; NaN if that leaves no residual."""
+        room, residual = self.n - self.intercept - len(self.span.basis), self.span.residual
+        return residual / room if room > 0 and residual > self.exact_level else np.nan
+
+    def only(self, columns: Ints) -> "Reduction":
+        """Of these predictors."""
+        kept = np.append(columns, -1)
+        vectors = {name: getattr(self, name)[kept] for name in ("means", "scales", "tolerance")}
+        return replace(self, r=_upper(self.r[:, kept]), **vectors)
+
     def spreads(self, columns: Ints) -> Floats:
         """Their standard deviations."""
         return self.scales[columns] / np.sqrt(self.total_weight)
@@ -60,13 +72,6 @@ class Triangle(NamedTuple):
     n: int
     weight: float
     log_weights: float
-
-    def only(self, columns: Ints) -> "Triangle":
-        """Of these predictors."""
-        kept = np.append(columns, -1)
-        return self._replace(
-            r=_upper(self.r[:, kept]), origin=self.origin[kept], offset=self.offset[kept]
-        )
 
 
 def reduce(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Reduction:

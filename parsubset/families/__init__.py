@@ -1,1 +1,1 @@
-"""Each loss, once, for searches and paths."""
+"""A file for each family, with all that is particular to it."""

@@ -1,79 +1,170 @@
-"""The contract of a family: how its response is read, and its loss."""
+"""The contract of a family. Nothing outside this folder asks which family it has.
+
+η is the linear predictor with its offset, and has the outputs on its last axis.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
+from parsubset.data.blocks import Complete
+from parsubset.data.response import Response, numbers
+from parsubset.data.sample import Sample
+from parsubset.families.timeline import Timeline
 
+# What a row's formula gives: half the deviance, its negative gradient in η, its curvature, and the
+# curvature that the model expects, which is what standard errors go by.
+Row = tuple[Any, Any, Any, Any]
+# A row's loss as two Poisson terms: the first one's share of the curvature, the rate at which its
+# mean falls with η, and that at which the second's rises. docs/algorithm.md derives the chord.
+Chord = tuple[Any, Any, Any]
 # From the positions of some rows to η [row, model, output].
 Predictor = Callable[[Ints], Floats]
+# What `Family.read` gives: the response with its labels, and the fields of `Sample` that it fills.
+Reading = tuple[Response, dict[str, Any]]
 
 
-class Derivatives(NamedTuple):
-    """A loss at one linear predictor η [row, output]."""
+class Layout(NamedTuple):
+    """The rows that Newton's method fits. Each of the sample's may give several, or none."""
 
-    deviance: float
-    residual: Floats  # weighted; minus the gradient of half the deviance
-    variance: Floats | None  # weighted; the curvature, if rows and outputs are not coupled
+    source: Ints  # the sample's row behind each
+    y: Floats
+    known: Floats  # what the row's formula needs beside y, and need not work out each time
+    mass: Floats  # of mean 1 in the sample
+    offset: Floats
+    loadings: Floats  # [output, row]: a predictor times this is that output's column
+    intercepts: Floats  # [intercept, row]: the columns that every model has
+    start: Floats  # their coefficients, at or near the null model
+    unit: float  # the deviance is unit·loss + shift
+    shift: float = 0.0
+    rounding: float = 0.0  # the size of the terms that cancel in the loss
+    slope_unit: float = 1.0  # the size of a residual, where that is far from 1
+    timeline: Timeline | None = None  # the risk sets, if the loss couples the rows
+    centre: float = 0.0  # η in the data's units is centre + scale·η
+    scale: float = 1.0
+    contrasts: Floats | None = None  # turns the outputs' coefficients into those reported
 
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """η has the offset in it, and the outputs on its last axis."""
+    """The defaults suit one column of numbers, with one linear predictor."""
 
-    name: str
-    response: str  # how `prepare` reads it
-    ratio: str = ""  # what the exponential of a coefficient is called
-    quasi: bool = False  # whether a dispersion is estimated beside a likelihood
-    linear: bool = False  # whether the deviance is the squared error
-    has_intercept: bool = True
+    name: ClassVar[str]
+    title: ClassVar[str]  # "models were fitted by ..."
+    ratio: ClassVar[str] = ""  # what the exponential of a coefficient is called
+    loss_name: ClassVar[str] = "deviance"
+    error_name: ClassVar[str] = "mean deviance"  # of the held-out loss
+
+    widths: ClassVar[tuple[int, float]] = (1, 1)  # the fewest and most columns of the response
+    wanted: ClassVar[str] = "one column"
+    pairing: ClassVar[str | None] = None  # the call by which a formula gives several
+    takes_offset: ClassVar[bool] = True
+    takes_strata: ClassVar[bool] = False
+
+    linear: ClassVar[bool] = False  # whether the loss is the squared error
+    reduces: ClassVar[bool] = False  # whether R of [X y] gives every fit
+    has_intercept: ClassVar[bool] = True
+    quasi: ClassVar[bool] = False  # whether criteria divide the deviance by a dispersion
+    estimates_dispersion: ClassVar[bool] = False
+    if_overdispersed: ClassVar[str] = (
+        ""  # advice, if the dispersion is taken to be 1 and may not be
+    )
 
     @property
-    def loss_name(self) -> str:
-        return "rss" if self.linear else "deviance"
+    def parameter(self) -> float:
+        """A number for the row's formula."""
+        return 0.0
 
     @property
-    def error_name(self) -> str:
-        """Of the held-out loss."""
-        return "mean squared error" if self.linear else "mean deviance"
+    def extra_parameters(self) -> int:
+        """Those that criteria count beside the coefficients."""
+        return 0
+
+    # The response
+
+    def read(self, response: Response, rows: Complete) -> Reading:
+        return response, {"y": numbers(response.variables[0], rows.y)}
+
+    def has_event(self, response: Response) -> bool:
+        """Whether the response has been read as two labels, of which one counts as 1."""
+        return False
+
+    def check(self, sample: Sample, response: Response) -> None:
+        """Refuse rows that leave nothing to fit."""
+        if (sample.y == sample.y[0]).all():
+            raise response.constant(sample.n)
+
+    def outputs(self, response: Response) -> tuple[Any, ...]:
+        """The classes or responses that η has a column for."""
+        return response.names[:1]
+
+    def comparable(self, sample: Sample) -> tuple[Ints, Ints] | None:
+        """If the loss sees only differences within sets of rows: those rows, and their sets."""
+        return None
+
+    def single_events(self, sample: Sample) -> Floats | None:
+        """If each row is one case of a class or an event, those. Folds share them out evenly."""
+        return None
+
+    # The fit
+
+    @abstractmethod
+    def lay_out(self, sample: Sample, response: Response, intercept: bool) -> Layout: ...
+
+    @staticmethod
+    def row(y: Any, known: Any, eta: Any, parameter: Any) -> Row:
+        """NumPy code that also compiles for short vectors. Risk sets take its place."""
+        raise NotImplementedError
+
+    @staticmethod
+    def chord(y: Any, known: Any, eta: Any, parameter: Any) -> Chord:
+        """As `row`. By default there is one term, whose mean is exp η."""
+        return 0.0 * eta + 1.0, 0.0 * eta + 1.0, 0.0 * eta
 
     @abstractmethod
     def mean(self, eta: Floats) -> Floats:
         """The inverse link."""
 
     @abstractmethod
-    def derivatives(self, design: Design, eta: Floats) -> Derivatives: ...
+    def residuals(self, sample: Sample, eta: Floats) -> tuple[Floats, Floats]:
+        """The response less its mean, and its variance at a dispersion of 1."""
 
     @abstractmethod
-    def held_out(self, design: Design, train: Ints, test: Ints, eta: Predictor) -> Floats:
+    def scores(self, sample: Sample, eta: Floats, x: Floats) -> Floats:
+        """[row, coefficient]: the rows' parts of the gradient, in the intercepts and then x."""
+
+    @abstractmethod
+    def held_out(self, sample: Sample, train: Ints, test: Ints, eta: Predictor) -> Floats:
         """[test row, model]: each row's weighted deviance; or one total, if rows are coupled."""
 
-    def hessian(self, design: Design, eta: Floats, x: Floats, outputs: Ints) -> Floats:
-        """Of half the deviance, in the coefficients of these columns on these outputs."""
+    def hessian(self, layout: Layout, eta: Floats, x: Floats, outputs: Ints) -> Floats:
+        """For a path whose rows are coupled: in the coefficients of columns on these outputs."""
         raise NotImplementedError
 
-    def outputs(self, design: Design) -> tuple:
-        """The classes or responses that η has a column for."""
-        return design.response.names[:1]
+    # The criteria
 
-    def check(self, design: Design) -> None:
-        """Refuse rows that leave nothing to fit."""
-        if (design.y == design.y[0]).all():
-            raise design.constant_response()
+    def sample_size(self, sample: Sample) -> int:
+        """The n of the criteria."""
+        return sample.n
 
-    def null_intercept(self, design: Design) -> Floats:
-        """Where Newton's method starts."""
-        return np.zeros(len(self.outputs(design)))
-
-    def likelihood_constant(self, design: Design) -> float:
+    def likelihood_constant(self, sample: Sample) -> float:
         """−2·log-likelihood less the deviance."""
         return 0.0
 
-    def sample_size(self, design: Design) -> int:
-        """The n of the criteria."""
-        return design.n
+    # Other tools
+
+    def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
+        """The same fit in statsmodels, of a frame x that has any intercept."""
+        raise NotImplementedError
+
+
+def mean_mass(sample: Sample) -> float:
+    return 1.0 if sample.weights is None else float(sample.weights.mean())
+
+
+def with_ones(x: Floats) -> Floats:
+    return np.column_stack([np.ones(len(x)), x])

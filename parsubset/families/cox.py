@@ -1,143 +1,202 @@
 """Cox's proportional hazards, with Efron's ties. y holds the times and the events."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
+from parsubset.data.blocks import Complete
+from parsubset.data.response import Response, events, not_negative
+from parsubset.data.sample import Sample
+from parsubset.data.table import Table, listed
+from parsubset.data.variables import Variable, meaning
 from parsubset.errors import InputError
-from parsubset.families.base import Derivatives, Family, Predictor
+from parsubset.families.base import Family, Layout, Predictor, Reading, mean_mass
+from parsubset.families.timeline import Timeline
+
+TIME, EVENT = 0, 1
+# Times this close, as a share of their mean, differ only by rounding. coxph has the same.
+SAME_TIME = float(np.sqrt(np.finfo(float).eps))
+ANSWERS = {"no": 0, "n": 0, "f": 0, "yes": 1, "y": 1, "t": 1}
 
 
-class Timeline(NamedTuple):
-    """The rows that are at risk at some event, in the order and blocks of `risk_sets`."""
+def timeline_of(sample: Sample) -> Timeline:
+    time, event = sample.y.T
+    return Timeline.of(time, event, sample.mass / mean_mass(sample), sample.strata)
 
-    order: Ints
-    edges: Ints
-    carried: Floats
-    mass: Floats
-    event_mass: Floats
-    fraction: Floats
-    tied_mass: Floats
-    saturated: float
 
-    @classmethod
-    def of(cls, design: Design, mass: Floats, rows: Ints | None = None) -> "Timeline":
-        (time, event) = design.y.T
-        strata = np.zeros(design.n, int) if design.strata is None else design.strata
-        order = design.at_risk(np.arange(design.n) if rows is None else rows)
-        order = order[np.lexsort([event[order], -time[order], strata[order]])]
-        time = time[order]
-        event = event[order] > 0
-        strata = strata[order]
-        mass = mass[order]
-        continues = (event[1:] & (time[1:] == time[:-1]) & (strata[1:] == strata[:-1]))[
-            : len(order)
-        ]
-        ends = np.flatnonzero(event & ~np.append(continues, False)[: len(order)]) + 1
-        starts, before = np.append(0, ends), np.append(0, event.cumsum()[ends - 1])
-        ties = np.diff(before)
-        block = np.repeat(np.arange(len(ends)), ties)
-        fraction = (np.arange(len(block)) - before[block] + 1) / ties[block]
-        total = np.bincount(block, mass[event])[block]
-        return cls(
-            order,
-            np.column_stack([starts, np.append(ends - ties, 0), before]).ravel(),
-            np.append(0.0, np.diff(strata[starts[:-1]]) == 0),
-            mass,
-            mass * event,
-            fraction,
-            total / ties[block],
-            float(total / ties[block] @ np.log(fraction * total)),
-        )
+def risks_at(line: Timeline, eta: Floats) -> Any:
+    from parsubset.families.risks import Risks  # imports Numba
 
-    def record(self, columns: int) -> Any:
-        """A `RiskSets` with room for the sums of so many columns."""
-        from parsubset.compiled.columns import padded
-        from parsubset.compiled.memory import Record
-        from parsubset.families.risk_sets import RiskSets
-
-        length = padded(len(self.order))
-        events = padded(len(self.fraction))
-        record = Record(RiskSets)
-        record.allocate(
-            dict.fromkeys(["risk", "scaled", "mass", "event_mass"], length)
-            | dict.fromkeys(["decay", "totals", "per_event"], events)
-            | {"event_columns": columns * events},
-            {},
-        )
-        record.arrays["mass"][: len(self.mass)] = self.mass
-        record.arrays["event_mass"][: len(self.mass)] = self.event_mass
-        record.arrays["sums"] = record.arrays["event_columns"]
-        record.set(event_columns=record.fields["event_columns"] + 8 * events * np.arange(columns))
-        record.set(length=length, event_length=events, blocks=len(self.edges) // 3 - 1)
-        record.set(
-            **{
-                name: getattr(self, name)
-                for name in ("edges", "carried", "fraction", "tied_mass", "saturated")
-            }
-        )
-        return record
-
-    def at(self, eta: Floats, x: Floats) -> tuple[float, Floats, Floats]:
-        """The deviance, each row's residual, and the Hessian in these columns."""
-        from parsubset.compiled.memory import stride_for
-        from parsubset.families.risk_sets import derivatives
-
-        (n, count), used = x.shape, len(self.order)
-        record, stride = self.record(count), stride_for(count)
-        vectors = np.zeros((4 + count, record.fields["length"]))
-        hessian = np.empty((count + 2, stride))
-        residual = np.zeros(n)
-        vectors[0, :used], vectors[3], vectors[4:, :used] = eta[self.order], 1, x[self.order].T
-        addresses = vectors.ctypes.data + vectors.strides[0] * np.arange(len(vectors))
-        loss = derivatives(
-            record.address, addresses.ctypes.data, count, hessian.ctypes.data, stride
-        )
-        residual[self.order] = vectors[1, :used]
-        return 2 * (loss + self.saturated), residual, hessian[:count, :count]
+    return Risks(line, eta)
 
 
 class Cox(Family):
     """The deviance is −2 times the log partial likelihood."""
 
+    name = "cox"
+    title = "Cox regression with Efron's method for ties"
+    ratio = "hazard ratio"
+    widths = (1, 2)
+    wanted = "a time and an event, as in Surv(time, event)"
+    pairing = "Surv"
+    takes_strata = True
+    has_intercept = False
+
+    def read(self, response: Response, rows: Complete) -> Reading:
+        if len(response.variables) == 1:
+            if response.pairing is None:
+                raise InputError(f"the response must be {self.wanted}, but it has 1 column")
+            event = np.ones(rows.y.size)
+        else:
+            first, second = response.variables
+            if first.cells(rows.y).dtype.kind == "b":  # as scikit-survival has them
+                response = replace(response, variables=(second, first))
+            event, label = _status(response.variables[-1], rows.y, response.event)
+            response = replace(response, event=label)
+            _refuse_lost_censoring(response.variables[-1], rows, event)
+        time = _tied(_times(response.variables[0], rows.y))
+        return response, {"y": np.column_stack([time, event])}
+
+    def has_event(self, response: Response) -> bool:
+        return len(response.variables) > 1
+
+    def check(self, sample: Sample, response: Response) -> None:
+        if not sample.y[:, EVENT].any():
+            raise InputError(f"{response.names[-1]!r} has no events in the {sample.n:,} rows used")
+
+    def comparable(self, sample: Sample) -> tuple[Ints, Ints]:
+        line = timeline_of(sample)
+        return line.order, line.strata
+
+    def single_events(self, sample: Sample) -> Floats:
+        return sample.y[:, EVENT]
+
+    def sample_size(self, sample: Sample) -> int:
+        return int(sample.y[:, EVENT].sum())
+
+    def lay_out(self, sample: Sample, response: Response, intercept: bool) -> Layout:
+        line, unit = timeline_of(sample), mean_mass(sample)
+        zeros = np.zeros(len(line.order))
+        return Layout(
+            source=line.order,
+            y=zeros,
+            known=zeros,
+            mass=line.mass,
+            offset=sample.offsets[line.order],
+            loadings=zeros[None] + 1,
+            intercepts=np.empty((0, len(zeros))),
+            start=np.empty(0),
+            unit=unit,
+            shift=2 * unit * (line.saturated + float(line.tied_mass.sum() * np.log(unit))),
+            rounding=float(np.linalg.norm(line.tied_mass)),
+            timeline=line,
+        )
+
     def mean(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.exp(eta)
 
-    def derivatives(self, design: Design, eta: Floats) -> Derivatives:
-        deviance, residual, _ = _timeline(design).at(eta[:, 0], eta[:, :0])
-        return Derivatives(deviance, residual[:, None], None)
+    def residuals(self, sample: Sample, eta: Floats) -> tuple[Floats, Floats]:
+        """Martingale residuals, whose variance is the expected number of events."""
+        line, expected = timeline_of(sample), np.zeros(sample.n)
+        expected[line.order] = risks_at(line, eta[line.order, 0]).expected / line.mass
+        return sample.y[:, EVENT] - expected, expected
 
-    def hessian(self, design: Design, eta: Floats, x: Floats, outputs: Ints) -> Floats:
-        return _timeline(design).at(eta[:, 0], x)[2]
+    def scores(self, sample: Sample, eta: Floats, x: Floats) -> Floats:
+        line, scores = timeline_of(sample), np.zeros((sample.n, 1 + x.shape[1]))
+        risks, x = risks_at(line, eta[line.order, 0]), x[line.order]
+        means, own = risks.means(x), risks.residual[:, None] * x
+        tied_means = pd.DataFrame(means).groupby(line.event_block).transform("mean").to_numpy()
+        own[line.event_row] -= line.mass[line.event_row, None] * tied_means
+        for column, mean in zip(own.T, means.T, strict=True):
+            column += risks.spread(mean)
+        scores[line.order, 1:] = own * mean_mass(sample)
+        return scores
 
-    def held_out(self, design: Design, train: Ints, test: Ints, eta: Predictor) -> Floats:
+    def hessian(self, layout: Layout, eta: Floats, x: Floats, outputs: Ints) -> Floats:
+        assert layout.timeline is not None
+        risks = risks_at(layout.timeline, eta)
+        rows = np.sqrt(risks.expected)[:, None] * x
+        means = np.sqrt(layout.timeline.tied_mass)[:, None] * risks.means(x)
+        return rows.T @ rows - means.T @ means
+
+    def held_out(self, sample: Sample, train: Ints, test: Ints, eta: Predictor) -> Floats:
         """What the test rows add to the deviance (Verweij and van Houwelingen, 1993)."""
-        both, values = np.append(train, test), eta(np.arange(design.n))[:, :, 0]
-        with_test = Timeline.of(design, design.mass, both)
-        without = Timeline.of(design, design.mass, train)
-        return np.array(
-            [
-                [
-                    with_test.at(one, values[:, :0])[0] - without.at(one, values[:, :0])[0]
-                    for one in values.T
-                ]
-            ]
-        )
+        values = eta(np.arange(sample.n))[:, :, 0]
 
-    def check(self, design: Design) -> None:
-        if not design.y[:, 1].any():
+        def deviances(rows: Ints) -> Floats:
+            part = sample.take(rows, predictors=False)
+            line, unit = timeline_of(part), mean_mass(part)
+            found = [risks_at(line, one).deviance for one in values[rows[line.order]].T]
+            return unit * (np.array(found) + 2 * line.tied_mass.sum() * np.log(unit))
+
+        return (deviances(np.append(train, test)) - deviances(train))[None]
+
+    def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
+        import statsmodels.api as sm
+
+        if sample.weights is not None:
+            raise InputError("statsmodels has no Cox model with weights")
+        options = dict(options)
+        groups = options.pop("groups", options.pop("cov_kwds", {}).get("groups"))
+        if options.pop("cov_type", None) not in (None, "cluster" if np.ndim(groups) else None):
             raise InputError(
-                f"{design.response.names[1]!r} has no events in the {design.n:,} rows used"
+                "statsmodels has robust errors for a Cox model only with cov_type='cluster' and "
+                "cov_kwds={'groups': ...}; each row may be a group of its own"
             )
+        time, event = sample.y.T
+        model = sm.PHReg(time, x, event, strata=sample.strata, offset=sample.offset, ties="efron")
+        fit = model.fit(**options)
+        if groups is None:
+            return fit
+        if np.ndim(groups) > 1:
+            raise InputError("a Cox model's errors can be clustered by one set of groups only")
+        # Its own score residuals ignore Efron's rule, and are NaN for a row in no risk set.
+        eta = x.to_numpy() @ fit.params + sample.offsets
+        scores = self.scores(sample, eta[:, None], x.to_numpy())[:, 1:]
+        moves = pd.DataFrame(scores).groupby(groups).sum().to_numpy() @ fit.cov_params()
+        return type(fit)(model, fit.params, moves.T @ moves, covariance_type="robust")
 
-    def sample_size(self, design: Design) -> int:
-        return int(design.y[:, 1].sum())
+
+def _times(variable: Variable, table: Table) -> Floats:
+    """A duration counts in days."""
+    if not variable.expression and (cells := variable.cells(table)).dtype.kind == "m":
+        days = pd.DataFrame({variable.label: cells / pd.Timedelta(days=1)})
+        return not_negative(variable, Table(days), "a time")
+    return not_negative(variable, table, "a time")
 
 
-def _timeline(design: Design) -> Timeline:
-    if "timeline" not in design.cache:
-        design.cache["timeline"] = Timeline.of(design, design.mass)
-    return design.cache["timeline"]
+def _tied(times: Floats) -> Floats:
+    """Times that differ only by rounding become the first of them."""
+    distinct, places = np.unique(times, return_inverse=True)
+    is_first = np.diff(distinct, prepend=-np.inf) > SAME_TIME * abs(distinct).mean()
+    return distinct[is_first][is_first.cumsum() - 1][places]
+
+
+def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, Any]:
+    """Whether each row has the event, and the event's label."""
+    advice = "; the time comes first, and then the event"
+    event, labels = events(variable, table, positive, advice)
+    if positive is not None:
+        return event, labels[-1]
+    values = [ANSWERS.get(str(label).strip().lower(), meaning(str(label))) for label in labels]
+    # Nobody need be censored, but a lone label must be known to be the event.
+    if any(isinstance(value, str) for value in values) or values[0] == values[-1] != 1:
+        fault = (
+            "there are no events" if values == [0] else "name the event as positive (--positive)"
+        )
+        state = f"constant at {labels[0]!r}" if len(labels) == 1 else listed(labels)
+        raise InputError(f"{variable.label!r} is {state} in the {table.size:,} rows used: {fault}")
+    is_in_order = values[0] <= values[-1]  # type: ignore[operator]
+    return (event, labels[-1]) if is_in_order else (1 - event, labels[0])
+
+
+def _refuse_lost_censoring(status: Variable, rows: Complete, event: Floats) -> None:
+    """A column such as the cause of death is empty for all who live, which would bias the fit."""
+    may_have_lost = event.all() and rows.dropped and not status.expression
+    if may_have_lost and len(rows.given_y.factorized(status.label)[1]) > 1:
+        cause = rows.blame()
+        raise InputError(f"every censored row has a gap, so only events would be left: {cause}")

@@ -1,20 +1,22 @@
 """The families by name."""
 
 from parsubset.families.base import Family
+from parsubset.families.binomial import Binomial, QuasiBinomial
 from parsubset.families.cox import Cox
-from parsubset.families.exponential import Binomial, Gaussian, Multinomial, Poisson
+from parsubset.families.gaussian import Gaussian, SeveralResponses
+from parsubset.families.multinomial import Multinomial
+from parsubset.families.poisson import Poisson, QuasiPoisson
 
-GAUSSIAN = Gaussian("gaussian", "numeric", linear=True)
-FAMILIES: dict[str, Family] = {
+FAMILIES: dict[str, type[Family]] = {
     family.name: family
     for family in (
-        GAUSSIAN,
-        Gaussian("mgaussian", "multiple", linear=True),
-        Binomial("binomial", "binary", "odds ratio"),
-        Binomial("quasibinomial", "share", "odds ratio", quasi=True),
-        Poisson("poisson", "count", "rate ratio"),
-        Poisson("quasipoisson", "count", "rate ratio", quasi=True),
-        Multinomial("multinomial", "classes"),
-        Cox("cox", "survival", "hazard ratio", has_intercept=False),
+        Gaussian,
+        SeveralResponses,
+        Binomial,
+        QuasiBinomial,
+        Poisson,
+        QuasiPoisson,
+        Multinomial,
+        Cox,
     )
 }

@@ -1,93 +1,76 @@
-"""Cox's partial likelihood with Efron's ties, in compiled code that paths and searches both call.
-
-Rows run from the latest time to the earliest within each stratum, so that a risk set is all the
-rows so far. A block is the events of one time, after the censored rows that they add to it. Each of
-d tied events has its own risk set, in which the tied rows count by a fraction 1/d, 2/d, ..., 1.
-"""
+"""Sums over the risk sets of a `Timeline`, in compiled code that fits and bounds both call."""
 
 import math
 
-from parsubset.compiled.columns import add_cross_products, clear
-from parsubset.compiled.jit import cached
-from parsubset.compiled.native import Indices, Row, Struct, compiled, opener
-from parsubset.compiled.rows import indices_at, row_at
-from parsubset.compiled.simd import LANES, load, store
-from parsubset.compiled.vector_math import exp
+from parsubset.compiled.columns import add_cross_products
+from parsubset.compiled.native import Indices, Row, Struct, compiled, inlined
+from parsubset.compiled.rows import fill, row_at
+from parsubset.compiled.simd import LANES, load, pad, splat, store, total
+from parsubset.compiled.vector_math import exp, log
+
+# Keeps a mean over no weight at all finite.
+LEAST_SUM = 1e-300
 
 
 class RiskSets(Struct):
-    length: int  # of a column, padded
-    event_length: int
-    blocks: int
-    edges: Indices  # three a block: its first row, its first event's row, and its first event
-    carried: Row  # by block: 0 if it starts a stratum, or else 1
-    mass: Row  # by row
-    event_mass: Row  # by row: the mass if it has an event
-    fraction: Row  # by event
-    tied_mass: Row  # by event: the mean mass of those tied with it
-    saturated: float  # the least that the loss can be
+    """The fields of a `Timeline`, and its risks at the latest η."""
 
-    # At the latest η. Sums are relative to the greatest exp η so far, so that none overflows.
-    risk: Row  # by row
-    decay: Row  # by block: what turns the sums before it to its own scale
+    length: int  # of a column, padded
+    rows: int
+    steps: int
+    events: int
+    event_length: int  # padded
+    blocks: int
+    strata: int
+    stratum_starts: Indices
+    event_row: Indices
+    event_block: Indices
+    event_mass: Row
+    fraction: Row
+    tied_mass: Row
+    step_row: Indices
+    step_mass: Row
+    step_block: Indices
+    carries: Row
+    serves: Row
+    saturated: float
+
+    # Each sum is relative to the greatest exp η in it, so that none overflows.
+    risk: Row  # by step: of its row
+    decay: Row  # by step: what turns the sum so far to its own scale
+    share: Row  # by step: what turns its sum to its block's scale, or 0
+    greatest: Row  # by block: the greatest η at risk
+    event_risk: Row
     totals: Row  # by event: the risk in its set
 
     # Scratch
-    scaled: Row  # by row
+    panel: Row  # a vector a row, with a lane for each of several columns
+    by_block: Row  # a vector a block
     per_event: Row
     event_columns: Indices
 
 
-open_risk_sets = opener(RiskSets)
-
-
-@compiled
-def sum_over_sets(sets: RiskSets, target: Row, weights: Row, column: Row) -> None:
-    """For each event, the sum of weights·column over its risk set."""
-    running = 0.0
-    for block in range(sets.blocks):
-        edges, tied = sets.edges + 3 * block, 0.0
-        running *= sets.decay[block]
-        for row in range(edges[0], edges[1]):
-            running += weights[row] * column[row]
-        for row in range(edges[1], edges[3]):
-            tied += weights[row] * column[row]
-        for event in range(edges[2], edges[5]):
-            target[event] = running + sets.fraction[event] * tied
-        running += tied
-
-
-@compiled
-def cox_loss(sets: RiskSets, eta: Row, residual: Row, expected: Row) -> float:
-    """Half the deviance. Leaves each row's expected events, and its events less those."""
-    level, loss, risk = 0.0, -sets.saturated, sets.risk
-    for block in range(sets.blocks):
-        edges, before = sets.edges + 3 * block, level
-        level = level if sets.carried[block] else -math.inf
-        for row in range(edges[0], edges[3]):
-            level = max(level, eta[row])
-        for row in range(edges[0], edges[3]):
-            risk[row] = eta[row] - level
-            loss -= sets.event_mass[row] * risk[row]
-        sets.decay[block] = (math.exp(before - level) if before < level else 1.0) * sets.carried[
-            block
-        ]
-    for row in range(0, sets.length, LANES):
-        store(sets.scaled + row, exp(load(risk + row)))
-        store(risk + row, load(sets.scaled + row) * load(sets.mass + row))
-    sum_over_sets(sets, sets.totals, sets.mass, sets.scaled)
-    hazard = 0.0
-    for block in range(sets.blocks - 1, -1, -1):
-        edges, own, tied = sets.edges + 3 * block, 0.0, 0.0
-        for event in range(edges[2], edges[5]):
-            loss += sets.tied_mass[event] * math.log(sets.totals[event])
-            own += sets.tied_mass[event] / sets.totals[event]
-            tied += sets.tied_mass[event] / sets.totals[event] * sets.fraction[event]
-        for row in range(edges[0], edges[3]):
-            expected[row] = risk[row] * (hazard + (own if row < edges[1] else tied))
-            residual[row] = sets.event_mass[row] - expected[row]
-        hazard = (hazard + own) * sets.decay[block]
-    return loss
+@inlined
+def sum_panel(sets: RiskSets, lanes: int, targets: Indices) -> None:
+    """For each event and lane of the panel, the sum over its risk set of risk times value."""
+    panel, by_block, running = sets.panel, sets.by_block, splat(0.0)
+    fill(by_block, LANES * sets.blocks, 0.0)
+    for step in range(sets.steps):
+        running = running * sets.decay[step] + sets.risk[step] * load(
+            panel + LANES * sets.step_row[step]
+        )
+        part = by_block + LANES * sets.step_block[step]
+        store(part, load(part) + sets.share[step] * running)
+    first, tied, result = 0, splat(0.0), by_block + LANES * sets.blocks
+    for event in range(sets.events):
+        block = sets.event_block[event]
+        tied += sets.event_risk[event] * load(panel + LANES * sets.event_row[event])
+        if sets.fraction[event] == 1:  # the last of its block
+            for each in range(first, event + 1):
+                store(result, load(by_block + LANES * block) + sets.fraction[each] * tied)
+                for lane in range(lanes):
+                    row_at(targets[lane])[each] = result[lane]
+            first, tied = event + 1, splat(0.0)
 
 
 @compiled
@@ -96,11 +79,97 @@ def sum_columns(sets: RiskSets, columns: Indices, count: int, multipliers: Row) 
 
     The sums go to `event_columns`, and those of the weights alone to `per_event`.
     """
+    for first in range(-1, count, LANES):  # the entry before `event_columns` is `per_event`
+        lanes = min(count - first, LANES)
+        for row in range(sets.rows):
+            store(sets.panel + LANES * row, multipliers[row])
+        for lane in range(1 if first < 0 else 0, lanes):
+            column, target = row_at(columns[first + lane]), sets.panel + lane
+            for row in range(sets.rows):
+                target[LANES * row] = column[row] * multipliers[row]
+        sum_panel(sets, lanes, sets.event_columns + first)
+
+
+@compiled
+def spread_sum(sets: RiskSets, target: Row, values: Row) -> None:
+    """For each row, the sum over the events of their value times the row's risk in their set."""
+    whole, partial, running = sets.by_block, sets.by_block + sets.blocks, 0.0
+    fill(whole, 2 * sets.blocks, 0.0)
+    fill(target, sets.length, 0.0)
+    for event in range(sets.events):
+        whole[sets.event_block[event]] += values[event]
+        partial[sets.event_block[event]] += values[event] * sets.fraction[event]
+    for event in range(sets.events):
+        target[sets.event_row[event]] = sets.event_risk[event] * partial[sets.event_block[event]]
+    for step in range(sets.steps - 1, -1, -1):
+        running += sets.share[step] * whole[sets.step_block[step]]
+        target[sets.step_row[step]] += sets.risk[step] * running
+        running *= sets.decay[step]
+
+
+@compiled
+def spread_greatest(sets: RiskSets, target: Row, values: Row) -> None:
+    """For each row, the greatest value of an event whose set holds it; at least 0."""
+    by_block, running = sets.by_block, 0.0
+    fill(by_block, sets.blocks, 0.0)
+    fill(target, sets.length, 0.0)
+    for event in range(sets.events):
+        block = sets.event_block[event]
+        by_block[block] = max(by_block[block], values[event])
+    for event in range(sets.events):
+        target[sets.event_row[event]] = by_block[sets.event_block[event]]
+    for step in range(sets.steps - 1, -1, -1):
+        running, row = max(running, by_block[sets.step_block[step]]), sets.step_row[step]
+        if sets.step_mass[step]:
+            target[row] = max(target[row], running)
+        running *= sets.carries[step]
+
+
+@inlined
+def find_risks(sets: RiskSets, eta: Row) -> float:
+    """Returns the events' weighted η, each less the greatest in its set."""
+    greatest, highest, own = sets.greatest, -math.inf, 0.0
+    fill(greatest, sets.blocks, -math.inf)
+    for event in range(sets.events):
+        block = sets.event_block[event]
+        greatest[block] = max(greatest[block], eta[sets.event_row[event]])
+    for step in range(sets.steps):
+        before = highest if sets.carries[step] else -math.inf
+        value = eta[sets.step_row[step]] if sets.step_mass[step] else -math.inf
+        highest, block = max(before, value), sets.step_block[step]
+        sets.risk[step], sets.decay[step] = value - highest, before - highest
+        sets.share[step], greatest[block] = highest, max(greatest[block], highest)
+    for step in range(sets.steps):
+        sets.share[step] -= greatest[sets.step_block[step]]
+    for event in range(sets.events):
+        sets.event_risk[event] = eta[sets.event_row[event]] - greatest[sets.event_block[event]]
+        own += sets.event_mass[event] * sets.event_risk[event]
+    for c in range(0, sets.steps, LANES):
+        store(sets.risk + c, exp(load(sets.risk + c)) * load(sets.step_mass + c))
+        store(sets.decay + c, exp(load(sets.decay + c)) * load(sets.carries + c))
+        store(sets.share + c, exp(load(sets.share + c)) * load(sets.serves + c))
+    for c in range(0, sets.events, LANES):
+        store(sets.event_risk + c, exp(load(sets.event_risk + c)) * load(sets.event_mass + c))
+    return own
+
+
+@compiled
+def risk_loss(sets: RiskSets, eta: Row, residual: Row, expected: Row) -> float:
+    """Half the deviance. Leaves each row's expected events, and its events less those."""
+    own, logs = find_risks(sets, eta), splat(0.0)
+    fill(expected, sets.length, 1.0)
+    sum_columns(sets, sets.event_columns, 0, expected)
+    for c in range(0, sets.events, LANES):
+        totals, mass = pad(load(sets.per_event + c), sets.events - c, 1.0), load(sets.tied_mass + c)
+        store(sets.totals + c, totals)
+        store(sets.per_event + c, mass / totals)
+        logs += mass * log(totals)
+    spread_sum(sets, expected, sets.per_event)
     for row in range(0, sets.length, LANES):
-        store(sets.scaled + row, load(sets.risk + row) * load(multipliers + row))
-    sum_over_sets(sets, sets.per_event, sets.risk, multipliers)
-    for j in range(count):
-        sum_over_sets(sets, row_at(sets.event_columns[j]), sets.scaled, row_at(columns[j]))
+        store(residual + row, 0.0 - load(expected + row))
+    for event in range(sets.events):
+        residual[sets.event_row[event]] += sets.event_mass[event]
+    return total(logs) - own - sets.saturated
 
 
 @compiled
@@ -109,22 +178,7 @@ def subtract_means(
 ) -> None:
     """Turn X'·diag(expected·multipliers)·X into the sum of the covariances within the risk sets."""
     sum_columns(sets, columns, count, multipliers)
-    for event in range(sets.edges[3 * sets.blocks + 2]):
-        sets.per_event[event] = -sets.tied_mass[event] / (
-            sets.totals[event] * sets.per_event[event]
-        )
+    for event in range(sets.events):
+        weight = sets.totals[event] * sets.per_event[event]
+        sets.per_event[event] = -sets.tied_mass[event] / max(weight, LEAST_SUM)
     add_cross_products(matrix, stride, sets.event_columns, count, sets.per_event, sets.event_length)
-
-
-@cached
-def derivatives(address: int, vectors: int, count: int, matrix: int, stride: int) -> float:
-    """For Python. `vectors` lists the addresses of η, the residuals, the expected events, ones, and
-    `count` columns, whose Hessian goes to `matrix`."""
-    sets, addresses = open_risk_sets(address), indices_at(vectors)
-    loss = cox_loss(sets, row_at(addresses[0]), row_at(addresses[1]), row_at(addresses[2]))
-    clear(row_at(matrix), stride, count)
-    add_cross_products(
-        row_at(matrix), stride, addresses + 4, count, row_at(addresses[2]), sets.length
-    )
-    subtract_means(sets, row_at(matrix), stride, addresses + 4, count, row_at(addresses[3]))
-    return loss

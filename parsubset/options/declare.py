@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, NamedTuple, ParamSpec, Self, TypeVar, dataclass_transform, get_args
 
-from parsubset.options.kinds import Option
+from parsubset.options.kinds import Choice, Option, spelled
 
 Keywords = ParamSpec("Keywords")
 Chosen = TypeVar("Chosen", bound="Options")
@@ -31,6 +31,8 @@ class Options:
     def __post_init__(self) -> None:
         for name, (option, annotation, default) in declared(type(self)).items():
             value = getattr(self, name)
+            if isinstance(option, Choice):
+                vars(self)[name] = value = value if value is default else spelled(value)
             is_allowed_none = value is None and type(None) in get_args(annotation)
             if value is not default and not is_allowed_none:
                 option.check(name, value)

@@ -11,6 +11,11 @@ from parsubset.errors import InputError
 HUGE = 1e300  # a larger number would overflow in the first sum, and so counts as infinite
 
 
+def spelled(value: Any) -> Any:
+    """The name of a choice ignores letter case."""
+    return value.lower() if isinstance(value, str) else value
+
+
 @dataclass(frozen=True)
 class Option:
     """One that only Python can give."""

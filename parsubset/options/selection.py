@@ -37,6 +37,7 @@ Rule = Literal["min", "1se"]
 AnyFamily = Literal[SearchFamily, LassoFamily]
 
 RULE = Choice("Least error, or the simplest model within a standard error of it.", Rule)
+RULE_NAMES: dict[Rule, str] = {"min": "Least error", "1se": "Within one standard error"}
 RIDGES = Numbers("One or more λ of a ridge penalty, to choose from together with the size.")
 
 

@@ -29,8 +29,9 @@ MOST_TOP = 10_000
 GREATEST_DEPTH = 64
 
 Name = str | int
-Criterion = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2"]
+Criterion = Literal["aic", "aicc", "bic", "ebic", "ebicc", "cp", "adj_r2"]
 SearchFamily = Literal["gaussian", "binomial", "poisson", "cox", "quasibinomial", "quasipoisson"]
+WeightsAre = Literal["counts", "sampling"]
 Direction = Literal["forward", "backward", "both"]
 Order = Literal["lexicographic", "natural"]
 
@@ -57,6 +58,12 @@ class Rows(Options):
     )
     intercept: Annotated[bool, Switch("Whether every model has an intercept.")] = True
     weights: Annotated[Any, Text("The rows' weights, or their column's name.")] = None
+    weights_are: Annotated[
+        WeightsAre | None,
+        Choice(
+            "By default, sampling weights if they are not whole and rows are events.", WeightsAre
+        ),
+    ] = None
     offset: Annotated[Any, Text("Added to the linear predictor: values, or a column's name.")] = (
         None
     )

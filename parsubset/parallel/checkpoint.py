@@ -3,14 +3,18 @@
 Nothing in it depends on a solver's layout or on the machine.
 """
 
+import errno
 import io
 import json
 import logging
 import os
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Protocol
 from zipfile import BadZipFile, ZipFile
 
+import locket
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
@@ -21,11 +25,13 @@ from parsubset.search import incumbents as heaps
 from parsubset.search.solver import Solver
 from parsubset.search.subtrees import DETERMINED, IN, Subtrees
 
-FORMAT, VERSION = "parsubset checkpoint", 2
+FORMAT, VERSION = "parsubset checkpoint", 3
 # The interval starts short, so that a young search has something to resume from, and doubles.
 FIRST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0
 # On a slow disk the interval grows, until writing takes this share of the time.
 WRITING_SHARE = 0.05
+# Some cluster file systems are mounted without locks.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _DAMAGE = (
     BadZipFile,
     EOFError,
@@ -47,6 +53,13 @@ class State(NamedTuple):
     subtrees: Subtrees | None  # None if the tree must be searched again
     objectives: Floats | None = None  # None if every model must be refitted
 
+    unresolved: Floats | float = np.inf
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "State":
+        subtrees = Subtrees(arrays["status"], arrays["bounds"])
+        return cls(arrays["models"], subtrees, arrays["objectives"], arrays["unresolved"])
+
     def incumbents(self, solver: Solver) -> Floats:
         if self.objectives is None:
             return solver.incumbents_of(self.models)
@@ -59,11 +72,8 @@ class Identity(Protocol):
     def describe(self) -> tuple[dict[str, Any], Arrays]:
         """What to store: the options, and arrays that stand for the data."""
 
-    def difference(self, options: dict[str, Any], arrays: Arrays, version: int) -> str:
-        """What a stored search does not share with this one, in words, if anything."""
-
-    def migrate(self, arrays: Arrays) -> State:
-        """The state in a file of format 1, which only least squares wrote."""
+    def read(self, options: dict[str, Any], arrays: Arrays, version: int) -> tuple[str, State]:
+        """What a stored search does not share with this one, in words, and its state."""
 
 
 class Checkpoint:
@@ -77,17 +87,44 @@ class Checkpoint:
         self._started, self._interval = time.perf_counter(), FIRST_INTERVAL
         self._due = self._started + FIRST_INTERVAL
         self.earlier_seconds = 0.0
+        self._was_finished = False
 
-    def open(self) -> None:
-        """Resume from the file if there is one, and show that it can be written."""
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Resume from the file, and be its one writer. A finished file is only read."""
+        stored = self._read()[1].subtrees if os.path.exists(self._path) else None
+        self._was_finished = stored is not None and not stored.number
+        with ExitStack() as stack:
+            if not self._was_finished:
+                self._lock(stack)
+            self._resume()  # this reads again, since the last writer may have only just ended
+            if not self._was_finished:
+                write_atomically(self._path, self._content())
+            yield
+
+    def _lock(self, stack: ExitStack) -> None:
+        """The system frees the lock when its process dies. Removing its file would be a race."""
+        folder, name = os.path.split(os.path.realpath(self._path))
+        try:
+            stack.enter_context(locket.lock_file(os.path.join(folder, f".{name}.lock"), timeout=0))
+        except locket.LockError:
+            raise self._refusal("is in use by a search that is still running") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise InputError(f"cannot write '{self._path}': {error.strerror}") from error
+            logging.getLogger("parsubset").warning(
+                "The disk of '%s' has no locks, so give no other search this file.", self._path
+            )
+
+    def _resume(self) -> None:
         if os.path.exists(self._path):
             header, state = self._read()
             planner = self._planner
             planner.incumbents = heaps.merge(planner.incumbents, state.incumbents(planner.solver))
             planner.waiting = state.subtrees or planner.waiting
+            planner.unresolved = np.minimum(planner.unresolved, state.unresolved)
             planner.nodes, planner.tasks = header["nodes"], header["tasks"]
             self.earlier_seconds = header["seconds"]
-        write_atomically(self._path, self._content())
 
     def __call__(self) -> None:
         if (start := time.perf_counter()) >= self._due:
@@ -97,6 +134,8 @@ class Checkpoint:
 
     def save(self) -> None:
         """Write the file. A disk that fills up must not cost the search or its result."""
+        if self._was_finished:
+            return
         try:
             write_atomically(self._path, self._content())
         except (InputError, OSError) as error:
@@ -115,7 +154,9 @@ class Checkpoint:
         models = heaps.models_in(planner.solver.goal, planner.incumbents).astype(np.int32)
         arrays: dict[str, Any] = planner.open_subtrees()._asdict() | self._data
         objectives = heaps.objectives_in(planner.incumbents)
-        np.savez(file, models=models, objectives=objectives, **arrays)
+        np.savez(
+            file, models=models, objectives=objectives, unresolved=planner.unresolved, **arrays
+        )
         with ZipFile(file, "a") as archive:
             archive.writestr("header.json", json.dumps(header))
         return file.getvalue()
@@ -125,14 +166,9 @@ class Checkpoint:
             raise self._refusal("is not a file")
         try:
             header, arrays = self._unpack()
-            version = header["version"]
-            if difference := self._identity.difference(header["search"], arrays, version):
+            difference, state = self._identity.read(header["search"], arrays, header["version"])
+            if difference:
                 raise self._refusal(f"was made for another search: {difference}")
-            if version == 1:
-                state = self._identity.migrate(arrays)
-            else:
-                subtrees = Subtrees(arrays["status"], arrays["bounds"])
-                state = State(arrays["models"], subtrees, arrays["objectives"])
             if not (
                 self._is_valid(state) and min(header[n] for n in ("nodes", "tasks", "seconds")) >= 0
             ):
@@ -176,6 +212,7 @@ class Checkpoint:
             and (bounds.dtype, bounds.shape) == (float, (len(status), len(goal.sizes)))
             and ((status >= DETERMINED) & (status <= IN)).all()
             and (bounds >= 0).all()
+            and np.shape(state.unresolved) in ((), goal.sizes.shape)
         )
 
     def _refusal(self, reason: str) -> InputError:

@@ -89,6 +89,7 @@ class Planner:
         self.incumbents = heaps.empty(solver.goal)
         self.waiting = solver.root()
         self.running: list[Batch] = []
+        self.unresolved = np.full(len(solver.goal.sizes), np.inf)  # as in an `Outcome`
         self.nodes = self.tasks = 0
         self.improved = False
         self.easiest_first = False  # whether to finish one size after another
@@ -104,7 +105,7 @@ class Planner:
 
     def unexplored(self) -> Floats:
         """For each size, a lower bound on the objective of every model that is still open."""
-        least = self.waiting.bounds.min(axis=0, initial=np.inf)
+        least = np.minimum(self.waiting.bounds.min(axis=0, initial=np.inf), self.unresolved)
         for chunk in self._chunks():
             least = np.minimum(least, chunk.bounds.min(axis=0))
         return least
@@ -173,8 +174,8 @@ class Planner:
     def absorb(self, batch: Batch, outcome: Outcome) -> None:
         self.incumbents = heaps.merge(self.incumbents, outcome.incumbents)
         self.waiting = Subtrees.join([self.waiting, outcome.unfinished])
+        self._count(outcome)
         self.running.remove(batch)
-        self.nodes += outcome.nodes
         self.tasks += len(batch.chunks)
         seconds = batch.settings.budget.seconds
         well_used = outcome.seconds >= WELL_USED * len(batch.chunks) * seconds
@@ -225,4 +226,8 @@ class Planner:
 
     def _replace(self, outcome: Outcome) -> None:
         self.incumbents, self.waiting = outcome.incumbents, outcome.unfinished
+        self._count(outcome)
+
+    def _count(self, outcome: Outcome) -> None:
+        self.unresolved = np.minimum(self.unresolved, outcome.unresolved)
         self.nodes += outcome.nodes

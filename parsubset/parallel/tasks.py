@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +53,10 @@ def work(settings: SweepSettings, chunk: Subtrees) -> Outcome:
 
 
 def merge(*outcomes: Outcome) -> Outcome:
-    incumbents, unfinished, nodes, seconds = zip(*outcomes, strict=True)
-    return Outcome(heaps.merge(*incumbents), Subtrees.join(unfinished), sum(nodes), sum(seconds))
+    return reduce(Outcome.then, outcomes)._replace(
+        incumbents=heaps.merge(*(outcome.incumbents for outcome in outcomes)),
+        unfinished=Subtrees.join([outcome.unfinished for outcome in outcomes]),
+    )
 
 
 def advance(solver: Solver, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:

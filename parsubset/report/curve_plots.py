@@ -1,6 +1,7 @@
 """Coefficient paths, error curves and the comparison of methods, from plain arrays."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
+from parsubset.options.selection import RULE_NAMES
 from parsubset.report.axes import (
     BEST,
     CHOSEN,
@@ -132,3 +134,10 @@ def _excess_bars(ax: Axes, table: pd.DataFrame, excess: pd.Series, fit: str) -> 
     ax.set_xlabel(f"{fit} above the {standard} of that size")
     ax.tick_params(labelleft=False)
     legend_above(ax)
+
+
+def validation_curve(positions: pd.DataFrame, tuning: Any, design: Any, ax: Axes | None) -> Axes:
+    """Of one fit that a cross-validation has tuned."""
+    table = positions.assign(**tuning.curve._asdict())
+    marked = {RULE_NAMES[rule]: row for rule, row in tuning.rows.items()}
+    return error_curve(table, marked, design.family.error_name, ax)

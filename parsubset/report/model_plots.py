@@ -1,21 +1,46 @@
-"""Plots of one model, from plain arrays."""
+"""Plots of one model."""
+
+from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from parsubset.arrays import Floats
-from parsubset.report.axes import BEST, MOST_NAMES, OTHER, axes, legend_above, named_rows
+from parsubset.report.axes import BEST, MOST_NAMES, OTHER, axes, legend_above, named_rows, short
+
+if TYPE_CHECKING:
+    from parsubset.results.model import Model
 
 MOST_POINTS = 5_000  # of a scatter; more only hide each other
 MOST_BINS = 20
 LEAST_BIN_ROWS = 10
 
 
-def intervals(table: pd.DataFrame, label: str, as_ratios: bool, ax: Axes | None) -> Axes:
+def coefficients(model: Model, ax: Axes | None) -> Axes:
+    """In the data's units, or a round number of them where one would not show."""
+    ratio, estimate = model._design.family.ratio, model._estimate
+    table = model.coef.to_frame().assign(low=np.nan, high=np.nan)
+    if not model.ridge:
+        table[["low", "high"]] = model.conf_int()
+    table = table.loc[list(model.predictors)]
+    is_level = model._design.encoding.are_dummies(model.columns)
+    is_level |= np.isclose(estimate.spread**2, estimate.centre * (1 - estimate.centre))  # 0 or 1
+    units = np.where(is_level, 1, 10 ** np.round(np.log10(2 * estimate.spread)))
+    steps = [
+        "" if level else f" (per {unit:,g})" for level, unit in zip(is_level, units, strict=True)
+    ]
+    table = table.mul(units, axis=0).set_axis(
+        [short(name) for name in table.index] + np.array(steps, object)
+    )
+    label = (ratio or "coefficient").capitalize() + ("" if model.ridge else ", with 95% interval")
+    return _intervals(table, label, bool(ratio), ax)
+
+
+def _intervals(table: pd.DataFrame, label: str, as_ratios: bool, ax: Axes | None) -> Axes:
     """A coefficient, `low` and `high` for each name; or their exponentials, on a log scale."""
     shown = table.head(MOST_NAMES)
     ax = named_rows(list(shown.index), len(table), ax)
@@ -37,14 +62,19 @@ def intervals(table: pd.DataFrame, label: str, as_ratios: bool, ax: Axes | None)
     return ax
 
 
-def residuals(
-    fitted: Floats, values: Floats, variances: Floats, points: bool, ax: Axes | None
-) -> Axes:
+def residuals(model: Model, ax: Axes | None, points: bool = True) -> Axes:
     """Residuals against fitted values, with their means in bins. Without `points`, only those.
 
-    The bars come from the model's `variances`, since a bin without an event has no spread.
+    The bars come from the model's variances, since a bin without an event has no spread.
     """
-    ax = axes(ax)
+    design, ax = model._design, axes(ax)
+    eta = model._eta("the residual plot")
+    values, variances = design.family.residuals(design.sample, eta)
+    variances, has_mean = variances * model.sigma**2, design.family.has_intercept
+    fitted = (design.family.mean(eta) if has_mean else eta)[:, 0]
+    name = f"Fitted {short(design.response.name)}" if has_mean else "Linear predictor"
+    ax.set_xlabel(name, parse_math=False)
+    ax.set_ylabel("Residual" if has_mean else "Martingale residual")
     order = np.argsort(fitted, kind="stable")
     if points:
         some = order[:: math.ceil(len(order) / MOST_POINTS)]

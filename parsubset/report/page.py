@@ -52,14 +52,14 @@ class Printed(ABC):
     """Whatever prints as a page."""
 
     @abstractmethod
-    def page(self) -> Page:
+    def _page(self) -> Page:
         """The heading, the table and the notes that are printed."""
 
     def __repr__(self) -> str:
-        return self.page().text()
+        return self._page().text()
 
     def _repr_html_(self) -> str:
-        return self.page().html()
+        return self._page().html()
 
 
 def columns_of(frame: Any, labels: bool = False) -> Columns:

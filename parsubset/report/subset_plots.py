@@ -1,12 +1,15 @@
-"""Plots of a table of subsets, from plain arrays."""
+"""Plots of a table of subsets."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from parsubset.arrays import Bools, Floats, Ints
+from parsubset.arrays import Floats, Ints
+from parsubset.errors import InputError
 from parsubset.report.axes import (
     BEST,
     CHOSEN,
@@ -17,18 +20,37 @@ from parsubset.report.axes import (
     named_rows,
     whole_numbers,
 )
+from parsubset.report.text import cell
+from parsubset.search.criteria import Criterion, column_of, label_of
 
+if TYPE_CHECKING:
+    from parsubset.results.subset_table import SubsetTable
+
+MOST_MODELS = 30  # columns of the inclusion map
+# The frame reaches at least this far from the best value. Models beyond it have no support.
+LEAST_REACH, LEAST_R2_REACH = 12.0, -0.02
 # Up to so many terms, each has a row in a plot. Of more, only the leading ones have.
 ALL_TERMS = 60
 LEADING_TERMS = 40
 SIZES_AROUND = 12  # the criterion's frame has so many sizes on each side of the best
 
 
-def by_size(
-    x: Ints, values: Floats, is_first: Bools, chosen: int, label: str, proven: bool, ax: Axes | None
-) -> Axes:
-    """A criterion of each model, with the best of each size joined."""
-    ax = axes(ax)
+def by_size(result: SubsetTable, criterion: Criterion, ax: Axes | None) -> Axes:
+    ax, chosen = _points(result, criterion, result.sizes, ax)
+    reach = LEAST_R2_REACH if criterion == "adj_r2" else LEAST_REACH
+    _frame_the_best(ax, result.sizes, result.values(criterion), chosen, reach)
+    whole_numbers(ax, "Number of predictors")
+    ax.legend()
+    return ax
+
+
+def _points(
+    result: SubsetTable, criterion: Criterion, x: Ints, ax: Axes | None
+) -> tuple[Axes, int]:
+    """Each model's criterion, with the best of each size joined. Also gives the row of the best."""
+    ax, values, is_first = axes(ax), result.values(criterion), result.found.rank == 1
+    chosen, proven = int(result.leaders(criterion)[0]), result.found.proven.all()
+    label = f"Best by {label_of(criterion)}: size {result.sizes[chosen]}"
     if not is_first.all():
         ax.plot(x[~is_first], values[~is_first], ".", color=OTHER, label="Runners-up")
     first = np.flatnonzero(is_first)
@@ -39,10 +61,11 @@ def by_size(
         ax.plot(x[chosen], values[chosen], "o", ms=11, mfc="none", color=CHOSEN, label=label)
     else:
         ax.axvline(x[chosen], color=CHOSEN, label=f"{label}, an exact fit")
-    return ax
+    ax.set_ylabel(_label(criterion))
+    return ax, chosen
 
 
-def frame_the_best(ax: Axes, x: Ints, values: Floats, chosen: int, least_reach: float) -> None:
+def _frame_the_best(ax: Axes, x: Ints, values: Floats, chosen: int, least_reach: float) -> None:
     """Cut off the worst models, which would flatten the curve round its best point.
 
     `least_reach` is negative for a criterion that is best where it is greatest.
@@ -64,24 +87,26 @@ def frame_the_best(ax: Axes, x: Ints, values: Floats, chosen: int, least_reach: 
         frame_values(ax, values, ends.min(), ends.max())
 
 
-def cp_line(ax: Axes, p: Ints, cp: Floats) -> None:
+def mallows(result: SubsetTable, criterion: Criterion | None, ax: Axes | None) -> Axes:
+    if criterion not in (None, "cp"):
+        raise InputError(f"the 'cp' plot cannot show {criterion!r}; use the 'criterion' plot")
+    p = result.criteria.coefficients(result.sizes)
+    (ax, _), cp = _points(result, "cp", p, ax), result.values("cp")
     ends = [p.min(), p.max()]
     ax.plot(ends, ends, "--", color="0.3", linewidth=1, label="Cp = p")
     low = min(cp.min(), p.min())
     high = 2 * max(cp.min(), p.max())
     frame_values(ax, cp, low - 0.05 * (high - low), high)
     whole_numbers(ax, "Number of coefficients, p")
+    ax.legend()
+    return ax
 
 
-def inclusion(
-    models: Sequence[Sequence[str]],
-    names: Sequence[str],
-    values: Sequence[str],
-    label: str,
-    ax: Axes | None,
-) -> Axes:
+def inclusion(result: SubsetTable, criterion: Criterion, ax: Axes | None) -> Axes:
     """Which terms each model has. Of very many terms, only the most frequent are shown."""
-    index = pd.Index(names)
+    rows, names = result.leaders(criterion)[:MOST_MODELS], result.term_names
+    values = [cell(column_of(criterion), float(value)) for value in result.values(criterion)[rows]]
+    index, models, label = pd.Index(names), result.terms[rows], _label(criterion)
     members = np.array([index.isin(model) for model in models])
     counts = members.sum(axis=0)
     shown = np.arange(len(names))
@@ -96,14 +121,22 @@ def inclusion(
     return ax
 
 
-def importance(table: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
+def importance(table: pd.DataFrame, criterion: Criterion, ax: Axes | None) -> Axes:
     """Each term's `weight`, with twice its `error` where it was sampled."""
     shown = table if len(table) <= ALL_TERMS else table.head(LEADING_TERMS)
     ax = named_rows(list(shown.index), len(table), ax)
     errors = 2 * shown["error"] if shown["error"].gt(0).any() else None
     ax.barh(np.arange(len(shown)), shown["weight"], xerr=errors, color=BEST, error_kw={"lw": 0.8})
     ax.set_xlim(0, 1)
-    ax.set_xlabel(f"Summed {label} weight" + ("" if errors is None else " ± 2 standard errors"))
+    ax.set_xlabel(
+        f"Summed {_label(criterion)} weight" + ("" if errors is None else " ± 2 standard errors")
+    )
     ax.grid(axis="x", color="0.9")
     ax.set_axisbelow(True)
     return ax
+
+
+def _label(criterion: Criterion) -> str:
+    return (
+        label_of(criterion) if isinstance(criterion, str) else f"Criterion (penalty {criterion:g})"
+    )

@@ -1,6 +1,6 @@
-"""Weigh a table's models by a criterion: their ranking, and averages over them."""
+"""Weigh models by a criterion: their ranking, each term's importance, and averages."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,100 +8,113 @@ from scipy.special import softmax
 
 from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
+from parsubset.fitting.estimate import Linear
 from parsubset.options.kinds import Whole
-from parsubset.options.shown import Kind
+from parsubset.options.shown import Kind, Per
+from parsubset.results import predicting
+from parsubset.results.model import Model
 from parsubset.results.subset_table import SubsetTable
-from parsubset.search.criteria import Criterion, column_of, default_criterion
+from parsubset.search.criteria import Criterion, column_of
+from parsubset.search.incumbents import ABSENT, as_models
 
 # A lighter model changes no digit of a prediction, so it is not fitted and its gaps cost no rows.
 NEGLIGIBLE_WEIGHT = 1e-16
 
 
-def weighing_criterion(result: SubsetTable, criterion: Criterion | None) -> Criterion:
-    """The one given, or the result's usual one if that gives weights."""
-    if criterion == "adj_r2":
-        raise InputError("adjusted R² gives models no weights; use aic, aicc, bic, ebic or cp")
-    if criterion is not None:
-        return criterion
-    if result.criterion == "adj_r2":
-        return default_criterion(result.training.encoding.candidates, result.n)
-    return result.usual_criterion()
+class Weights(NamedTuple):
+    """Each term's share of the weight; and models that stand for all, with their log weights."""
+
+    shares: Floats
+    errors: Floats | float
+    models: Ints
+    logs: Floats
 
 
-def log_weights(
-    result: SubsetTable, criterion: Criterion | None, top: int | None
-) -> tuple[Ints, Floats]:
+def totals(sets: Ints, shares: Floats, count: int) -> Floats:
+    """For each of `count` terms, the summed shares of the sets that hold it."""
+    sums = np.bincount(sets.ravel() - ABSENT, np.repeat(shares, sets.shape[1]), count + 1)
+    return sums[1:].astype(float)
+
+
+def log_weights(table: SubsetTable, criterion: Criterion, top: int | None) -> tuple[Ints, Floats]:
     """The table's best rows by the criterion, and −Δ/2 for each."""
     if top is not None:
         Whole("", 1).check("top", top)
-    criterion = weighing_criterion(result, criterion)
-    rows = result.leaders(criterion)[:top]
-    scores = result.scores(criterion)[rows]
+    rows = table.leaders(criterion)[:top]
+    scores = table.scores(criterion)[rows]
     return rows, (scores[0] - scores) / 2
 
 
-def ranking(result: SubsetTable, criterion: Criterion | None) -> pd.DataFrame:
-    result.answerable(criterion)
-    criterion = weighing_criterion(result, criterion)
-    rows, logs = log_weights(result, criterion, None)
-    df, loss = result.df_and_loss
+def of_table(table: SubsetTable, criterion: Criterion, top: int | None) -> Weights:
+    rows, logs = log_weights(table, criterion, top)
+    sets = as_models([table.term_numbers(row) for row in rows])
+    shares = totals(sets, softmax(logs), len(table.term_names))
+    return Weights(shares, 0.0, table.found.models[rows], logs)
+
+
+def ranking(table: SubsetTable, criterion: Criterion | None) -> pd.DataFrame:
+    table.answerable(criterion)
+    criterion = table.weighing_criterion(criterion)
+    rows, logs = log_weights(table, criterion, None)
+    df, loss = table.df_and_loss
     columns = {
-        "terms": result.terms[rows],
-        "df": result.criteria.parameters(df[rows]).astype(df.dtype),
-        "loglik": result.criteria.log_likelihood(loss[rows]),
-        column_of(criterion): result.values(criterion)[rows],
+        "terms": table.terms[rows],
+        "df": table.criteria.parameters(df[rows]).astype(df.dtype),
+        "loglik": table.criteria.log_likelihood(loss[rows]),
+        column_of(criterion): table.values(criterion)[rows],
         "delta": 2 * abs(logs),
         "weight": softmax(logs),
-        "proven": result.proven_by(criterion)[rows],
+        "proven": table.proven_by(criterion)[rows],
     }
     return pd.DataFrame(columns, rows)
 
 
-def average(result: SubsetTable, criterion: Criterion | None, top: int | None) -> pd.DataFrame:
-    rows, logs = log_weights(result, criterion, top)
-    result.estimates(rows)  # together is quicker than one by one
-    used = result.columns_in(rows)
-    labels = [result.names[j] for j in used]
-    lead = int(result.training.intercept)
-    if lead:
-        labels.insert(0, "Intercept")
-    coef, stderr = np.zeros((2, len(rows), len(labels)))
-    present = np.zeros(coef.shape, bool)
-    for place, row in enumerate(rows):
-        model = result.model_at(row)
-        own = np.append(np.arange(lead), lead + np.searchsorted(used, model.columns))
-        coef[place, own] = model.coef_array
-        stderr[place, own] = model.stderr_array
-        present[place, own] = True
-    table = pd.DataFrame(index=pd.Index(labels, name="predictor"))
-    table["coef"], table["stderr"] = _moments(coef, stderr, logs[:, None])
-    if_present = _moments(coef, stderr, np.where(present, logs[:, None], -np.inf))
-    table["coef_if_present"], table["stderr_if_present"] = if_present
-    return table
+def importance(table: SubsetTable, weights: Weights, rows: Ints, by: Per) -> pd.DataFrame:
+    """`frequency` is among these rows."""
+    names, encoding = table.term_names, table.design.encoding
+    sets = as_models([table.term_numbers(row) for row in rows])
+    columns = {
+        "frequency": totals(sets, np.ones(len(rows)), len(names)) / len(rows),
+        "weight": weights.shares.clip(0, 1),
+        "error": weights.errors,
+    }
+    frame = pd.DataFrame(columns, pd.Index(names, name="term"))
+    if by == "column":
+        usual = np.delete(np.arange(len(encoding.names)), encoding.spare)
+        frame = frame.iloc[table.constraints.term_of[usual]]
+        frame.index = pd.Index(encoding.names, name="predictor")[usual]
+    return frame.sort_values(["weight", "frequency"], ascending=False, kind="stable")
 
 
-def predict(
-    result: SubsetTable,
-    new: Any,
-    criterion: Criterion | None,
-    top: int | None,
-    kind: Kind,
-    offset: Any,
-) -> Floats:
+def average(table: SubsetTable, weights: Weights) -> pd.DataFrame:
+    estimates, design = table.fits_of(weights.models), table.design
+    used = np.unique(weights.models[weights.models != ABSENT])
+    first = int(design.has_intercept)
+    labels = ["Intercept"] * first + [design.encoding.names[j] for j in used]
+    coef, stderr = np.zeros((2, len(estimates), len(labels)))
+    logs = np.full(coef.shape, -np.inf)  # where a model has the column
+    for place, estimate in enumerate(estimates):
+        model = Model(design, table.criteria, estimate, ridge=table.ridge)
+        own = np.append(np.arange(first), first + np.searchsorted(used, estimate.columns))
+        coef[place, own], stderr[place, own] = model._coef, model._stderr
+        logs[place, own] = weights.logs[place]
+    frame = pd.DataFrame(index=pd.Index(labels, name="predictor"))
+    frame["coef"], frame["stderr"] = _moments(coef, stderr, weights.logs[:, None])
+    frame["coef_if_present"], frame["stderr_if_present"] = _moments(coef, stderr, logs)
+    return frame
+
+
+def predict(table: SubsetTable, weights: Weights, new: Any, kind: Kind, offset: Any) -> Floats:
     """The weighted mean of the models' predictions."""
     if kind == "class":
         raise InputError("classes cannot be averaged; use the probabilities")
-    rows, logs = log_weights(result, criterion, top)
-    weights = softmax(logs)
-    counted = weights > NEGLIGIBLE_WEIGHT
-    weights = weights[counted]
-    linear = result.linear(rows[counted])
-    if kind == "link" or result.training.family.linear:  # the averaged coefficients do it at once
-        levels = np.tensordot(weights, linear.levels, 1)
-        slopes = np.tensordot(weights, linear.slopes, 1)
-        linear = linear._replace(levels=levels[None], slopes=slopes[None])
-        weights = np.ones(1)
-    return result.training.predict(linear, new, kind, offset) @ weights
+    shares = softmax(weights.logs)
+    counted = shares > NEGLIGIBLE_WEIGHT
+    shares, linear = shares[counted], Linear.of(table.fits_of(weights.models[counted]))
+    if kind == "link" or table.design.family.linear:  # the averaged coefficients do it at once
+        levels, slopes = (np.tensordot(shares, part, 1)[None] for part in linear[2:])
+        shares, linear = np.ones(1), linear._replace(levels=levels, slopes=slopes)
+    return predicting.predict(table.design, linear, new, kind, offset) @ shares
 
 
 @np.errstate(invalid="ignore")  # of infinite coefficients

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from parsubset.design.design import Design
+from parsubset.report.headings import heading_of
 from parsubset.report.page import Page, Printed, columns_of
 from parsubset.report.text import count, percent
 from parsubset.results.model import Model
 from parsubset.results.path import PathModel
-from parsubset.results.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,9 +34,9 @@ class Comparison(Printed):
 
     table: pd.DataFrame
     models: dict[str, Model | PathModel]
-    training: Training
-    folds: int
-    remarks: tuple[str, ...]
+    _design: Design
+    _folds: int
+    _remarks: tuple[str, ...]
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each method's held-out error, with its loss above the optimum in a panel beside.
@@ -47,12 +48,12 @@ class Comparison(Printed):
         """
         from parsubset.report.curve_plots import comparison
 
-        family = self.training.family
+        family = self._design.family
         loss = "RSS" if family.linear else "Deviance"
         return comparison(self.table, self._percents("above_optimum"), family.error_name, loss, ax)
 
-    def page(self) -> Page:
-        family = self.training.family
+    def _page(self) -> Page:
+        family = self._design.family
         shown = self.table[["method", "error", "stderr", "size", family.loss_name]].assign(
             excess=self._percents("above_optimum"), refitted=self._percents("refit_above_optimum")
         )
@@ -67,8 +68,8 @@ class Comparison(Printed):
                 "Where they have <=, the exact search did not finish in its time limit: they are "
                 "against a lower bound."
             )
-        method = f"{count(len(shown), 'method')} by nested {self.folds}-fold cross-validation"
-        return Page(self.training.heading(method), columns_of(shown), [*notes, *self.remarks])
+        method = f"{count(len(shown), 'method')} by nested {self._folds}-fold cross-validation"
+        return Page(heading_of(self._design, method), columns_of(shown), [*notes, *self._remarks])
 
     def _percents(self, column: str) -> pd.Series:
         pairs = zip(self.table[column].round(3), self.table["optimum_proven"], strict=True)

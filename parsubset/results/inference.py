@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from parsubset.design.design import Design
+from parsubset.report.headings import heading_of
 from parsubset.report.page import Page, Printed, columns_of
 from parsubset.report.text import count
-from parsubset.results.training import Training
 
 MOST_ROWS = 60
 
@@ -22,14 +23,16 @@ class Inference(Printed):
         A row a column. `pvalue` is that of its `term`'s joint test, adjusted for all the tests.
         The intervals from `low` to `high` cover together, and are infinite for a term that was
         seldom chosen. `frequency` is the share of the splits that chose the term.
+    splits : int
+    level : float
     """
 
     table: pd.DataFrame
-    training: Training
+    _design: Design
     splits: int
     level: float
 
-    def page(self) -> Page:
+    def _page(self) -> Page:
         shown = self.table.sort_values(["pvalue", "frequency"], ascending=[True, False])
         shown = shown.drop(columns="term")
         notes = [
@@ -45,9 +48,9 @@ class Inference(Printed):
         if len(shown) > MOST_ROWS:
             notes.append(f"Showing the leading {MOST_ROWS} of {len(shown):,} that were chosen.")
         shown = shown.head(MOST_ROWS).copy()
-        if ratio := self.training.family.ratio:
+        if ratio := self._design.family.ratio:
             with np.errstate(over="ignore"):
                 shown[["ratio_low", "ratio_high"]] = np.exp(shown[["low", "high"]])
             notes.append(f"The last two columns bound the {ratio}.")
-        heading = self.training.heading(f"Inference by {count(self.splits, 'sample split')}")
+        heading = heading_of(self._design, f"Inference by {count(self.splits, 'sample split')}")
         return Page(heading, columns_of(shown, labels=True), notes)

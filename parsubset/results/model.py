@@ -1,31 +1,42 @@
 """One subset, fitted: what users do with it."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.table import Table
+from parsubset.design.design import Design
+from parsubset.design.preparing import with_data
 from parsubset.errors import InputError
-from parsubset.options.kinds import Choice
+from parsubset.fitting.estimate import Estimate, Linear
+from parsubset.options.kinds import Choice, Number
 from parsubset.options.shown import Interval, Kind, ModelPlot
+from parsubset.report import summary
 from parsubset.report.page import Page, Printed, columns_of
 from parsubset.report.text import Text, count
-from parsubset.results import summary
-from parsubset.results.fit import Fit
+from parsubset.results import predicting
 from parsubset.results.handover import fit_in_statsmodels
+from parsubset.search.criteria import Criteria
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# A smaller level is surely an error rate, which statsmodels takes in its place.
+LEVEL = Number("", 0.25, 1)
+# Leverage carries the rounding of the fit, so a row this near to 1 is fitted by itself alone.
+LEVERAGE_ROUNDING = 1e-10
 # A new row breaks a dependence among the training columns if it is off by this share of a spread.
 BROKEN_DEPENDENCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Fit, Printed):
+class Model(Printed):
     """The fit of one set of terms, from `Result.model` or `Result.best`.
 
     Standard errors, p-values and intervals treat the terms as chosen beforehand.
@@ -33,9 +44,8 @@ class Model(Fit, Printed):
 
     Attributes
     ----------
-    columns : ndarray
-        The predictors' positions among the candidates.
     terms : tuple of str
+    ridge : float
     proven : bool
         Whether the search has shown that this is the model asked for.
 
@@ -47,6 +57,172 @@ class Model(Fit, Printed):
     >>> model.formula, model.coef.round(2).to_dict()
     ('y ~ x0', {'Intercept': 1.06, 'x0': 1.98})
     """
+
+    _design: Design
+    _criteria: Criteria
+    _estimate: Estimate
+    # The other columns of its terms, which its own determine
+    _left_out: Ints = field(default_factory=lambda: np.arange(0))
+    terms: tuple[str, ...] = ()
+    ridge: float = 0.0
+    proven: bool = False
+
+    @property
+    def columns(self) -> Ints:
+        """The predictors' positions among the candidates."""
+        return self._estimate.columns
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The names of the columns that have a coefficient, in the data's order."""
+        return tuple(self._design.encoding.names[column] for column in self.columns)
+
+    @property
+    def size(self) -> int:
+        """The number of predictor columns."""
+        return len(self.columns)
+
+    @property
+    def formula(self) -> str:
+        """The model's own formula."""
+        design = self._design
+        terms = design.encoding.formula_terms(np.union1d(self.columns, self._left_out))
+        right = " + ".join([*terms, *design.response.formula_terms()]) or "1"
+        if design.family.has_intercept and not design.intercept:
+            right += " - 1"
+        return f"{design.response.formula_side()} ~ {right}"
+
+    @property
+    def df_resid(self) -> float:
+        """The residual degrees of freedom; effective ones under a ridge penalty."""
+        slopes = self._estimate.df if self.ridge else self.size
+        return self._design.n - self._criteria.coefficients(slopes)
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """The measures of fit, named as in the table."""
+        values = self._criteria.figures(
+            np.array([self.size]), np.array([self._estimate.df]), np.array([self._estimate.loss])
+        )
+        return {name: float(value[0]) for name, value in values.items()}
+
+    @property
+    def deviance(self) -> float:
+        """For least squares, the weighted residual sum of squares. It is zero for an exact fit."""
+        return float(self._criteria.reported(np.array(self._estimate.loss)))
+
+    rss = deviance
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, as in R."""
+        return float(self._criteria.log_likelihood(np.array(self._estimate.loss)))
+
+    @property
+    def sigma(self) -> float:
+        """The root of the dispersion: for least squares, the residual standard error."""
+        if not self._design.family.estimates_dispersion:
+            return 1.0
+        pearson = self._criteria.settled(np.array(self._estimate.pearson)) * self._criteria.unit
+        return float(np.sqrt(pearson / self.df_resid)) if self.df_resid > 0 else np.nan
+
+    @property
+    def infinite(self) -> tuple[str, ...]:
+        """The coefficients that separation drives to infinity."""
+        return tuple(self._labels[self._is_infinite])
+
+    @property
+    def coef(self) -> pd.Series:
+        """The coefficients, `Intercept` first."""
+        return pd.Series(self._coef, self._labels, name="coef")
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The coefficients' covariance."""
+        return pd.DataFrame(self._root @ self._root.T, self._labels, self._labels)
+
+    @property
+    def stderr(self) -> pd.Series:
+        """The coefficients' standard errors."""
+        return pd.Series(self._stderr, self._labels, name="stderr")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Of each coefficient's Wald test. A shrunken or infinite one has none."""
+        statistic = -abs(self.coef / self.stderr)
+        if self.ridge or not self.sigma:
+            tail = statistic * np.nan
+        elif self._design.family.estimates_dispersion:
+            tail = special.stdtr(self.df_resid, statistic)
+        else:
+            tail = special.ndtr(statistic)
+        return (2 * tail).rename("pvalue")
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Each coefficient's Wald interval, which ignores the selection.
+
+        Returns
+        -------
+        DataFrame
+            `low` and `high`, a row a coefficient.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> model = parsubset.best_subsets([[1], [2], [3], [4]], [3.1, 4.9, 7.0, 9.2]).model(1)
+        >>> model.conf_int(0.9).round(2).loc["x0"].to_dict()
+        {'low': 1.85, 'high': 2.23}
+        """
+        reach = self._quantile(level) * self.stderr
+        return pd.DataFrame({"low": self.coef - reach, "high": self.coef + reach})
+
+    def ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """Each predictor's odds, rate or hazard ratio.
+
+        Returns
+        -------
+        DataFrame
+            `ratio`, and its interval from `low` to `high`, which a ridge fit does not have.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> treated, cured = [[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 0, 1, 1]
+        >>> model = parsubset.best_subsets(treated, cured, family="binomial").model(1)
+        >>> model.ratios().round(2).loc["x0"].to_dict()
+        {'ratio': 3.0, 'low': 0.15, 'high': 59.89}
+        """
+        if not self._design.family.ratio:
+            raise InputError("least squares has no ratios; see coef and conf_int")
+        table = self.coef.to_frame("ratio")
+        if not self.ridge:
+            table = table.join(self.conf_int(level))
+        with np.errstate(over="ignore"):
+            return table.loc[list(self.predictors)].apply(np.exp)
+
+    @property
+    def fitted(self) -> pd.Series:
+        """The prediction for each row that was fitted, under the data's own index."""
+        means = self._design.family.mean(self._eta("`fitted`"))
+        return pd.Series(means[:, 0], self._design.labels, name="fitted")
+
+    @property
+    def residuals(self) -> pd.Series:
+        """The response less its fitted mean; for Cox, martingale residuals."""
+        design, eta = self._design, self._eta("`residuals`")
+        values = design.family.residuals(design.sample, eta)[0]
+        return pd.Series(values, design.labels, name="residuals")
+
+    @cached_property
+    def press(self) -> float:
+        """The weighted sum of squared leave-one-out errors; infinite if a row has leverage 1."""
+        if self.ridge or not self._design.family.linear:
+            raise InputError("PRESS is for plain least squares; use cross_validate")
+        rows = self._design.require_rows("PRESS")
+        room = 1 - rows.mass * self._variance(rows.columns(self.columns), self._estimate.root)
+        if not self.df_resid or room.min() < LEVERAGE_ROUNDING:
+            return np.inf
+        return float(rows.mass @ (self.residuals.to_numpy() / room) ** 2) if self.rss else 0.0
 
     @overload
     def predict(self, new: Any, kind: Kind = ..., *, offset: Any = ...) -> np.ndarray: ...
@@ -98,29 +274,29 @@ class Model(Fit, Printed):
            prediction   low  high
         0        13.2  12.0  14.4
         """
-        training = self.training
-        table = training.encoding.table_of(new)
+        design = self._design
+        table = design.encoding.table_of(new)
         self._warn_if_undetermined(table)
         if interval is None:
-            return training.predict(self.linear(), table, kind, offset)[:, 0]
+            return predicting.predict(design, self._linear(), table, kind, offset)[:, 0]
         Choice("", Interval).check("interval", interval)
-        training.check_kind(kind)
+        predicting.check_kind(design, kind)
         if kind == "class":
             raise InputError("a class has no interval; ask for that of its probability")
-        x, offset = training.encode(table, self.columns, offset)
-        variance = self._variance(x)
+        x, offset = predicting.encode(design, table, self.columns, offset)
+        variance = self._variance(x, self._scaled_root)
         if interval == "prediction":
-            variance += self._variance_of_new_rows(weights, table.size)
-        reach = self._quantile(level) * self.sigma * np.sqrt(variance)
-        eta = self.linear().at(x, offset)[:, 0, 0]
+            variance += self.sigma**2 * self._variance_of_new_rows(weights, table.size)
+        reach = self._quantile(level) * np.sqrt(variance)
+        eta = self._linear().at(x, offset)[:, 0, 0]
         values = np.column_stack([eta, eta - reach, eta + reach])
         if kind == "response":
-            values = training.family.mean(values)
+            values = design.family.mean(values)
         return pd.DataFrame(values, table.index, ["prediction", "low", "high"])
 
     def with_data(self, data: Any) -> "Model":
         """The same model, with its training rows from a frame or a pair (X, y)."""
-        return replace(self, training=self.training.with_rows(data, self.reduction))
+        return replace(self, _design=with_data(self._design, data))
 
     def to_statsmodels(self, data: Any = None, **fit_options: Any) -> Any:
         """The same fit in statsmodels, for robust errors and diagnostics.
@@ -141,7 +317,7 @@ class Model(Fit, Printed):
         """
         if self.ridge:
             raise InputError("statsmodels has no inference for a ridge fit; search without ridge")
-        return fit_in_statsmodels(self.with_data(data).training, self.columns, fit_options)
+        return fit_in_statsmodels(self.with_data(data)._design, self.columns, fit_options)
 
     def plot(
         self, kind: ModelPlot = "coefficients", *, data: Any = None, ax: "Axes | None" = None
@@ -160,7 +336,7 @@ class Model(Fit, Printed):
         >>> model.plot("residuals", ax=Figure().subplots()).get_xlabel()
         'Fitted y'
         """
-        from parsubset.results import model_plots
+        from parsubset.report import model_plots
 
         Choice("", ModelPlot).check("plot", kind)
         if kind == "residuals":
@@ -183,12 +359,12 @@ class Model(Fit, Printed):
         """
         return Text(summary.page(self).text())
 
-    def page(self) -> Page:
+    def _page(self) -> Page:
         return Page(summary.heading(self), columns_of(self.coef.to_frame(), labels=True))
 
     def _variance_of_new_rows(self, weights: Any, rows: int) -> np.ndarray:
         """About their means, at a dispersion of 1."""
-        if not self.training.family.linear:
+        if not self._design.family.linear:
             raise InputError("only least squares has prediction intervals; use 'confidence'")
         weights = np.ravel(weights)
         if weights.dtype.kind not in "iuf" or len(weights) not in (1, rows) or (weights <= 0).any():
@@ -197,16 +373,16 @@ class Model(Fit, Printed):
 
     def _warn_if_undetermined(self, table: Table) -> None:
         """A column that was left out may matter in a row unlike any that was fitted."""
-        reduction = self.reduction
-        if reduction is None or not len(self.left_out) or self.training.response.strata:
+        reduction = self._design.known_reduction
+        if reduction is None or not len(self._left_out) or self._design.response.strata:
             return
-        both = np.append(self.columns, self.left_out)
+        both = np.append(self.columns, self._left_out)
         try:
-            x = self.training.encoding.transform(table, both)
+            x = self._design.encoding.transform(table, both)
         except InputError:  # only the model's own columns are required
             return
         x = (x - reduction.means[both]) / reduction.spreads(both)
-        relation = np.linalg.lstsq(reduction.r[:, self.columns], reduction.r[:, self.left_out])[0]
+        relation = np.linalg.lstsq(reduction.r[:, self.columns], reduction.r[:, self._left_out])[0]
         off = abs(x[:, : self.size] @ relation - x[:, self.size :])
         rows = np.flatnonzero((off > BROKEN_DEPENDENCE).any(axis=1))
         if len(rows):
@@ -216,3 +392,60 @@ class Model(Fit, Printed):
                 "left out count as having no effect there",
                 stacklevel=3,
             )
+
+    def _linear(self) -> Linear:
+        return Linear.of([self._estimate])
+
+    def _eta(self, need: str) -> Floats:
+        """[row, output] for the rows that were fitted."""
+        return self._linear().on(self._design.require_rows(need))[:, 0]
+
+    @property
+    def _coef(self) -> Floats:
+        estimate = self._estimate
+        intercepts = estimate.levels - estimate.centre @ estimate.slopes
+        values = np.append(intercepts, estimate.slopes)[self._estimated]
+        return np.where(self._is_infinite, np.copysign(np.inf, values), values)
+
+    @property
+    def _stderr(self) -> Floats:
+        return np.hypot.reduce(self._root, axis=1, initial=0.0)  # never overflows
+
+    @property
+    def _scaled_root(self) -> Floats:
+        """Of the covariance of the levels and slopes."""
+        robust = self._estimate.robust_root
+        return self.sigma * self._estimate.root if robust is None else robust
+
+    def _quantile(self, level: float) -> float:
+        LEVEL.check("level, the coverage,", level)
+        if self.ridge:
+            raise InputError("a ridge fit is biased, so it has no plain intervals; see `infer`")
+        tail = (1 + level) / 2
+        if self._design.family.estimates_dispersion:
+            return special.stdtrit(self.df_resid, tail)
+        return special.ndtri(tail)
+
+    def _variance(self, x: Floats, root: Floats) -> Floats:
+        """Of each row's linear predictor."""
+        return ((root[0] + (x - self._estimate.centre) @ root[1:]) ** 2).sum(axis=1)
+
+    @property
+    def _estimated(self) -> slice:
+        """The part of [intercept, slopes] that the model has."""
+        return slice(0 if self._design.has_intercept else 1, None)
+
+    @property
+    def _is_infinite(self) -> Bools:
+        return self._estimate.infinite[self._estimated]
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index(["Intercept", *self.predictors][self._estimated])
+
+    @cached_property
+    def _root(self) -> Floats:
+        """root·rootᵀ is the coefficients' covariance."""
+        level, slopes = self._scaled_root[0], self._scaled_root[1:]
+        root = np.vstack([level - self._estimate.centre @ slopes, slopes])[self._estimated]
+        return np.where(self._is_infinite[:, None], np.nan, root)

@@ -1,7 +1,7 @@
 """What every penalised method returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
+from parsubset.design.design import Design
 from parsubset.errors import InputError
+from parsubset.fitting.estimate import Linear
 from parsubset.options.kinds import Choice
 from parsubset.options.selection import Rule
 from parsubset.options.shown import Kind, PathPlot
+from parsubset.report.headings import heading_of, subject
 from parsubset.report.page import Page, Printed, columns_of
-from parsubset.results.sequence import ModelSequence
+from parsubset.results.predicting import predict
+from parsubset.results.sequence import ModelSequence, Tuning
 from parsubset.results.stored import Content
-from parsubset.results.training import Linear
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +33,7 @@ class Path(ModelSequence):
 
     Attributes
     ----------
+    method : str
     lambdas : ndarray
         In the order given, or else decreasing.
     converged : ndarray
@@ -50,27 +54,29 @@ class Path(ModelSequence):
     {'Intercept': 1.27, 'x0': 1.91}
     """
 
+    _design: Design
     method: str
     lambdas: Floats
-    fits: Linear  # about a centre of zero
-    spreads: Floats  # of the columns that the fits use
+    _fits: Linear  # about a centre of zero
+    _spreads: Floats  # of the columns that the fits use
     converged: Bools
-    figures: Mapping[str, Any]  # further columns of the table
+    _figures: Mapping[str, Any]  # further columns of the table
     settings: Mapping[str, Any] = field(default_factory=dict)
+    _tuning: Tuning | None = None
 
-    kind = "path"
+    _kind = "path"
 
     @property
     def outputs(self) -> tuple[Any, ...]:
         """The classes, or the responses' names."""
-        return self.training.response.classes or self.training.response.names
+        return self._design.response.classes or self._design.response.names
 
     @cached_property
     def coef(self) -> pd.DataFrame:
         """One row a λ. With several outputs, `coef[output]` holds one's coefficients."""
-        count, outputs = self.fits.levels.shape
+        count, outputs = self._fits.levels.shape
         values = np.zeros((count, outputs, len(self.names)))
-        values[:, :, self.fits.columns] = self.fits.slopes.transpose(0, 2, 1)
+        values[:, :, self._fits.columns] = self._fits.slopes.transpose(0, 2, 1)
         columns = pd.Index(self.names)
         if outputs > 1:
             columns = pd.MultiIndex.from_product([self.outputs, columns])
@@ -81,31 +87,31 @@ class Path(ModelSequence):
     def intercept(self) -> pd.Series | pd.DataFrame:
         """One value a λ, and a column an output where there are several."""
         index = pd.Index(self.lambdas, name="lambda")
-        return self._by_output(self.fits.levels, index, "Intercept")
+        return self._by_output(self._fits.levels, index, "Intercept")
 
     @cached_property
     def sizes(self) -> Ints:
         """Each fit's number of predictors with a non-zero coefficient."""
-        return self.fits.slopes.any(axis=2).sum(axis=1)
+        return self._fits.slopes.any(axis=2).sum(axis=1)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row a λ: its size, RSS or deviance, and the method's own figures."""
-        figures = {**self.figures, "converged": self.converged}
+        figures = {**self._figures, "converged": self.converged}
         return pd.DataFrame({"lambda": self.lambdas, "size": self.sizes, **figures})
 
     @property
-    def complexity(self) -> Floats:
+    def _complexity(self) -> Floats:
         return -self.lambdas
 
     @property
-    def shortfall(self) -> str:
+    def _shortfall(self) -> str:
         return "" if self.converged.all() else "did not converge at every λ"
 
     @property
     def criterion(self) -> str | None:
         """The column of the table by which the method chooses a fit, if it has one."""
-        found = (name for name in CRITERIA if np.isfinite(self.figures.get(name, np.nan)).any())
+        found = (name for name in CRITERIA if np.isfinite(self._figures.get(name, np.nan)).any())
         return next(found, None)
 
     def model_at(self, row: int) -> "PathModel":
@@ -128,17 +134,20 @@ class Path(ModelSequence):
         >>> parsubset.ridge(x, [3.1, 4.9, 7.0, 9.1, 10.9], lambdas=[5, 0.01]).best().lam
         0.01
         """
-        if self.tuning or rule:
-            return self.model(self.tuned_row(rule))
+        if self._tuning or rule:
+            return self.model(self._tuned(f"the rule {rule!r}").row(rule))
         if self.criterion is None:
-            remedy = "give sigma2 for Cp, or use" if "cp" in self.figures else "use"
+            remedy = "give sigma2 for Cp, or use" if "cp" in self._figures else "use"
             raise InputError(f"this path has no criterion to choose by; {remedy} cross_validate")
-        return self.model(int(np.nanargmin(self.figures[self.criterion])))
+        return self.model(int(np.nanargmin(self._figures[self.criterion])))
 
-    def linear(self) -> Linear:
-        return self.fits
+    def _with(self, design: Design, tuning: Tuning | None) -> "Path":
+        return replace(self, _design=design, _tuning=tuning)
 
-    def counterparts(self, whole: "Path") -> Ints:
+    def _linear(self) -> Linear:
+        return self._fits
+
+    def _counterparts(self, whole: "Path") -> Ints:
         rows = np.arange(len(whole.lambdas))
         return np.where(rows < len(self.lambdas), rows, -1)
 
@@ -152,7 +161,7 @@ class Path(ModelSequence):
         ndarray
             [row, λ], or [row, λ, output].
         """
-        return self.training.predict(self.fits, new, kind, offset)
+        return predict(self._design, self._fits, new, kind, offset)
 
     def plot(self, kind: PathPlot = "lambda", *, ax: "Axes | None" = None) -> "Axes":
         """Draw the standardised coefficients against "lambda" or the shrinkage "fraction".
@@ -167,40 +176,40 @@ class Path(ModelSequence):
 
         Choice("", PathPlot).check("plot", kind)
         if kind == "validation":
-            return self.plot_validation(ax)
+            return self._plot_validation(ax)
         ax = coefficient_paths(
             self.lambdas,
-            (self.fits.slopes * self.spreads[:, None]).reshape(len(self.lambdas), -1),
+            (self._fits.slopes * self._spreads[:, None]).reshape(len(self.lambdas), -1),
             self._name_of_line,
             {self._choice(): self.best().row} if self._choice() else {},
             by_fraction=kind == "fraction",
-            knots="step" in self.figures,
+            knots="step" in self._figures,
             ax=ax,
         )
         ax.set_title(self.method)
         return ax
 
-    def page(self) -> Page:
+    def _page(self) -> Page:
         table = self.table.rename_axis("row").reset_index()
         notes = []
         if self._choice():
-            notes.append(f"{self._choice()}: row {self.best().row}, {self.best().heading()}.")
+            notes.append(f"{self._choice()}: row {self.best().row}, {self.best()._heading()}.")
         if self.converged.all():
             del table["converged"]
         else:
             notes.append(f"{(~self.converged).sum()} fits did not converge: see `converged`.")
-        return Page(self.training.heading(self.method), columns_of(table), notes)
+        return Page(heading_of(self._design, self.method), columns_of(table), notes)
 
-    def content(self) -> Content:
-        return super().content() | {
+    def _content(self) -> Content:
+        return super()._content() | {
             "method": self.method,
             "lambdas": self.lambdas,
-            "columns": self.fits.columns,
-            "levels": self.fits.levels,
-            "slopes": self.fits.slopes,
-            "spreads": self.spreads,
+            "columns": self._fits.columns,
+            "levels": self._fits.levels,
+            "slopes": self._fits.slopes,
+            "spreads": self._spreads,
             "converged": self.converged,
-            "figures": [_stored_figure(name, values) for name, values in self.figures.items()],
+            "figures": [_stored_figure(name, values) for name, values in self._figures.items()],
             "settings": {name: np.asarray(value) for name, value in self.settings.items()},
         }
 
@@ -211,13 +220,13 @@ class Path(ModelSequence):
         return pd.Series(values[:, 0], index, name=name, copy=True)
 
     def _name_of_line(self, line: int) -> str:
-        outputs = self.fits.levels.shape[1]
+        outputs = self._fits.levels.shape[1]
         place, output = divmod(line, outputs)
-        name = self.names[self.fits.columns[place]]
+        name = self.names[self._fits.columns[place]]
         return f"{name} ({self.outputs[output]})" if outputs > 1 else name
 
     def _choice(self) -> str:
-        if self.tuning:
+        if self._tuning:
             return "Chosen by cross-validation"
         return f"Least {self.criterion}" if self.criterion else ""
 
@@ -233,6 +242,11 @@ def _stored_figure(name: str, values: Any) -> list[Any]:
 class PathModel(Printed):
     """One fit of a path, with its shrunken coefficients.
 
+    Attributes
+    ----------
+    row : int
+        Its row in the path's table.
+
     Examples
     --------
     >>> import parsubset
@@ -242,23 +256,23 @@ class PathModel(Printed):
     (('x0',), array([12.73]))
     """
 
-    path: Path
+    _path: Path
     row: int
 
     @property
     def lam(self) -> float:
         """The fit's λ."""
-        return float(self.path.lambdas[self.row])
+        return float(self._path.lambdas[self.row])
 
     @property
     def columns(self) -> Ints:
         """The positions of the predictors with a non-zero coefficient."""
-        return self.linear().columns
+        return self._linear().columns
 
     @property
     def predictors(self) -> tuple[str, ...]:
         """Those predictors' names, in the data's order."""
-        return tuple(self.path.names[column] for column in self.columns)
+        return tuple(self._path.names[column] for column in self.columns)
 
     @property
     def size(self) -> int:
@@ -268,36 +282,36 @@ class PathModel(Printed):
     @property
     def deviance(self) -> float:
         """For least squares, the weighted residual sum of squares."""
-        return float(self.path.figures[self.path.training.family.loss_name][self.row])
+        return float(self._path._figures[self._path._design.family.loss_name][self.row])
 
     rss = deviance
 
     @property
     def coef(self) -> pd.Series | pd.DataFrame:
         """The non-zero coefficients, `Intercept` first; a column an output if there are several."""
-        linear = self.linear()
+        linear = self._linear()
         values = np.vstack([linear.levels, linear.slopes[0]])
-        coef = self.path._by_output(values, ["Intercept", *self.predictors], "coef")
-        return coef if self.path.training.family.has_intercept else coef.iloc[1:]
+        coef = self._path._by_output(values, ["Intercept", *self.predictors], "coef")
+        return coef if self._path._design.family.has_intercept else coef.iloc[1:]
 
-    def linear(self) -> Linear:
-        columns, centre, levels, slopes = self.path.fits
+    def _linear(self) -> Linear:
+        columns, centre, levels, slopes = self._path._fits
         used = slopes[self.row].any(axis=1)
         row = slice(self.row, self.row + 1)
         return Linear(columns[used], centre[used], levels[row], slopes[row, used])
 
     def predict(self, new: Any, kind: Kind = "response", *, offset: Any = None) -> np.ndarray:
         """Predict from raw rows, as `Path.predict` does. Only this fit's predictors are needed."""
-        return self.path.training.predict(self.linear(), new, kind, offset)[:, 0]
+        return predict(self._path._design, self._linear(), new, kind, offset)[:, 0]
 
-    def heading(self) -> str:
+    def _heading(self) -> str:
         """The fit's λ and size."""
         return f"λ = {self.lam:.4g}, size {self.size}"
 
-    def page(self) -> Page:
-        heading = f"{self.path.method} for {self.path.training.subject()}: {self.heading()}"
+    def _page(self) -> Page:
+        heading = f"{self._path.method} for {subject(self._path._design)}: {self._heading()}"
         table = pd.DataFrame(self.coef)
-        if ratio := self.path.training.family.ratio:
+        if ratio := self._path._design.family.ratio:
             with np.errstate(over="ignore"):
                 table[ratio] = np.exp(table["coef"].loc[list(self.predictors)])
         return Page(heading, columns_of(table, labels=True))

@@ -2,29 +2,32 @@
 
 import os
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Floats
-from parsubset.data.design import Design
+from parsubset.arrays import Floats, Ints
+from parsubset.design.design import Design
+from parsubset.errors import InputError
+from parsubset.fitting.estimate import Linear
 from parsubset.io.atomic import write_atomically
-from parsubset.options.kinds import Choice
+from parsubset.options.kinds import Choice, spelled
 from parsubset.options.selection import Rule
 from parsubset.options.shown import Per, Plot
 from parsubset.options.subsets import Criterion
+from parsubset.report import description
 from parsubset.report.page import Page
-from parsubset.results import averaging, description
-from parsubset.results.importance import importance
+from parsubset.report.text import ranges
+from parsubset.results import averaging
 from parsubset.results.model import Model
-from parsubset.results.request import Request
-from parsubset.results.source import Source
+from parsubset.results.sequence import ModelSequence, Tuning
 from parsubset.results.stored import Content
 from parsubset.results.subset_table import SubsetTable
-from parsubset.results.training import Training
-from parsubset.search.ranked import RankedModels, Stats
-from parsubset.solvers.problem import Problem
+from parsubset.search.ranked import Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,19 +36,12 @@ By = Criterion | float | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(SubsetTable):
+class Result(ModelSequence):
     """The models that `best_subsets` or `stepwise` found.
 
-    A `criterion` is "aic", "aicc", "bic", "ebic", "cp", "adj_r2", or a penalty for each
-    coefficient. By default it is the search's own; or else BIC, or EBIC when the candidates
+    A `criterion` is "aic", "aicc", "bic", "ebic", "ebicc", "cp", "adj_r2", or a penalty for each
+    coefficient. By default it is the search's own; or else BIC, or EBICc when the candidates
     outnumber half the rows. With `ridge`, it only orders the best models of each size.
-
-    Attributes
-    ----------
-    table : DataFrame
-        One row a model.
-    stats : Stats
-        The search's `nodes`, `tasks` and `seconds`, and whether it `finished`.
 
     Examples
     --------
@@ -55,17 +51,72 @@ class Result(SubsetTable):
     [(), ('x0',), ('x0', 'x1')]
     """
 
-    kind = "search"
+    _subsets: SubsetTable
+    # Weighing every allowed model takes a search of its own, which is not a result's job.
+    _weigh: Callable[[SubsetTable, Any], averaging.Weights]
+    _weighed: dict[Any, averaging.Weights] = field(default_factory=dict)
 
-    @classmethod
-    def of(
-        cls, design: Design, problem: Problem, request: Request, found: RankedModels, stats: Stats
-    ) -> "Result":
-        """Report a search. Nothing is computed until it is asked for."""
-        training = Training.of(design, problem.criteria.family)
-        source = Source(training, design.rules, request, problem.reduction, searched=problem)
-        found = found._replace(models=design.encoding.recoded(found.models))
-        return cls(training, source, found, stats)
+    _kind = "search"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a model, by size and then rank, or by the criterion that was searched by."""
+        return self._subsets.frame()
+
+    @property
+    def sizes(self) -> Ints:
+        """Each row's number of predictors."""
+        return self._subsets.sizes
+
+    @property
+    def stats(self) -> Stats:
+        """The search's `nodes`, `tasks` and `seconds`, and whether it `finished`."""
+        return self._subsets.stats
+
+    @property
+    def criterion(self) -> str | float | None:
+        """The criterion that was searched by, if any."""
+        return self._subsets.criterion
+
+    @property
+    def direction(self) -> str | None:
+        """A stepwise search's direction; None for the exact search."""
+        return self._subsets.request.direction
+
+    @property
+    def ridge(self) -> float:
+        """The penalty λ."""
+        return self._subsets.ridge
+
+    @property
+    def dependencies(self) -> dict[str, tuple[str, ...]]:
+        """Each column that others determine, with those others; none for a constant column."""
+        return self._subsets.dependencies
+
+    def model(self, size: int, rank: int = 1) -> Model:
+        """The model with this many predictors and this rank among them.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
+        >>> parsubset.best_subsets(x, [3.1, 4.9, 7.0, 9.1, 10.9], top=2).model(1, rank=2).terms
+        ('x1',)
+        """
+        if not all(isinstance(value, int | float | np.number) for value in (size, rank)):
+            raise InputError(f"size and rank must each be a number, not {size!r} and {rank!r}")
+        of_size, ranks = self.sizes == size, self._subsets.found.rank
+        if not of_size.any():
+            sizes = ranges(self.sizes)
+            raise InputError(f"no model has size {size!r}; the table's sizes are: {sizes}")
+        if not len(rows := np.flatnonzero(of_size & (ranks == rank))):
+            last = ranks[of_size].max()
+            raise InputError(f"no model of size {size} has rank {rank!r}; the last is rank {last}")
+        return self.model_at(rows[0])
+
+    def model_at(self, row: int) -> Model:
+        """The model in this row of the table, counted from 0."""
+        return self._subsets.model_at(self._check_row(row))
 
     def best(self, criterion: By | Rule = None) -> Model:
         """The best model by a criterion, or after a cross-validation by that ("min" or "1se").
@@ -86,7 +137,7 @@ class Result(SubsetTable):
         """
         model = self._best(criterion)
         if not model.proven and self.direction is None:
-            warnings.warn(description.doubt(self), stacklevel=2)
+            warnings.warn(description.doubt(self._subsets), stacklevel=2)
         return model
 
     def ranking(self, criterion: By = None) -> pd.DataFrame:
@@ -107,7 +158,7 @@ class Result(SubsetTable):
         >>> result.ranking("aic")["weight"].round(2).to_dict()
         {1: 0.71, 2: 0.29, 0: 0.0}
         """
-        return averaging.ranking(self, criterion)
+        return averaging.ranking(self._subsets, criterion)
 
     def importance(
         self, criterion: By = None, top: int | None = None, *, by: Per = "column", data: Any = None
@@ -130,10 +181,16 @@ class Result(SubsetTable):
         {'x0': 1.0, 'x1': 0.29}
         """
         Choice("", Per).check("by", by)
-        return importance(self.with_data(data), criterion, top, by)
+        subsets, weights = self._subsets, self.with_data(data)._weights(criterion, top, False)
+        rows = subsets.leaders(subsets.weighing_criterion(criterion))[:top]
+        return averaging.importance(subsets, weights, rows, by)
 
-    def average(self, criterion: By = None, top: int | None = None) -> pd.DataFrame:
-        """The coefficients, averaged over the table's models by their weights.
+    def average(
+        self, criterion: By = None, top: int | None = None, *, data: Any = None
+    ) -> pd.DataFrame:
+        """The coefficients, averaged over all allowed models by their weights.
+
+        With `top`, or after a search with `within`, only the table's models count.
 
         Returns
         -------
@@ -149,7 +206,8 @@ class Result(SubsetTable):
         >>> result.average("aic").loc["x0"].round(2).tolist()
         [1.98, 0.04, 1.98, 0.04]
         """
-        return averaging.average(self, criterion, top)
+        result = self.with_data(data)
+        return averaging.average(result._subsets, result._weights(criterion, top, True))
 
     def predict_average(
         self,
@@ -159,8 +217,9 @@ class Result(SubsetTable):
         *,
         kind: Literal["response", "link"] = "response",
         offset: Any = None,
+        data: Any = None,
     ) -> Floats:
-        """The predictions of the table's models, averaged by their weights.
+        """The predictions of the models that `average` weighs, averaged in the same way.
 
         Returns
         -------
@@ -174,7 +233,9 @@ class Result(SubsetTable):
         >>> parsubset.best_subsets(x, [3.1, 4.9, 7.0, 9.1, 10.9]).predict_average([[3, 4]]).round(1)
         array([7.])
         """
-        return averaging.predict(self, new, criterion, top, kind, offset)
+        result = self.with_data(data)
+        weights = result._weights(criterion, top, True)
+        return averaging.predict(result._subsets, weights, new, kind, offset)
 
     def plot(
         self,
@@ -204,20 +265,21 @@ class Result(SubsetTable):
         >>> result.plot("criterion", "aic", ax=Figure().subplots()).get_ylabel()
         'AIC'
         """
-        from parsubset.results import table_plots
+        from parsubset.report import subset_plots
 
         Choice("", Plot).check("plot", kind)
+        subsets, criterion = self._subsets, spelled(criterion)
         if kind == "coefficients" or kind == "residuals":
             return self._best(criterion).plot(kind, data=data, ax=ax)
         if kind == "validation":
-            return self.plot_validation(ax)
+            return self._plot_validation(ax)
         if kind == "cp":
-            return table_plots.cp(self, criterion, ax)
+            return subset_plots.mallows(subsets, criterion, ax)
         if kind == "importance":
             table = self.importance(criterion, by="term", data=data)
-            return table_plots.importance(table, averaging.weighing_criterion(self, criterion), ax)
-        draw = table_plots.by_size if kind == "criterion" else table_plots.inclusion
-        return draw(self, self.usual_criterion() if criterion is None else criterion, ax)
+            return subset_plots.importance(table, subsets.weighing_criterion(criterion), ax)
+        draw = subset_plots.by_size if kind == "criterion" else subset_plots.inclusion
+        return draw(subsets, subsets.usual_criterion() if criterion is None else criterion, ax)
 
     def report(self, path: str | os.PathLike[str], *, data: Any = None) -> None:
         """Write one HTML page that needs nothing else, and lists no rows of the data.
@@ -231,31 +293,70 @@ class Result(SubsetTable):
         ...     "y ~ x0" in page.read_text(encoding="utf-8")
         True
         """
-        from parsubset.results.document import report_html
+        from parsubset.report.search_report import report_html
 
         result = self.with_data(data)
-        write_atomically(path, report_html(result, result._best(None)))
+        subsets = result._subsets
+        top = None if subsets.knows_rules and subsets.fits_any_model else len(self.sizes)
+        tables = result.ranking(), result.importance(top=top, by="term")
+        write_atomically(path, report_html(subsets, result._best(None), *tables))
 
-    def with_data(self, data: Any) -> "Result":
-        """The same result, with its training rows from a frame or a pair (X, y)."""
-        if data is None:
-            return self
-        training = self.training.with_rows(data, self.source.reduction)
-        return replace(self, training=training, source=replace(self.source, training=training))
+    @property
+    def _design(self) -> Design:  # type: ignore[override]
+        return self._subsets.design
 
-    def page(self) -> Page:
-        return description.page(self)
+    @property
+    def _tuning(self) -> Tuning | None:  # type: ignore[override]
+        return self._subsets.tuning
 
-    def content(self) -> Content:
-        columns = [self.columns_at(row) for row in range(len(self.sizes))]
-        models = self.found._asdict() | {"columns": columns, "optimum_proven": self.optimum_proven}
-        del models["models"]
-        own = {"models": models, "stats": self.stats._asdict()}
-        return super().content() | self.source.content(columns) | own
+    def _with(self, design: Design, tuning: Tuning | None) -> "Result":
+        return replace(self, _subsets=replace(self._subsets, design=design, tuning=tuning))
+
+    @property
+    def _complexity(self) -> np.ndarray:
+        """The size; and of two models of one size, the more shrunken is the simpler."""
+        return self.sizes + 0.5 / (1 + self.ridge)
+
+    @property
+    def _shortfall(self) -> str:
+        return "" if self.stats.finished else "stopped early with sizes unproven"
+
+    def _linear(self) -> Linear:
+        return Linear.of(self._subsets.fits_of(self._subsets.found.models))
+
+    def _counterparts(self, whole: "Result") -> Ints:
+        return self._subsets.counterparts(whole._subsets)
+
+    def _page(self) -> Page:
+        return description.page(self._subsets)
+
+    def _content(self) -> Content:
+        return super()._content() | self._subsets.content()
 
     def _best(self, criterion: By | Rule) -> Model:
-        if criterion == "min" or criterion == "1se" or (criterion is None and self.tuning):
-            return self.model_at(self.tuned_row(criterion))
-        by = self.answerable(criterion)
-        row = int(self.leaders(by)[0])
-        return replace(self.model_at(row), proven=bool(self.proven_by(by)[row]))
+        if criterion == "min" or criterion == "1se" or (criterion is None and self._tuning):
+            return self.model_at(self._tuned(f"the rule {criterion!r}").row(criterion))
+        by = self._subsets.answerable(criterion)
+        row = int(self._subsets.leaders(by)[0])
+        return replace(self.model_at(row), proven=bool(self._subsets.proven_by(by)[row]))
+
+    def _weights(self, criterion: By, top: int | None, averages: bool) -> averaging.Weights:
+        subsets, by = self._subsets, self._subsets.weighing_criterion(criterion)
+        if subsets.weighs_all(top, averages):
+            if not subsets.fits_any_model:
+                raise InputError(
+                    "weighing all the models needs every column of the rows, which this result "
+                    "does not keep; give them as data= (--data FILE), or weigh only the table's "
+                    "models with top= (--top N)"
+                )
+            if by not in self._weighed:
+                self._weighed[by] = self._weigh(subsets, by)
+            return self._weighed[by]
+        if top is not None or subsets.knows_rules:
+            return averaging.of_table(subsets, by, top)
+        warnings.warn(
+            "a file of parsubset 0.1 lacks its constraints, so only the table's models are "
+            "weighed; search again to weigh all",
+            stacklevel=3,
+        )
+        return averaging.of_table(subsets, by, top)._replace(errors=np.nan)

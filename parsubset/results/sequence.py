@@ -1,22 +1,21 @@
 """The one interface of a sequence of models, whether a search, a stepwise run or a path made it."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats, Ints
+from parsubset.design.design import Design
+from parsubset.design.preparing import with_data
 from parsubset.errors import InputError
+from parsubset.fitting.estimate import Linear
 from parsubset.options.selection import RULE, Rule
-from parsubset.results.stored import Stored
-from parsubset.results.training import Linear, Training
+from parsubset.results.stored import Content, Stored, design_content
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-RULE_NAMES: dict[Rule, str] = {"min": "Least error", "1se": "Within one standard error"}
 
 
 class Curve(NamedTuple):
@@ -51,11 +50,22 @@ class Tuning(NamedTuple):
     rule: Rule
     rows: dict[Rule, int]  # each rule's choice, unless that has another ridge penalty
 
+    def row(self, rule: Rule | None = None) -> int:
+        rule = rule or self.rule
+        RULE.check("rule", rule)
+        if rule not in self.rows:
+            raise InputError(
+                f"the rule {rule!r} chose another ridge penalty than this fit's; ask the "
+                f"cross-validation itself, or run it with --rule {rule}"
+            )
+        return self.rows[rule]
 
-@dataclass(frozen=True, eq=False, repr=False)
+
 class ModelSequence(Stored):
-    training: Training
-    tuning: Tuning | None = field(default=None, kw_only=True)
+    """Members with an underscore are for the methods that repeat a fit, and not for users."""
+
+    _design: Design
+    _tuning: Tuning | None
 
     @property
     @abstractmethod
@@ -68,99 +78,70 @@ class ModelSequence(Stored):
         """Each model's number of predictors."""
 
     @property
-    @abstractmethod
-    def complexity(self) -> np.ndarray:
-        """Numbers that order the models from the simplest."""
+    def names(self) -> tuple[str, ...]:
+        """The candidate columns."""
+        return self._design.encoding.names
 
     @property
-    @abstractmethod
-    def shortfall(self) -> str:
-        """How the method fell short of its aim, if it did."""
+    def n(self) -> int:
+        """The number of rows that every model was fitted on."""
+        return self._design.n
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows left out for a missing value."""
+        return self._design.dropped
 
     @abstractmethod
     def model_at(self, row: int) -> Any:
         """The model in this row of the table, counted from 0."""
 
-    @abstractmethod
-    def best(self) -> Any:
-        """The model that the method, or its cross-validation, chooses."""
+    def with_data(self, data: Any) -> Self:
+        """The same, with its training rows from a frame or a pair (X, y)."""
+        return self if data is None else self._with(with_data(self._design, data), self._tuning)
 
     @abstractmethod
-    def linear(self) -> Linear:
+    def _with(self, design: Design, tuning: Tuning | None) -> Self: ...
+
+    @property
+    @abstractmethod
+    def _complexity(self) -> np.ndarray:
+        """Numbers that order the models from the simplest."""
+
+    @property
+    @abstractmethod
+    def _shortfall(self) -> str:
+        """How the method fell short of its aim, if it did."""
+
+    @abstractmethod
+    def _linear(self) -> Linear:
         """Every model's linear predictor."""
 
     @abstractmethod
-    def counterparts(self, whole: Any) -> Ints:
+    def _counterparts(self, whole: Any) -> Ints:
         """For each model of a fit to all the rows, the row here that stands for it, or −1."""
 
-    @abstractmethod
-    def plot(self, kind: Any = ..., *, ax: Any = None) -> Any:
-        """Draw the models."""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The candidate columns."""
-        return self.training.encoding.names
-
-    @property
-    def n(self) -> int:
-        """The number of rows that every model was fitted on."""
-        return self.training.n
-
-    @property
-    def dropped(self) -> int:
-        """The number of rows left out for a missing value."""
-        return self.training.dropped
-
-    def with_data(self, data: Any) -> Self:
-        """The same, with its training rows from a frame or a pair (X, y)."""
-        return replace(self, training=self.training.with_rows(data))
-
-    def positions(self) -> pd.DataFrame:
+    def _positions(self) -> pd.DataFrame:
         """The columns of the table that say where a model is in the sequence."""
         return self.table.filter(["lambda", "components", "size"])
 
-    def tuned_row(self, rule: Rule | None = None) -> int:
-        """The row that cross-validation chose."""
-        tuning = self._require_tuning(f"the rule {rule!r}")
-        rule = rule or tuning.rule
-        RULE.check("rule", rule)
-        if rule not in tuning.rows:
-            raise InputError(
-                f"the rule {rule!r} chose another ridge penalty than this fit's; ask the "
-                f"cross-validation itself, or run it with --rule {rule}"
-            )
-        return tuning.rows[rule]
+    def _plot_validation(self, ax: "Axes | None") -> "Axes":
+        from parsubset.report.curve_plots import validation_curve
 
-    def plot_validation(self, ax: "Axes | None") -> "Axes":
-        from parsubset.report.curve_plots import error_curve
+        return validation_curve(self._positions(), self._tuned("this plot"), self._design, ax)
 
-        tuning = self._require_tuning("this plot")
-        table = self.positions().assign(**tuning.curve._asdict())
-        marked = {RULE_NAMES[rule]: row for rule, row in tuning.rows.items()}
-        return error_curve(table, marked, self.training.family.error_name, ax)
-
-    def content(self) -> dict[str, Any]:
-        training = self.training.without_rows()
-        content = {
-            "kind": self.kind,
-            "encoding": training.encoding.to_json(),
-            "family": training.family.name,
-            "response": training.response.to_json(),
-            "intercept": training.intercept,
-            "n": training.n,
-            "dropped": training.dropped,
-            "fingerprint": training.fingerprint,
-            "tuning": None,
+    def _content(self) -> Content:
+        design, tuning = self._design, self._tuning
+        return {
+            "kind": self._kind,
+            **design_content(design),
+            "tuning": tuning and tuning._asdict() | {"curve": tuning.curve._asdict()},
         }
-        if self.tuning:
-            content["tuning"] = self.tuning._asdict() | {"curve": self.tuning.curve._asdict()}
-        return content
 
-    def _require_tuning(self, need: str) -> Tuning:
-        if self.tuning is None:
+    def _tuned(self, need: str) -> Tuning:
+        if self._tuning is None:
             raise InputError(f"{need} needs a cross-validation, and this fit had none")
-        return self.tuning
+        return self._tuning
 
     def _check_row(self, row: int) -> int:
         count = len(self.sizes)

@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from parsubset.design.design import Design
 from parsubset.io.atomic import write_atomically
 from parsubset.report.page import Printed
 
 FORMAT = "parsubset-result"
-VERSION = 2
+VERSION = 3
 
 Content = dict[str, Any]
 
@@ -20,10 +21,10 @@ Content = dict[str, Any]
 class Stored(Printed):
     """What `save` writes and `load` reads."""
 
-    kind: ClassVar[str]
+    _kind: ClassVar[str]
 
     @abstractmethod
-    def content(self) -> Content:
+    def _content(self) -> Content:
         """What the file holds."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -32,8 +33,28 @@ class Stored(Printed):
         The file has summaries of the data in place of its rows. Those can still give away a row
         that is alone in a level of a factor.
         """
-        text = _dumps({"format": FORMAT, "version": VERSION, **self.content()})
+        text = _dumps({"format": FORMAT, "version": VERSION, **self._content()})
         write_atomically(path, f'{text[:-1]}, "sha256": "{_hash(text)}"}}\n')
+
+
+def design_content(design: Design) -> Content:
+    """What a file keeps of the data."""
+    sums = design.sums
+    return {
+        "encoding": design.encoding.to_json(),
+        "family": design.family.name,
+        "response": design.response.to_json(),
+        "intercept": design.has_intercept,
+        "n": design.n,
+        "dropped": design.dropped,
+        "fingerprint": None if callable(sums) else sums[:3],
+        "old_sums": sums.keywords["sums"] if callable(sums) else None,
+    }
+
+
+def as_arrays(values: Content) -> Content:
+    """As arrays, numbers that are not finite can be stored."""
+    return {name: None if value is None else np.asarray(value) for name, value in values.items()}
 
 
 def digest(content: Content) -> str:

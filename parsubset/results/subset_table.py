@@ -1,24 +1,26 @@
 """A search's models as a table, and their order by any criterion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
+from parsubset.data.rank import basis
+from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.report.text import ranges
+from parsubset.fitting.estimate import Estimate
+from parsubset.fitting.fits import fit
+from parsubset.options.kinds import spelled
 from parsubset.results.model import Model
 from parsubset.results.request import Request
-from parsubset.results.sequence import ModelSequence
-from parsubset.results.source import Source
-from parsubset.results.training import Linear
+from parsubset.results.sequence import Tuning
+from parsubset.results.stored import Content, as_arrays
+from parsubset.search.constraints import Constraints
 from parsubset.search.criteria import Criteria, Criterion, column_of, default_criterion, label_of
 from parsubset.search.incumbents import ABSENT, sizes_of
 from parsubset.search.ranked import RankedModels, Stats
-from parsubset.solvers.problem import Estimate
 
 # Two computations of one model's score agree far better than this.
 SAME_SCORE = 1e-9
@@ -28,31 +30,25 @@ _LABELS: dict[tuple[str, ...], pd.Index] = {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SubsetTable(ModelSequence):
-    """The numbers of a `Result`, which its descriptions and plots are made from."""
+class SubsetTable:
+    """The numbers behind a `Result`. Its design owns whatever it has of the data."""
 
-    source: Source
+    design: Design
+    request: Request
+    constraints: Constraints
+    criteria: Criteria
     found: RankedModels
     stats: Stats
     optimum_proven: Bools | None = None  # of stepwise rows: is `lower_bound` the optimum itself?
-
-    @property
-    def request(self) -> Request:
-        return self.source.request
-
-    @property
-    def criteria(self) -> Criteria:
-        return self.source.criteria
+    tuning: Tuning | None = None
+    fits: dict[tuple[int, ...], Estimate] = field(default_factory=dict)  # by columns, once made
+    knows_rules: bool = True  # False if the file that it came from lacked the constraints
+    doubt: str = ""  # why the release that searched cannot be trusted with this table
 
     @property
     def criterion(self) -> Criterion | None:
         """The criterion that was searched by, if any."""
         return self.request.criterion
-
-    @property
-    def direction(self) -> str | None:
-        """A stepwise search's direction; None for the exact search."""
-        return self.request.direction
 
     @property
     def ridge(self) -> float:
@@ -65,35 +61,37 @@ class SubsetTable(ModelSequence):
         return sizes_of(self.found.models)
 
     @property
-    def complexity(self) -> np.ndarray:
-        """The size; and of two models of one size, the more shrunken is the simpler."""
-        return self.sizes + 0.5 / (1 + self.ridge)
+    def names(self) -> tuple[str, ...]:
+        return self.design.encoding.names
+
+    @cached_property
+    def term_names(self) -> tuple[str, ...]:
+        return self.design.encoding.term_names(self.constraints.term_of, self.design.rules.labels)
 
     @property
-    def shortfall(self) -> str:
-        return "" if self.stats.finished else "stopped early with sizes unproven"
+    def fits_any_model(self) -> bool:
+        design = self.design
+        return design.in_memory or bool(design.family.reduces and design.known_reduction)
+
+    def weighs_all(self, top: int | None, averages: bool) -> bool:
+        """Whether weights are over all allowed models, and not only the table's."""
+        return (
+            top is None and self.knows_rules and not (averages and self.request.within is not None)
+        )
 
     @cached_property
     def dependencies(self) -> dict[str, tuple[str, ...]]:
         """Each column that others determine, with those others; none for a constant column."""
-        if self.source.reduction is None:
+        if self.design.known_reduction is None:
             return {}
-        spare = set(self.training.encoding.spare)
+        spare = set(self.design.encoding.spare)
         return {
             self.names[column]: tuple(self.names[j] for j in sources)
-            for column, sources in self.source.reduction.span.dependencies.items()
+            for column, sources in self.design.known_reduction.span.dependencies.items()
             if column not in spare
         }
 
-    @property
-    def may_lack_terms(self) -> bool:
-        """Whether parsubset 0.1 made the table, and so left out terms with a dependent column."""
-        from_format_1 = self.source.rules is None
-        return from_format_1 and self.source.constraints.links_columns and bool(self.dependencies)
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """One row a model, by size and then rank, or by the criterion that was searched by."""
+    def frame(self) -> pd.DataFrame:
         arrays = self.arrays()
         table = pd.DataFrame(dict(enumerate(arrays.values())), copy=False)
         if (layout := tuple(arrays)) not in _LABELS:
@@ -135,84 +133,62 @@ class SubsetTable(ModelSequence):
     @cached_property
     def terms(self) -> np.ndarray:
         """Each row's terms, as a tuple of names."""
-        names = self.source.term_names
-        if names is self.names and not self.source.constraints.linked.any():
+        names = self.term_names
+        if names is self.names and not self.constraints.linked.any():
             return self._predictors
         rows = range(len(self.sizes))
         held = (tuple(names[term] for term in self.term_numbers(row)) for row in rows)
         return np.fromiter(held, object, len(rows))
 
     def term_numbers(self, row: int) -> list[int]:
-        return sorted(self.source.constraints.terms_of(self.columns_at(row)))
+        return sorted(self.constraints.terms_of(self.columns_at(row)))
 
     def columns_at(self, row: int) -> Ints:
         return self.found.models[row, : self.sizes[row]].astype(np.int64)
 
-    def columns_in(self, rows: Ints) -> Ints:
-        """Those that any of these rows has, in order."""
-        models = self.found.models[rows]
-        return np.unique(models[models != ABSENT]).astype(np.int64)
-
-    def estimates(self, rows: Any = None) -> list[Estimate]:
-        rows = range(len(self.sizes)) if rows is None else rows
-        return self.source.estimates([self.columns_at(row) for row in rows])
-
-    def model(self, size: int, rank: int = 1) -> Model:
-        """The model with this many predictors and this rank among them.
-
-        Returns
-        -------
-        Model
-
-        Examples
-        --------
-        >>> import parsubset
-        >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
-        >>> parsubset.best_subsets(x, [3.1, 4.9, 7.0, 9.1, 10.9], top=2).model(1, rank=2).terms
-        ('x1',)
-        """
-        if not all(isinstance(value, int | float | np.number) for value in (size, rank)):
-            raise InputError(f"size and rank must each be a number, not {size!r} and {rank!r}")
-        of_size = self.sizes == size
-        if not of_size.any():
-            sizes = ranges(self.sizes)
-            raise InputError(f"no model has size {size!r}; the table's sizes are: {sizes}")
-        rows = np.flatnonzero(of_size & (self.found.rank == rank))
-        if not len(rows):
-            last = self.found.rank[of_size].max()
-            raise InputError(f"no model of size {size} has rank {rank!r}; the last is rank {last}")
-        return self.model_at(rows[0])
+    def fits_of(self, models: Ints) -> list[Estimate]:
+        """Those that are not known yet are fitted together, which is quicker."""
+        keys = [tuple(model[model != ABSENT].tolist()) for model in models]
+        if new := [key for key in dict.fromkeys(keys) if key not in self.fits]:
+            columns = [np.array(key, np.int64) for key in new]
+            self.fits.update(zip(new, fit(self.design, columns, self.ridge), strict=True))
+        return [self.fits[key] for key in keys]
 
     def model_at(self, row: int) -> Model:
-        """The model in this row of the table, counted from 0."""
-        row = self._check_row(row)
-        columns = self.columns_at(row)
-        left_out = self.source.constraints.columns_of(self.term_numbers(row))
-        left_out[columns] = False
+        left_out = self.constraints.columns_of(self.term_numbers(row))
+        left_out[self.columns_at(row)] = False
+        (estimate,) = self.fits_of(self.found.models[row : row + 1])
         return Model(
-            training=self.training,
-            criteria=self.criteria,
-            estimate=self.estimates([row])[0],
-            columns=columns,
+            self.design,
+            self.criteria,
+            estimate,
+            np.flatnonzero(left_out),
             terms=self.terms[row],
-            left_out=np.flatnonzero(left_out),
-            reduction=self.source.reduction,
             ridge=self.ridge,
             proven=bool(self.found.proven[row]),
         )
 
-    def linear(self, rows: Any = None) -> Linear:
-        rows = np.arange(len(self.sizes)) if rows is None else rows
-        used = self.columns_in(rows)
-        centre = np.zeros(len(used))
-        levels = np.zeros((len(rows), 1))
-        slopes = np.zeros((len(rows), len(used), 1))
-        for place, (row, estimate) in enumerate(zip(rows, self.estimates(rows), strict=True)):
-            own = np.searchsorted(used, self.columns_at(row))
-            centre[own] = estimate.centre
-            levels[place] = estimate.level
-            slopes[place, own, 0] = estimate.slopes
-        return Linear(used, centre, levels, slopes)
+    def content(self) -> Content:
+        columns = [self.columns_at(row) for row in range(len(self.sizes))]
+        models = self.found._asdict() | {"columns": columns, "optimum_proven": self.optimum_proven}
+        del models["models"]
+        reduction, estimates = self.design.known_reduction, None
+        if not (reduction and self.design.family.reduces) or self.design.response.sampling:
+            estimates = [as_arrays(one._asdict()) for one in self.fits_of(self.found.models)]
+        return {
+            "request": self.request._asdict(),
+            "rules": self.design.rules._asdict(),
+            "knows_rules": self.knows_rules,
+            "doubt": self.doubt,
+            "reduction": reduction
+            and {f.name: getattr(reduction, f.name) for f in fields(reduction)},
+            "criteria": as_arrays(
+                {f.name: getattr(self.criteria, f.name) for f in fields(Criteria)[1:]}
+            ),
+            "estimates": estimates,
+            "models": models,
+            "stats": self.stats._asdict(),
+        }
 
     def counterparts(self, whole: "SubsetTable") -> Ints:
         sizes = self._sizes_in(whole)
@@ -226,16 +202,24 @@ class SubsetTable(ModelSequence):
         return rows
 
     def usual_criterion(self) -> Criterion:
-        """The one that was searched by; or else BIC, or EBIC among many candidates."""
+        """The one that was searched by; or else BIC, or EBICc among many candidates."""
         if self.criterion is not None:
             return self.criterion
-        return default_criterion(self.training.encoding.candidates, self.n)
+        return default_criterion(self.design.encoding.candidates, self.criteria.n)
+
+    def weighing_criterion(self, criterion: Criterion | None) -> Criterion:
+        """The one given, or the usual one if that gives weights."""
+        if criterion is None and self.criterion == "adj_r2":
+            return default_criterion(self.design.encoding.candidates, self.criteria.n)
+        if (criterion := spelled(criterion)) == "adj_r2":
+            raise InputError("adjusted R² gives models no weights; use aic, aicc, bic, ebic or cp")
+        return self.usual_criterion() if criterion is None else criterion
 
     def answerable(self, criterion: Criterion | None) -> Criterion:
         """The criterion to compare rows by, refusing one whose best the table may lack."""
         if criterion is None:
             return self.usual_criterion()
-        self.criteria.check(criterion)
+        self.criteria.check(criterion := spelled(criterion))
         if self.criterion not in (None, criterion):
             raise InputError(
                 f"this search kept only the best models by {self.criterion}, so the best by "
@@ -255,7 +239,7 @@ class SubsetTable(ModelSequence):
         if np.isinf(scores).all():
             raise InputError(
                 f"{label_of(criterion)} is undefined for every model in the table, since "
-                f"{self.n} rows leave too few residual degrees of freedom; search smaller sizes"
+                f"{self.design.n} rows leave too few residual degrees of freedom; lower the sizes"
             )
         return scores
 
@@ -272,11 +256,11 @@ class SubsetTable(ModelSequence):
         Under a ridge penalty, the place is among the best models of each size only.
         """
         found = self.found
-        if self.may_lack_terms:
+        if self.doubt:
             return np.zeros(len(found.proven), bool)
         if self.criterion is not None:
             return found.proven & (criterion == self.criterion)
-        if self.direction or not self.stats.finished:
+        if self.request.direction or not self.stats.finished:
             return np.zeros(len(found.proven), bool)
         if self.ridge:
             return found.proven & found.proven[found.rank == 1].all()
@@ -290,13 +274,13 @@ class SubsetTable(ModelSequence):
         """Each row's number of slopes, effective under a penalty; and its loss without that."""
         if not self.ridge:
             return self.sizes, self.found.objective
-        return df_and_loss_of(self.estimates())
+        return df_and_loss_of(self.fits_of(self.found.models))
 
     def _may_hide_others(self) -> Bools:
         """The rows that are the last of a size which may have more models than `top`."""
         top = self.request.top
         has_more = self.criteria.log_counts(self.sizes) > np.log(top + 0.5)
-        if self.source.constraints.links_columns:  # then the counts are not exact
+        if self.constraints.links_columns:  # then the counts are not exact
             has_more |= self.sizes > self.criteria.forced
         return (self.found.rank == top) & has_more
 
@@ -305,10 +289,17 @@ class SubsetTable(ModelSequence):
 
         A fold that lacks a rare level has fewer columns for the same terms.
         """
-        if not len(self.sizes) or not self.source.constraints.linked.any():
+        if not len(self.sizes) or not self.constraints.linked.any():
             return self.sizes
-        found = whole.source.problem.evaluator(whole.request.max_size).evaluate(self.found.models)
-        return np.where(found.objective < np.inf, sizes_of(found.models), -1)
+        reduction, sizes = whole.design.known_reduction, np.empty_like(self.sizes)
+        for row in range(len(sizes)):
+            held = np.flatnonzero(self.constraints.columns_of(self.term_numbers(row)))
+            sizes[row] = len(held)
+            if reduction and self.ridge:
+                sizes[row] = reduction.span.varies[held].sum()
+            elif reduction and len(reduction.span.basis) < len(self.names):
+                sizes[row] = len(basis(reduction.r[:, [*held, -1]], reduction.tolerance[held]))
+        return np.where(sizes <= whole.sizes.max(initial=0), sizes, -1)
 
     @cached_property
     def _predictors(self) -> np.ndarray:

@@ -10,12 +10,15 @@ import pandas as pd
 
 from parsubset.arrays import Floats
 from parsubset.errors import InputError
-from parsubset.options.selection import RULE, Rule
+from parsubset.options.selection import RULE, RULE_NAMES, Rule
+from parsubset.report.description import size_limit
+from parsubset.report.headings import heading_of
 from parsubset.report.page import Page, columns_of
 from parsubset.report.text import count
-from parsubset.results.description import size_limit
+from parsubset.results.model import Model
+from parsubset.results.path import Path, PathModel
 from parsubset.results.result import Result
-from parsubset.results.sequence import RULE_NAMES, Curve, Tuning
+from parsubset.results.sequence import Curve, Tuning
 from parsubset.results.stored import Content, Stored
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ class CrossValidation(Stored):
 
     Attributes
     ----------
+    method : str
     fits : tuple of Result or Path
         The fits to all the rows: one, or one for each ridge penalty. The table has their rows.
     errors : ndarray
@@ -45,50 +49,50 @@ class CrossValidation(Stored):
     """
 
     method: str
-    fits: tuple[Any, ...]
+    fits: tuple[Any, ...]  # all Results, or all Paths
     errors: Floats
-    shares: Floats  # how much each fold counts
+    _shares: Floats  # how much each fold counts
     unfinished: int
-    remarks: tuple[str, ...] = ()
+    _remarks: tuple[str, ...] = ()
 
-    kind = "cross-validation"
+    _kind = "cross-validation"
 
     @cached_property
-    def curve(self) -> Curve:
-        return Curve.of(self.errors, self.shares)
+    def _curve(self) -> Curve:
+        return Curve.of(self.errors, self._shares)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """Each model's mean held-out `error`, and its `stderr`."""
-        parts = [fit.positions() for fit in self.fits]
+        parts = [fit._positions() for fit in self.fits]
         if len(parts) > 1:
             for part, fit in zip(parts, self.fits, strict=True):
                 part.insert(0, "ridge", fit.ridge)
-        return pd.concat(parts, ignore_index=True).assign(**self.curve._asdict())
+        return pd.concat(parts, ignore_index=True).assign(**self._curve._asdict())
 
     @cached_property
     def rows(self) -> dict[Rule, int]:
         """The rows of the table that the rules "min" and "1se" choose."""
-        complexity = np.concatenate([fit.complexity for fit in self.fits])
-        return {rule: self.curve.choice(rule, complexity) for rule in RULE_NAMES}
+        complexity = np.concatenate([fit._complexity for fit in self.fits])
+        return {rule: self._curve.choice(rule, complexity) for rule in RULE_NAMES}
 
     @cached_property
-    def fit(self) -> Any:
+    def fit(self) -> Result | Path:
         """The Result or Path of all the rows. Its `best()` is the model of least error."""
         return self.tuned("min")
 
-    def tuned(self, rule: Rule) -> Any:
+    def tuned(self, rule: Rule) -> Result | Path:
         """The fit to all the rows that has this rule's model, and whose `best()` gives it."""
         RULE.check("rule", rule)
         ends = np.cumsum([len(fit.sizes) for fit in self.fits])
         place = int(np.searchsorted(ends, self.rows[rule], side="right"))
         fit = self.fits[place]
         own = range(ends[place] - len(fit.sizes), ends[place])
-        curve = Curve(self.curve.error[own], self.curve.stderr[own])
+        curve = Curve(self._curve.error[own], self._curve.stderr[own])
         rows = {name: own.index(row) for name, row in self.rows.items() if row in own}
-        return replace(fit, tuning=Tuning(curve, len(self.errors), rule, rows))
+        return fit._with(fit._design, Tuning(curve, len(self.errors), rule, rows))
 
-    def best(self, rule: Rule = "min") -> Any:
+    def best(self, rule: Rule = "min") -> Model | PathModel:
         """The model of least error, or with "1se" the simplest within a standard error of that.
 
         Returns
@@ -97,7 +101,7 @@ class CrossValidation(Stored):
             Fitted to all the rows.
         """
         fit = self.tuned(rule)
-        return fit.model_at(fit.tuned_row())
+        return fit.model_at(fit._tuned("this").row())
 
     def predict(self, new: Any, **options: Any) -> Any:
         """Predict with the model of least error."""
@@ -116,7 +120,7 @@ class CrossValidation(Stored):
     @property
     def loss(self) -> str:
         """What `error` measures."""
-        return self.fits[0].training.family.error_name
+        return self.fits[0]._design.family.error_name
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the error curve, with bars of one standard error and both rules' choices."""
@@ -127,37 +131,39 @@ class CrossValidation(Stored):
         ax.set_title(self.method, loc="left")
         return ax
 
-    def page(self) -> Page:
-        error = self.curve.error
+    def _page(self) -> Page:
+        error = self._curve.error
         notes = []
         marks: list[list[str]] = [[] for _ in error]
         for rule, row in self.rows.items():
             notes.append(f"{self._describe(rule)}, {self.loss} {error[row]:.6g}.")
             marks[row].append(rule)
         if isinstance(self.fit, Result):
-            notes += size_limit(self.fit, self.fit.sizes[self.fit.tuned_row()])
+            notes += size_limit(self.fit._subsets, self.best().size)
         notes += self._ridge_limit()
         if np.isnan(error).any():
             notes.append("A row with no error is a model that some fold's rows cannot fit.")
-        notes += {f"The fit to all the rows {fit.shortfall}." for fit in self.fits if fit.shortfall}
+        notes += {
+            f"The fit to all the rows {fit._shortfall}." for fit in self.fits if fit._shortfall
+        }
         method = f"{len(self.errors)}-fold cross-validation of {self.method}"
         table = columns_of(self.table.assign(rule=list(map(", ".join, marks))))
-        return Page(self.fits[0].training.heading(method), table, [*notes, *self.remarks])
+        return Page(heading_of(self.fits[0]._design, method), table, [*notes, *self._remarks])
 
-    def content(self) -> Content:
+    def _content(self) -> Content:
         return {
-            "kind": self.kind,
+            "kind": self._kind,
             "method": self.method,
-            "fits": [fit.content() for fit in self.fits],
+            "fits": [fit._content() for fit in self.fits],
             "errors": self.errors,
-            "shares": self.shares,
+            "shares": self._shares,
             "unfinished": self.unfinished,
-            "remarks": self.remarks,
+            "remarks": self._remarks,
         }
 
     def _ridge_limit(self) -> list[str]:
         """A warning, if the chosen penalty is at an end of those that were tried."""
-        if len(self.fits) < 2:
+        if len(self.fits) < 2 or not isinstance(self.fit, Result):
             return []
         ridges = [fit.ridge for fit in self.fits]
         if self.fit.ridge == max(ridges):

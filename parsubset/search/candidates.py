@@ -23,7 +23,7 @@ from parsubset.search.subtrees import DETERMINED, FREE, IN
 @compiled
 def add_in_order(search: Search, count: int, column: int) -> int:
     order, place = search.order, count
-    while place and order[place - 1] > column:
+    while place > 0 and order[place - 1] > column:
         order[place] = order[place - 1]
         place -= 1
     order[place] = column

@@ -3,6 +3,8 @@
 Here a term is all that enters and leaves together: a column, a factor, or a user's group.
 """
 
+import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -89,6 +91,13 @@ class Constraints:
     def barred(self) -> frozenset[int]:
         """The terms that no model can hold."""
         return frozenset(a for a, b in self.conflicts.items() if a in b or b & self.forced)
+
+    @property
+    def digest(self) -> str:
+        """Equal for equal terms and relations."""
+        relations = [{a: sorted(b) for a, b in r.items()} for r in (self.needs, self.conflicts)]
+        text = json.dumps(relations, sort_keys=True).encode()
+        return hashlib.sha256(self.term_of.astype("<i8").tobytes() + text).hexdigest()
 
     def columns_of(self, terms: Iterable[int]) -> Bools:
         """The columns of these terms."""

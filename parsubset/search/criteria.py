@@ -6,15 +6,19 @@ or less under a ridge penalty.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
 from parsubset.arrays import Floats, Ints
+from parsubset.data.reduce import Reduction
 from parsubset.errors import InputError
 from parsubset.families.base import Family
+from parsubset.families.gaussian import Gaussian
 from parsubset.options.subsets import CRITERION
 from parsubset.search.goal import Ranking, Window
+from parsubset.search.space import ModelSpace
 
 Criterion = str | float
 LABELS = {
@@ -22,6 +26,7 @@ LABELS = {
     "aicc": "AICc",
     "bic": "BIC",
     "ebic": "EBIC",
+    "ebicc": "EBICc",
     "cp": "Cp",
     "adj_r2": "adjusted R²",
 }
@@ -34,8 +39,8 @@ def label_of(criterion: Criterion) -> str:
 
 
 def default_criterion(candidates: int, rows: int) -> str:
-    """BIC finds too much by chance when there are many candidates."""
-    return "ebic" if 2 * candidates > rows else "bic"
+    """Among many candidates BIC finds too much by chance, and near saturation so does EBIC."""
+    return "ebicc" if 2 * candidates > rows else "bic"
 
 
 def column_of(criterion: Criterion) -> str:
@@ -49,7 +54,8 @@ class Criteria:
 
     family: Family
     n: int  # rows of positive weight; for Cox, events
-    intercept: bool
+    intercepts: int  # the coefficients that every model has beside its slopes
+    outputs: int  # slopes for each column
     unit: float  # the reported loss is unit·loss + shift
     shift: float
     constant: float  # of −2·log-likelihood
@@ -57,6 +63,25 @@ class Criteria:
     dispersion: float  # of the model with every candidate; NaN if that leaves no residual
     forced: int  # columns in every model
     term_counts: Ints  # by width, how many terms may enter
+
+    @classmethod
+    def of_squares(cls, reduction: Reduction, dispersion: float, space: ModelSpace) -> "Criteria":
+        """Of the reduction's last column, a response of unit length."""
+        n, scale = reduction.n, float(reduction.scales[-1])
+        constant = n * (np.log(2 * np.pi / n) + 2 * np.log(scale) + 1) - reduction.log_weights
+        return cls(
+            family=Gaussian(),
+            n=n,
+            intercepts=int(reduction.intercept),
+            outputs=1,
+            unit=scale**2,
+            shift=0.0,
+            constant=float(constant),
+            exact_level=reduction.exact_level,
+            dispersion=dispersion,
+            forced=space.forced,
+            term_counts=space.term_counts,
+        )
 
     def settled(self, loss: Floats) -> Floats:
         """With exact fits at zero, so that rounding never tells them apart."""
@@ -70,7 +95,7 @@ class Criteria:
         CRITERION.check("criterion", criterion)
         if criterion in ("cp", "adj_r2") and not self.family.linear:
             raise InputError(
-                f"{label_of(criterion)} is for least squares; use aic, aicc, bic or ebic"
+                f"{label_of(criterion)} is for least squares; use aic, aicc, bic, ebic or ebicc"
             )
         if np.isnan(self.dispersion) and (criterion == "cp" or self.family.quasi):
             raise InputError(
@@ -81,7 +106,10 @@ class Criteria:
 
     def parameters(self, df: Floats | Ints) -> Floats:
         """As R counts them: the variance of least squares is one."""
-        return np.add(df, self.intercept + self.family.linear, dtype=float)
+        return np.add(self.coefficients(df), self.family.extra_parameters, dtype=float)
+
+    def coefficients(self, df: Any) -> Any:
+        return df * self.outputs + self.intercepts
 
     def log_likelihood(self, loss: Floats) -> Floats:
         """For a quasi family, minus half the deviance over the dispersion."""
@@ -90,11 +118,11 @@ class Criteria:
 
     def values(self, criterion: Criterion, sizes: Ints, df: Floats | Ints, loss: Floats) -> Floats:
         """The criterion as it is reported."""
-        loss, p = self.settled(loss), df + self.intercept
+        loss, p = self.settled(loss), self.coefficients(df)
         if criterion == "cp":
             return loss / self.dispersion - self.n + 2 * p
         if criterion == "adj_r2":
-            return 1 - np.where(sizes > 0, loss, 1) * (self.n - self.intercept) / _positive(
+            return 1 - np.where(sizes > 0, loss, 1) * (self.n - self.intercepts) / _positive(
                 self.n - p
             )
         return -2 * self.log_likelihood(loss) + self._penalty(criterion, sizes, df)
@@ -113,7 +141,7 @@ class Criteria:
     def scores(self, criterion: Criterion, sizes: Ints, df: Floats | Ints, loss: Floats) -> Floats:
         """Smaller is better, and infinite is out of the race. Of exact fits the smallest wins."""
         self.check(criterion)
-        loss, p = np.maximum(loss, self.exact_level), df + self.intercept
+        loss, p = np.maximum(loss, self.exact_level), self.coefficients(df)
         if criterion == "cp":
             scores = loss / self.dispersion + 2 * p
         elif criterion == "adj_r2":
@@ -180,10 +208,14 @@ class Criteria:
         parameters = self.parameters(df)
         if criterion == "aicc":
             return 2 * parameters * self.n / _positive(self.n - parameters - 1)
-        if criterion in ("bic", "ebic"):
-            return np.log(self.n) * parameters + (
-                2 * self.log_counts(sizes) if criterion == "ebic" else 0
-            )
+        if criterion == "bic":
+            return np.log(self.n) * parameters
+        if criterion == "ebic":
+            return np.log(self.n) * parameters + 2 * self.log_counts(sizes)
+        if criterion == "ebicc":
+            rivals = np.maximum.accumulate(self.log_counts(np.arange(sizes.max(initial=0) + 1)))
+            penalty = np.log(self.n) * parameters + 2 * rivals[sizes]
+            return penalty * self.n / _positive(self.n - self.coefficients(df))
         return (2.0 if criterion == "aic" else float(criterion)) * parameters
 
 

@@ -60,6 +60,6 @@ class Goal:
         """For each size, the share of its limit that a model must beat to be worth finding."""
         allowance = np.ones(len(self.sizes))
         if self.gap:
-            fewest = self.space.widths[list(self.space.constraints.forced)].sum()
-            allowance[fewest + EXACT_MOVES + 1 : max(self.k - EXACT_MOVES, 0)] /= 1 + self.gap
+            first = self.space.forced + EXACT_MOVES + 1
+            allowance[first : max(self.k - EXACT_MOVES, 0)] /= 1 + self.gap
         return allowance

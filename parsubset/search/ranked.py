@@ -71,6 +71,7 @@ def ranked(goal: Goal, incumbents: Floats, unexplored: Floats) -> RankedModels:
     # Tied rows show one objective, so that rounding never seems to put them out of order.
     differs = np.ones(len(sizes), bool)
     differs[1:] = (score[1:] != score[:-1]) | (sizes[1:] != sizes[:-1])
+    differs[1:] |= abs(np.diff(objective)) > 2 * TIE * objective[1:] + goal.exact_level
     objective = objective[differs][np.cumsum(differs) - 1]
     lower_bound = np.where(proven, objective, np.minimum(floor, objective))
     return RankedModels(models, ranks_within(sizes), objective, proven, lower_bound)

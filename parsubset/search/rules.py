@@ -89,7 +89,7 @@ def skip_equivalents(search: Search, status: Bytes) -> bool:
 @compiled
 def close_impossible_sizes(search: Search, status: Bytes, bounds: Row) -> None:
     """Close the sizes that whole terms cannot add up to. The columns must have full rank."""
-    reachable, fixed = search.tie_cutoff, 0  # borrowed: `set_cutoffs` must follow
+    reachable, fixed = search.reachable, 0
     for column in range(search.k):
         fixed += status[column] == IN
     for size in range(search.largest + 1):
@@ -100,7 +100,7 @@ def close_impossible_sizes(search: Search, status: Bytes, bounds: Row) -> None:
             for at in range(search.column_starts[term], search.column_starts[term + 1]):
                 width += status[search.term_columns[at]] == FREE
         for size in range(search.largest if width else 0, fixed + max(width, 1) - 1, -1):
-            reachable[size] = max(reachable[size], reachable[size - width])
+            reachable[size] = reachable[size] | reachable[size - width]
     for size in range(search.largest + 1):
         if not reachable[size]:
             bounds[size] = math.inf

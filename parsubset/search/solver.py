@@ -33,10 +33,16 @@ class Outcome(NamedTuple):
     unfinished: Subtrees
     nodes: int = 0
     seconds: float = 0.0
+    # By size, a lower bound on the models that it met and could not fit. They stay open for good.
+    unresolved: Floats | float = math.inf
 
     def then(self, later: "Outcome") -> "Outcome":
-        """The state after a later sweep, with the cost of both."""
-        return later._replace(nodes=self.nodes + later.nodes, seconds=self.seconds + later.seconds)
+        """The state after a later sweep, with what both cost and met."""
+        return later._replace(
+            nodes=self.nodes + later.nodes,
+            seconds=self.seconds + later.seconds,
+            unresolved=np.minimum(self.unresolved, later.unresolved),
+        )
 
 
 class Evaluation(NamedTuple):
@@ -70,12 +76,11 @@ class Solver(ABC):
         """
 
     @abstractmethod
-    def evaluate(self, models: Ints) -> Evaluation:
-        """Fit the model of each row: the terms of its columns, and those that they need."""
+    def evaluate(self, models: Ints, warm: bool = False) -> Evaluation:
+        """Fit the model of each row: the terms of its columns, and those that they need.
 
-    def evaluate_in_series(self) -> Callable[[Ints], Evaluation]:
-        """`evaluate` for one thread and many calls. Last bits may depend on the earlier ones."""
-        return self.evaluate
+        If `warm`, each fit may start from the last, on which its last bits then depend.
+        """
 
     def split(self, incumbents: Floats, subtrees: Subtrees, budget: Budget, depth: int) -> Outcome:
         """Cut the last subtree into the independent subtrees about `depth` branchings below it."""

@@ -51,6 +51,18 @@ class ModelSpace:
         """Each term's number of live columns."""
         return np.bincount(self.constraints.term_of, self.live).astype(np.int64)
 
+    @property
+    def forced(self) -> int:
+        """The number of columns in every model."""
+        return int(self.widths[list(self.constraints.forced)].sum())
+
+    @property
+    def term_counts(self) -> Ints:
+        """By width, how many other terms may enter."""
+        widths = self.widths.copy()
+        widths[[*self.constraints.forced, *self.constraints.barred]] = 0
+        return np.bincount(widths)
+
     @cached_property
     def overlapping(self) -> bool:
         """Whether a term's width can depend on the other terms of its model."""

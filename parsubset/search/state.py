@@ -1,12 +1,15 @@
 """What every compiled solver's record starts with. workspace.py fills it."""
 
-from parsubset.compiled.native import Bytes, Indices, Row, Struct
+from parsubset.compiled.native import Bytes, Indices, Meter, Row
+from parsubset.fitting.state import Regression
 
 # What a call of a solver's `run` does.
 SWEEP, HAND_BACK, EVALUATE = 0, 1, 2
+# It returns after so many steps at the latest, whatever they cost.
+MOST_STEPS = 100_000
 
 
-class Search(Struct):
+class Search(Meter):
     # The goal
     k: int
     largest: int
@@ -43,6 +46,11 @@ class Search(Struct):
     basis: Row  # orthonormal rows, `basis_stride` apart
     basis_stride: int
 
+    # For a solver that fits by Newton's method
+    fit: Regression
+    x: Indices  # the address of each standardised column that is at hand
+    guess: Row  # coefficients by column, and then the intercepts'
+
     # The incumbents
     heaps: Row
     heap_count: int
@@ -61,6 +69,9 @@ class Search(Struct):
     noise: float  # how far rounding can move the root of an objective
     cutoff: Row  # by size: a bound at or above this closes it
     tie_cutoff: Row  # by size: at or above this, a model can at best tie with the heap's last
+
+    unresolved: Row  # by size: a lower bound on the models whose fits failed
+    reachable: Bytes  # scratch, by size
 
     # The candidate
     chosen: Indices  # its columns as proposed
@@ -83,13 +94,11 @@ class Search(Struct):
     queries: Indices
     query_width: int
     query_count: int
-    in_series: bool  # whether each fit may start from the last
+    warm: bool  # whether each fit may start from the last
     objectives: Row
     verdicts: Bytes
 
     # The budget
-    work: int  # roughly in vector operations
     work_limit: int
     visited: int
     visit_limit: int
-    abandoned: bool  # set by another thread; long loops then end early, with no valid result

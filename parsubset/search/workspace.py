@@ -2,7 +2,6 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from typing import Any, ClassVar
@@ -46,13 +45,10 @@ class CompiledSolver(Solver):
     def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
         return Workspace(self, incumbents).sweep(subtrees, budget)
 
-    def evaluate(self, models: Ints) -> Evaluation:
-        return Workspace(self).evaluate(models)
-
-    def evaluate_in_series(self) -> Callable[[Ints], Evaluation]:
+    def evaluate(self, models: Ints, warm: bool = False) -> Evaluation:
         workspace = Workspace(self)
-        workspace.record.set(in_series=True)
-        return workspace.evaluate
+        workspace.record.set(warm=warm)
+        return workspace.evaluate(models)
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -93,7 +89,8 @@ class Workspace:
             spent = seconds >= budget.seconds or self.visited >= fields["visit_limit"]
             if finished or spent or budget.abandoned():
                 self._call(HAND_BACK, Budget())
-                return Outcome(self.incumbents, self._waiting(), self.visited - before, seconds)
+                nodes, unresolved = self.visited - before, self.record.arrays["unresolved"].copy()
+                return Outcome(self.incumbents, self._waiting(), nodes, seconds, unresolved)
 
     def evaluate(self, models: Ints) -> Evaluation:
         """As `Solver.evaluate`."""
@@ -141,9 +138,9 @@ class Workspace:
         goal, width = self._goal, int(self._fields["words"]) + 2
         sizes, room = stride_for(len(goal.sizes)), int(self._fields["recent_room"])
         filter_words = 1 << (FILTER_WORDS_PER_ENTRY * entries).bit_length()
-        self.record.set(filter_words=filter_words)
+        self.record.set(filter_words=filter_words, unresolved=np.full(len(goal.sizes), np.inf))
         self.record.allocate(
-            dict.fromkeys(["counts", "recent_counts", "cutoff", "tie_cutoff"], sizes)
+            dict.fromkeys(["counts", "recent_counts", "cutoff", "tie_cutoff", "reachable"], sizes)
             | {"filter": filter_words, "term_state": goal.k // 8 + 1},
             dict.fromkeys(["chosen", "order", "terms"], goal.k + 1)
             | {"entry": width, "recent": entries // goal.top * room * width},

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from parsubset.api.reading import read
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.errors import Interrupted
 from parsubset.options.declare import takes
 from parsubset.options.selection import SelectionFrequency
@@ -20,7 +20,7 @@ from parsubset.selection.resampling import over_samples
 def selection_frequency(options: SelectionFrequency) -> pd.Series:
     """The share of bootstrap samples whose best model holds each column's term.
 
-    Without `size` or `criterion`, BIC chooses, or EBIC when the candidates outnumber half the rows.
+    Without `size` or `criterion`, the default criterion of `Result.best` chooses.
 
     Returns
     -------

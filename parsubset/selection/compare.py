@@ -1,6 +1,7 @@
 """What each method gives up: its error on unseen rows, and its loss above the proven optimum."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,16 +10,14 @@ import pandas as pd
 
 from parsubset.api.methods import Method
 from parsubset.api.reading import family_of, read
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.errors import InputError, Interrupted
-from parsubset.families.base import Family
 from parsubset.options.declare import takes
 from parsubset.options.paths import VpLasso
 from parsubset.options.selection import Compare, Rule
 from parsubset.options.subsets import SearchOptions, Where
 from parsubset.results.comparison import Comparison
 from parsubset.results.sequence import Curve
-from parsubset.results.training import Training
 from parsubset.selection.contenders import contenders
 from parsubset.selection.folds import (
     Arrangement,
@@ -36,7 +35,6 @@ class Contest(NamedTuple):
     """All that a trial needs."""
 
     design: Design
-    family: Family
     methods: dict[str, list[Method]]
     arrangement: Arrangement
     inner_folds: int
@@ -76,15 +74,15 @@ def compare(options: Compare) -> Comparison:
     """
     options = with_splitter_groups(options)
     design = read(options, reserved_columns(options), needs_rows=True)
-    family, arrangement = family_of(options), Arrangement.of(design, options)
-    family.check(design)
+    arrangement = Arrangement.of(design, options)
+    design.family.check(design.sample, design.response)
     folds = make_folds(design, options.folds, arrangement)
     if options.inner_folds > (fewest := min(len(fold.train) for fold in folds)):
         raise InputError(
             f"inner_folds is {options.inner_folds}, but a fold leaves only {fewest} rows"
         )
     methods = contenders(design, options)
-    contest = Contest(design, family, methods, arrangement, options.inner_folds, options.rule)
+    contest = Contest(design, methods, arrangement, options.inner_folds, options.rule)
     trials, interrupted = _run_trials(contest, folds, Where.among(options))
 
     sizes = sorted({whole.model.size for whole, *_ in trials.values()})
@@ -121,12 +119,13 @@ def _trial(contest: Contest, job: tuple[str, Fold | None]) -> Trial:
     design = contest.design
     if name not in ("best_subsets", "stepwise"):
         design = design.without_spares()
+        design = replace(design, family=family_of(contest.methods[name][0].options))
     if fold is None:
         trial = _tuned(contest, name, design, contest.arrangement)
-        losses = losses_of(design, contest.family, trial.model.columns, trial.model.deviance)
+        losses = losses_of(design, trial.model.columns, trial.model.deviance)
         return trial._replace(losses=losses)
     trial = _tuned(contest, name, design.take(fold.train), contest.arrangement.take(fold.train))
-    (error,) = mean_losses(trial.model.linear(), contest.family, design, fold)
+    (error,) = mean_losses(trial.model._linear(), design, fold)
     return trial._replace(model=None, error=float(error))
 
 
@@ -136,14 +135,14 @@ def _tuned(contest: Contest, name: str, rows: Design, arrangement: Arrangement) 
     if name == "ridge_subsets":
         share = rows.n / contest.design.n
         methods = [method.changed(ridge=method.options.ridge * share) for method in methods]
-    elif name == "elastic_net" and contest.family.linear:
+    elif name == "elastic_net" and rows.family.linear:
         # An even mix for y in standard units; otherwise y's units would decide the mix.
-        spread = float(rows.shifted_y.std())
+        spread = float(rows.sample.shifted_y.std())
         methods = [methods[0].changed(l1_ratio=spread / (spread + 1))]
     elif isinstance(methods[0].options, VpLasso):  # it cross-validates itself
         path = methods[0].fit(rows)
-        curve = Curve(path.figures["cv_error"], path.figures["cv_stderr"])
-        return Trial(path.model(curve.choice(contest.rule, path.complexity)), path.shortfall)
+        curve = Curve(path._figures["cv_error"], path._figures["cv_stderr"])
+        return Trial(path.model(curve.choice(contest.rule, path._complexity)), path._shortfall)
 
     count = min(contest.inner_folds, arrangement.most_folds(rows))
     if count < 2:  # too few groups or times are left to follow
@@ -151,14 +150,14 @@ def _tuned(contest: Contest, name: str, rows: Design, arrangement: Arrangement) 
     folds = arrangement.folds(rows, count)
     outliers: list[str] = []
     checked = validate(name, methods, rows, folds, on_outlier=outliers.append)
-    shortfall = checked.fit.shortfall or ("fell short in tuning" if checked.unfinished else "")
+    shortfall = checked.fit._shortfall or ("fell short in tuning" if checked.unfinished else "")
     return Trial(checked.best(contest.rule), shortfall, outliers)
 
 
 def _tabulate(
     contest: Contest, folds: list[Fold], trials: dict[str, list[Trial]], bounds: dict[int, Bound]
 ) -> Comparison:
-    design, family = contest.design, contest.family
+    design, family = contest.design, contest.design.family
     rows, models, remarks = [], {}, []
     for name, (whole, *others) in trials.items():
         errors = np.array([[trial.error] for trial in others])
@@ -172,5 +171,4 @@ def _tabulate(
     remarks += [f"From tuning {name}: {remark}" for name, remark in swamped[:1]]
     if len(trials) < len(contest.methods):
         remarks.append("It was interrupted, so only the methods that were finished are here.")
-    training = Training.of(design, family)
-    return Comparison(pd.DataFrame(rows), models, training, len(folds), tuple(remarks))
+    return Comparison(pd.DataFrame(rows), models, design.without_rows(), len(folds), tuple(remarks))

@@ -7,8 +7,8 @@ import pandas as pd
 
 from parsubset.api import paths, steps, subsets  # noqa: F401  (importing a method registers it)
 from parsubset.api.methods import Method
-from parsubset.data.design import Design
 from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.options.declare import declared
 from parsubset.options.paths import METHODS

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from parsubset.api.methods import Method
 from parsubset.api.reading import read
 from parsubset.arrays import Bools, Floats
-from parsubset.data.arguments import source_of
 from parsubset.data.table import Table, dense, is_lazy
+from parsubset.design.arguments import source_of
 from parsubset.errors import InputError
 from parsubset.io.messages import warn
 from parsubset.options.selection import FOLDS, RIDGES, OneModel
@@ -27,6 +27,7 @@ from parsubset.selection.held_out import validate
 from parsubset.selection.one_model import search_one, search_options
 
 INPUT: dict[str, Any] = {"accept_sparse": ["csc", "csr"], "dtype": [np.float64, np.float32]}
+TIME_LIMIT = 30.0  # a pipeline must end, however many features reach it
 RULES = ("include", "exclude", "groups", "exclusive", "requires")
 PARAMETERS = """
     Parameters
@@ -34,15 +35,17 @@ PARAMETERS = """
     size : int, optional
         The number of features. None lets `criterion` choose from `min_size` to `max_size`.
     criterion : str or float, optional
-        By default BIC, or EBIC when the features outnumber half the rows.
+        By default BIC, or EBICc when the features outnumber half the rows.
     ridge : float or list of float
         Among several, cross-validation chooses the penalty and the size together.
     cv : int, splitter or splits
         The folds for that.
     n_jobs : int, optional
         Threads, as in scikit-learn: None is one unless joblib says otherwise, and -1 is all.
-    min_size, max_size, include, exclude, groups, exclusive, requires, time_limit
+    min_size, max_size, include, exclude, groups, exclusive, requires
         As for `best_subsets`.
+    time_limit : float or None
+        Seconds for each search. If they pass there is a warning, and the best model found is kept.
     fit_intercept : bool
 
     Attributes
@@ -90,7 +93,7 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         ridge: float | Sequence[float] = 0.0,
         cv: Any = 5,
         fit_intercept: bool = True,
-        time_limit: float | None = None,
+        time_limit: float | None = TIME_LIMIT,
         n_jobs: int | None = None,
     ) -> None:
         self.size = size
@@ -124,20 +127,20 @@ class _BestSubset(SelectorMixin, BaseEstimator):
             table.rename(self.feature_names_in_)
         model = self._search(table, y, weights)
         if not model.proven:
-            warn("the search stopped at its time limit, so a better model may exist")
+            warn("the search stopped at its time limit, so a better model may exist; set max_size")
         # A pickled estimator gets passed around, and must not carry the training rows with it.
-        self.model_ = replace(model, training=model.training.without_rows())
+        self.model_ = replace(model, _design=model._design.without_rows())
         self.ridge_ = model.ridge
 
         features = np.arange(X.shape[1])  # of each candidate
         if self.exclude is not None:
-            features = pd.Index(table.names).get_indexer(model.training.encoding.names)
+            features = pd.Index(table.names).get_indexer(model._design.encoding.names)
         self._used = features[model.columns]
         self.support_ = np.zeros(X.shape[1], bool)
-        self.support_[self._used] = self.support_[features[model.left_out]] = True
+        self.support_[self._used] = self.support_[features[model._left_out]] = True
         coef = np.zeros(X.shape[1])
-        coef[self._used] = model.slopes
-        return coef, float(model.linear().at(np.zeros((1, model.size))).item())
+        coef[self._used] = model._estimate.slopes[:, 0]
+        return coef, float(model._linear().at(np.zeros((1, model.size))).item())
 
     def _search(self, x: Table, y: Any, weights: Any) -> Model:
         RIDGES.check("ridge", self.ridge)
@@ -168,13 +171,13 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         if len(methods) == 1:
             return search_one(design, search_options(choice, design, where)).model_at(0)
         folds = make_folds(design, self.cv, Arrangement())
-        return validate("best_subsets", methods, design, folds, where).best()
+        return cast(Model, validate("best_subsets", methods, design, folds, where).best())
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = _features(Table(X)) if is_lazy(X) else X
         x = validate_data(self, X, reset=False, **INPUT)
-        return self.model_.linear().at(dense(x[:, self._used]))[:, 0, 0]
+        return self.model_._linear().at(dense(x[:, self._used]))[:, 0, 0]
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -250,7 +253,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of `classes_`."""
         eta = self._linear_predictor(X)
-        return self.model_.training.family.mean(np.column_stack([-eta, eta]))
+        return self.model_._design.family.mean(np.column_stack([-eta, eta]))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Ints
-from parsubset.data.design import Design
 from parsubset.data.table import is_lazy
+from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.options.selection import Compare, CrossValidate
 
@@ -110,8 +110,8 @@ def at_random(design: Design, count: int, seed: Any) -> list[Fold]:
     if count > design.n:
         raise InputError(f"folds is {count}, but there are only {design.n} rows to share out")
     order = np.random.default_rng(seed).permutation(design.n)
-    if design.events is not None:
-        order = order[np.argsort(design.events[order], kind="stable")]
+    if (events := design.family.single_events(design.sample)) is not None:
+        order = order[np.argsort(events[order], kind="stable")]
     return _from_labels(np.argsort(order) % count)
 
 
@@ -159,8 +159,9 @@ def _as_times(values: Any) -> Any:
 def _splits_of(splitter: Any, design: Design, groups: Ints | None) -> list[Any]:
     """The splitter sees all the rows given, since one that is predefined counts them all."""
     # A dropped row is in no fold, so any kept row's response and group can stand in for its own.
-    stand_ins = np.searchsorted(design.kept, np.arange(design.given)).clip(max=design.n - 1)
-    y = design.y if design.events is None else design.events
+    stand_ins = np.searchsorted(design.sample.kept, np.arange(design.given)).clip(max=design.n - 1)
+    events = design.family.single_events(design.sample)
+    y = design.sample.y if events is None else events
     extra = {} if groups is None else {"groups": groups[stand_ins]}
     try:
         return list(splitter.split(np.zeros((design.given, 1)), y[stand_ins], **extra))
@@ -197,4 +198,4 @@ def _rows_given(design: Design, split: Any, number: int) -> tuple[Ints, Ints]:
 
 
 def _among_kept(design: Design, rows: Ints) -> Ints:
-    return np.searchsorted(design.kept, rows[np.isin(rows, design.kept)])
+    return np.searchsorted(design.sample.kept, rows[np.isin(rows, design.sample.kept)])

@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parsubset.api.methods import Method
+from parsubset.api.methods import Method, fit_in_turn
 from parsubset.arrays import Floats, Ints
 from parsubset.data import reduce
-from parsubset.data.design import Design
 from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.design.design import Design
 from parsubset.errors import InputError, Interrupted
-from parsubset.families.base import Family
+from parsubset.fitting.estimate import Linear
 from parsubset.io.messages import warn
 from parsubset.options.paths import OnGrid
 from parsubset.options.subsets import BestSubsets, ModelOptions, Stepwise, Where
-from parsubset.results.training import Linear
 from parsubset.results.validation import CrossValidation
 from parsubset.selection.folds import Fold
 from parsubset.selection.resampling import IN_THIS_THREAD, over_samples
@@ -48,13 +47,13 @@ def validate(
     on_outlier: Callable[[str], None] = warn,
 ) -> CrossValidation:
     """Cross-validate the models of these variants of one method together."""
-    fits = tuple(method.changed(**vars(where)).fit(design) for method in methods)
+    fits = tuple(fit_in_turn([method.changed(**vars(where)) for method in methods], design))
     quiet = [method.changed(**vars(IN_THIS_THREAD)) for method in methods]
     task = partial(_score_fold, quiet, fits, design)
     jobs = list(zip(folds, _training_triangles(methods[0], design, folds), strict=True))
     done, faults, interrupted = over_samples(task, jobs, "folds", where)
     for place, fault in faults.items():
-        row = design.kept[folds[place].test[0]] + 1
+        row = design.sample.kept[folds[place].test[0]] + 1
         raise InputError(f"without the fold that holds row {row}, {fault}")
     if interrupted and len(done) < 2:
         raise Interrupted(fits[0])
@@ -80,18 +79,18 @@ def validate(
 
 def fold_weights(design: Design, folds: Sequence[Fold]) -> Floats:
     """The total weight of each fold's held-out rows."""
-    return np.array([design.mass[fold.test].sum() for fold in folds])
+    return np.array([design.sample.mass[fold.test].sum() for fold in folds])
 
 
-def mean_losses(linear: Linear, family: Family, design: Design, fold: Fold) -> Floats:
+def mean_losses(linear: Linear, design: Design, fold: Fold) -> Floats:
     """Each model's error on the rows that the fold holds out."""
-    return _losses(linear, family, design, fold).sum(axis=0) / fold_weights(design, [fold])
+    return _losses(linear, design, fold).sum(axis=0) / fold_weights(design, [fold])
 
 
-def _losses(linear: Linear, family: Family, design: Design, fold: Fold) -> Floats:
+def _losses(linear: Linear, design: Design, fold: Fold) -> Floats:
     """[test row, model]. Cox's rows are coupled, and so have one total."""
     with np.errstate(over="ignore", invalid="ignore"):
-        losses = family.held_out(design, fold.train, fold.test, partial(linear.on, design))
+        losses = design.family.held_out(design.sample, *fold, partial(linear.on, design.sample))
     return np.where(np.isnan(losses), np.inf, losses)
 
 
@@ -102,7 +101,13 @@ def _training_triangles(
     k = len(design.encoding.names)
     is_search = isinstance(method.options, ModelOptions) and k <= MAX_DENSE_COLUMNS
     is_tall = all(len(fold.test) >= TALL_FOLD * k for fold in folds)
-    if is_search and is_tall and design.response.kind == "numeric" and _partition(folds, design.n):
+    if (
+        is_search
+        and is_tall
+        and design.family.reduces
+        and not design.response.sampling
+        and _partition(folds, design.n)
+    ):
         return list(reduce.all_but_each([design.take(fold.test).triangulate() for fold in folds]))
     return [None] * len(folds)
 
@@ -120,14 +125,20 @@ def _score_fold(
     job: tuple[Fold, reduce.Triangle | None],
 ) -> Scored:
     fold, triangle = job
-    train = design.take(fold.train) if triangle is None else design.reduced(triangle)
+    train = (
+        design.take(fold.train)
+        if triangle is None
+        else design.reduced(reduce.standardise(triangle, design.intercept))
+    )
     parts, shortfall = [], ""
+    earlier: list[Any] = []
     for method, whole in zip(methods, wholes, strict=True):
-        fit, places = _refit(_for_fold(method, whole, train, design.n), whole, train)
-        losses = _losses(fit.linear(), whole.training.family, design, fold)
+        fit, places = _refit(_for_fold(method, whole, train, design.n), whole, train, *earlier)
+        earlier = [fit]
+        losses = _losses(fit._linear(), design, fold)
         absent = np.full((len(losses), 1), np.nan)  # the last column, which is −1 among the places
         parts.append(np.hstack([losses, absent])[:, places])
-        shortfall = shortfall or fit.shortfall
+        shortfall = shortfall or fit._shortfall
     losses = np.hstack(parts)
     # On a scale of logarithms, so that one wild model does not choose the row alone.
     worst = int(np.log1p(np.nan_to_num(losses).clip(0)).sum(axis=1).argmax())
@@ -135,15 +146,15 @@ def _score_fold(
     return Scored(losses.sum(axis=0), row, losses[worst], shortfall)
 
 
-def _refit(method: Method, whole: Any, train: Design) -> tuple[Any, Ints]:
+def _refit(method: Method, whole: Any, train: Design, *earlier: Any) -> tuple[Any, Ints]:
     """The fit to a fold's rows, and its row for each model of the whole fit, or −1."""
-    fit = method.fit(train)
-    places = fit.counterparts(whole)
+    fit = method.fit(train, *earlier)
+    places = fit._counterparts(whole)
     if isinstance(method.options, BestSubsets) and train.rules.groups and len(fit.sizes):
         is_shifted = (fit.sizes[places] != whole.sizes) | (places < 0)
         if is_shifted[whole.sizes < train.n - 1].any():
             fit = method.changed(top=RUNNERS_UP).fit(train)
-            places = fit.counterparts(whole)
+            places = fit._counterparts(whole)
     elif isinstance(method.options, Stepwise):
         # Terms of several columns make each walk skip other sizes. The step before stands in.
         skipped = (places < 0) & (whole.sizes < fit.sizes.max(initial=0))
@@ -176,7 +187,7 @@ def _outliers(design: Design, scores: list[Scored]) -> list[str]:
         if row is not None and (infinite.any() or swamped.mean() >= SWAMPED_SHARE):
             size = "infinite" if infinite.any() else f"{SWAMPING} times that of the other folds"
             remarks.append(
-                f"The held-out error of row {design.kept[row] + 1} is {size} for "
+                f"The held-out error of row {design.sample.kept[row] + 1} is {size} for "
                 f"{swamped.sum()} of the {len(losses)} models; check its values."
             )
     return remarks

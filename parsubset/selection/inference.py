@@ -15,15 +15,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from parsubset.api.reading import family_of, name_terms_too_wide, read
+from parsubset.api.reading import name_terms_too_wide, read
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.errors import Interrupted
 from parsubset.options.declare import takes
 from parsubset.options.selection import Infer
 from parsubset.options.subsets import SearchOptions, Where
 from parsubset.results.inference import Inference
-from parsubset.results.training import Training
 from parsubset.search.constraints import NONE, Constraints
 from parsubset.selection.folds import at_random
 from parsubset.selection.one_model import check_samples, check_whole, search_one, search_options
@@ -68,7 +67,7 @@ def infer(options: Infer) -> Inference:
     >>> infer(x, 2 * x[:, 1] + noise[:, 0]).table.query("pvalue < 0.05").index.tolist()
     ['x1']
     """
-    design, family = read(options, needs_rows=True), family_of(options)
+    design = read(options, needs_rows=True)
     encoding = design.encoding
     rules = Constraints.of(design.rules, encoding.names)
     search = _search_of_half(design, rules, options)
@@ -93,7 +92,7 @@ def infer(options: Infer) -> Inference:
     }
     index = pd.Index(encoding.names, name="predictor")
     table = pd.DataFrame(columns, index).drop(index[encoding.spare])
-    found = Inference(table, Training.of(design, family).without_rows(), len(splits), options.level)
+    found = Inference(table, design.without_rows(), len(splits), options.level)
     if outcomes.interrupted:
         raise Interrupted(found)
     return found
@@ -115,11 +114,11 @@ def _split(
     design: Design, rules: Constraints, options: SearchOptions, seed: int, number: int
 ) -> Split:
     first, second = at_random(design, 2, [seed, number])[0]
-    result, family = search_one(design.take(first), options), family_of(options)
+    result = search_one(design.take(first), options)
     terms, *runners_up = map(result.term_numbers, range(len(result.sizes)))
-    room = family.sample_size(design) // 2 // ROWS_FOR_AN_ADJUSTMENT
+    room = design.family.sample_size(design.sample) // 2 // ROWS_FOR_AN_ADJUSTMENT
     rivals = _rivals(terms, runners_up, rules, room)
-    evidence = evidence_on(terms, rivals, rules, family, design, second)
+    evidence = evidence_on(terms, rivals, rules, design, second)
     return Split(terms, bool(result.found.proven[0]), evidence)
 
 

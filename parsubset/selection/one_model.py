@@ -1,12 +1,12 @@
 """The search for one model, which the bootstrap, sample splitting and the estimators repeat."""
 
 from parsubset.api.subsets import goal_for, problem_for, search
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.io.messages import warn
 from parsubset.options.selection import OneModel
 from parsubset.options.subsets import SearchOptions, Where
-from parsubset.results.result import Result
+from parsubset.results.subset_table import SubsetTable
 from parsubset.search.criteria import default_criterion
 from parsubset.selection.resampling import IN_THIS_THREAD, Outcomes
 
@@ -19,7 +19,9 @@ def search_options(
     if choice.size is not None:
         changes["min_size"] = changes["max_size"] = choice.size
     elif choice.criterion is None:
-        changes["criterion"] = default_criterion(design.encoding.candidates, design.n)
+        changes["criterion"] = default_criterion(
+            design.encoding.candidates, design.family.sample_size(design.sample)
+        )
     return SearchOptions.among(choice, **changes)
 
 
@@ -28,7 +30,7 @@ def check_whole(design: Design, options: SearchOptions) -> None:
     goal_for(problem_for(design, options), options)
 
 
-def search_one(design: Design, options: SearchOptions) -> Result:
+def search_one(design: Design, options: SearchOptions) -> SubsetTable:
     """A search whose first row is the model."""
     result = search(design, options)
     if not len(result.sizes):

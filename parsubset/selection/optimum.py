@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from parsubset.api.reading import family_of
 from parsubset.api.subsets import search
 from parsubset.arrays import Ints
-from parsubset.data.design import Design
 from parsubset.data.rules import Rules
 from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.design.design import Design
 from parsubset.families.base import Family
+from parsubset.fitting.fits import fit
 from parsubset.options.subsets import SearchOptions
 from parsubset.solvers.choice import choose_problem
 
@@ -34,22 +34,22 @@ class Losses(NamedTuple):
 
 def bound_at(design: Design, options: SearchOptions, size: int) -> Bound:
     """The lasso may split a factor, so this search may too."""
-    design = design.with_rules(Rules(design.rules.include))
-    problem = choose_problem(design, family_of(options), 0.0, size)
+    design = replace(design, rules=Rules(design.rules.include))
+    problem = choose_problem(design, 0.0, size)
     size = min(size, problem.space.rank)
-    table = search(design, replace(options, min_size=size, max_size=size), problem).table
+    table = search(design, replace(options, min_size=size, max_size=size), problem).frame()
     return Bound(table["lower_bound"][0], bool(table["proven"][0])) if len(table) else Bound()
 
 
-def losses_of(design: Design, family: Family, columns: Ints, deviance: float) -> Losses:
+def losses_of(design: Design, columns: Ints, deviance: float) -> Losses:
     """For a model that has these columns and this deviance."""
     if len(columns) > MAX_DENSE_COLUMNS:
         return Losses(deviance, np.nan)
     own = design.only(columns if len(columns) else np.arange(1))  # a problem needs a column
-    problem = choose_problem(own, family, 0.0, None)
+    problem = choose_problem(own)
     basis = own.reduction.span.basis[: len(columns)]
-    fits = problem.estimates([basis, basis[:0]])
-    refitted, null = problem.criteria.reported(np.array([fit.loss for fit in fits]))
+    fits = fit(problem.design, [basis, basis[:0]])
+    refitted, null = problem.criteria.reported(np.array([one.loss for one in fits]))
     is_exact = refitted == 0 and deviance <= SAME_LOSS**2 * null
     return Losses(0.0 if is_exact else deviance, float(refitted))
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.families.base import Family
+from parsubset.fitting.fits import fit as fit_models
 from parsubset.search.constraints import Constraints
 from parsubset.solvers.choice import choose_problem
 
@@ -27,7 +27,6 @@ def evidence_on(
     terms: list[int],
     rivals: list[int],
     rules: Constraints,
-    family: Family,
     design: Design,
     rows: Ints,
 ) -> Evidence:
@@ -38,28 +37,29 @@ def evidence_on(
     held = np.concatenate([np.flatnonzero(rules.columns_of(some)) for some in (terms, rivals)])
     whole = design.only(held)
     part = whole.take(rows)
-    problem = choose_problem(part, family, 0.0, None)
+    problem = choose_problem(part)
     basis, unit = part.reduction.span.basis, problem.criteria.unit
-    (fit,) = problem.estimates([basis])
+    (fit,) = fit_models(problem.design, [basis])
 
     df, dispersion = np.inf, 1.0
-    if family.linear or family.quasi:
-        df = len(rows) - len(basis) - design.intercept
+    if design.family.estimates_dispersion:
+        df = len(rows) - problem.criteria.coefficients(len(basis))
         if df < 1 or fit.pearson <= problem.criteria.exact_level:
             raise InputError("the chosen terms fit the other half exactly, which leaves no test")
         dispersion = fit.pearson * unit / df
-    root, infinite = fit.root[1:] * dispersion**0.5, fit.infinite[1:]
+    root = fit.root * dispersion**0.5 if fit.robust_root is None else fit.robust_root
+    root, slopes, infinite = root[1:], fit.slopes[:, 0], fit.infinite[1:]
     owners = rules.term_of[held[basis]]
 
     pvalues = np.ones(len(terms))
     for place, term in enumerate(terms):
         own = owners == term
         if infinite[own].any():  # Wald's test fails, and the likelihood ratio does not
-            (without,) = problem.estimates([basis[~own]])
+            (without,) = fit_models(problem.design, [basis[~own]])
             statistic = max(without.loss - fit.loss, 0) * unit / dispersion
             pvalues[place] = _tail(statistic, own.sum(), df)
         elif own.any():
-            statistic = (np.linalg.lstsq(root[own], fit.slopes[own])[0] ** 2).sum()
+            statistic = (np.linalg.lstsq(root[own], slopes[own])[0] ** 2).sum()
             pvalues[place] = _tail(statistic, own.sum(), df)
 
     usual = ~infinite & np.isin(owners, terms)
@@ -67,7 +67,7 @@ def evidence_on(
         differing = held[np.setxor1d(basis, whole.reduction.span.basis)]
         usual &= ~np.isin(owners, rules.term_of[differing])
     stderr = np.linalg.norm(root, axis=1)
-    return Evidence(pvalues, held[basis][usual], fit.slopes[usual], stderr[usual], df)
+    return Evidence(pvalues, held[basis][usual], slopes[usual], stderr[usual], df)
 
 
 def _tail(statistic: float, width: int, df: float) -> float:

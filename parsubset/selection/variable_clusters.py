@@ -9,8 +9,7 @@ import numpy as np
 from parsubset.api.methods import method
 from parsubset.api.paths import as_path
 from parsubset.arrays import Floats
-from parsubset.data.design import Design
-from parsubset.families.named import GAUSSIAN
+from parsubset.design.design import Design
 from parsubset.options.paths import VpLasso
 from parsubset.results.path import Path
 from parsubset.results.sequence import Curve
@@ -51,9 +50,9 @@ def vp_lasso(design: Design, options: VpLasso) -> Path:
     curve = Curve.of(np.array(list(done.values())), fold_weights(design, folds))  # [ratio, λ]
     best = int(curve.error.min(axis=1).argmin())
     path = paths[best]
-    figures = {**path.figures, "cv_error": curve.error[best], "cv_stderr": curve.stderr[best]}
+    figures = {**path._figures, "cv_error": curve.error[best], "cv_stderr": curve.stderr[best]}
     settings = {**path.settings, "ratio": float(np.ravel(options.ratio)[best])}
-    return replace(path, figures=figures, settings=settings)
+    return replace(path, _figures=figures, settings=settings)
 
 
 def _paths(design: Design, options: VpLasso, lambdas: Any) -> list[Path]:
@@ -67,4 +66,4 @@ def _paths(design: Design, options: VpLasso, lambdas: Any) -> list[Path]:
 
 def _errors(design: Design, options: VpLasso, lambdas: Floats, fold: Fold) -> list[Floats]:
     paths = _paths(design.take(fold.train), options, lambdas)
-    return [mean_losses(path.linear(), GAUSSIAN, design, fold) for path in paths]
+    return [mean_losses(path._linear(), design, fold) for path in paths]

@@ -1,9 +1,8 @@
 """Which solver serves a design. Users never name one."""
 
-from parsubset.data.design import Design
 from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.families.base import Family
 from parsubset.search.constraints import Constraints
 from parsubset.solvers.least_squares.problem import LeastSquaresProblem
 from parsubset.solvers.problem import Problem
@@ -14,22 +13,22 @@ LARGEST_WIDE_SIZE = 100
 MANY_COLUMNS = 300
 
 
-def choose_problem(design: Design, family: Family, ridge: float, max_size: int | None) -> Problem:
+def choose_problem(design: Design, ridge: float = 0.0, max_size: int | None = None) -> Problem:
     """Each solver is imported, and later compiled, only if it is chosen."""
-    names = design.encoding.names
+    names, family = design.encoding.names, design.family
     wide = _suits_the_wide_solver(design, ridge, max_size)
     constraints = Constraints.of(design.rules, names)
     if design.in_memory and (wide or not family.linear):
-        family.check(design)
+        family.check(design.sample, design.response)
     if wide:
         from parsubset.solvers.wide.problem import WideProblem
 
-        return WideProblem(design, family, constraints, ridge)
+        return WideProblem(design, constraints, ridge)
     if family.linear:
-        return LeastSquaresProblem(design.reduction, constraints, ridge)
+        return LeastSquaresProblem(design, constraints, ridge)
     from parsubset.solvers.likelihood.problem import LikelihoodProblem
 
-    return LikelihoodProblem(design, family, constraints, ridge)
+    return LikelihoodProblem(design, constraints, ridge)
 
 
 def _suits_the_wide_solver(design: Design, ridge: float, max_size: int | None) -> bool:

@@ -1,13 +1,14 @@
-"""A design, a family and a penalty, made ready for the solver that suits them."""
+"""A design and a penalty, made ready for the solver that suits them."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats, Ints
-from parsubset.data.reduce import Reduction
-from parsubset.search.constraints import Constraints
+from parsubset.arrays import Ints
+from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.design.design import Design
+from parsubset.fitting.fits import fit
 from parsubset.search.criteria import Criteria
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Solver
@@ -15,55 +16,38 @@ from parsubset.search.space import ModelSpace
 from parsubset.solvers.stepwise import Walk
 
 
-class Estimate(NamedTuple):
-    """One model's fit: η = level + (x − centre)·slopes, in the data's units."""
-
-    centre: Floats
-    level: float
-    slopes: Floats
-    root: Floats  # root·rootᵀ is the covariance of [level, slopes] at a dispersion of 1
-    loss: float  # without any penalty, in the solver's units
-    df: float
-    pearson: float  # Pearson's χ², in the solver's units
-    infinite: Bools  # of [intercept, slopes]: the likelihood has no maximum in these
-
-
 class Problem(ABC):
+    design: Design  # with its reduction, unless the columns are too many
+    ridge: float
     space: ModelSpace
     criteria: Criteria
-    reduction: Reduction | None = None  # unless the columns are too many
 
     @abstractmethod
     def solver(self, goal: Goal) -> Solver: ...
 
-    @abstractmethod
-    def estimates(self, models: list[Ints]) -> list[Estimate]: ...
-
-    @abstractmethod
     def fit_cost(self, size: int) -> float:
         """Roughly the arithmetic operations of one fit."""
+        return self.design.n * (size * self.criteria.outputs + 12) ** 2
 
-    def evaluator(self, largest: int | None = None) -> Solver:
-        """A solver for fitting given models."""
+    def every_size(self, largest: int | None = None) -> Goal:
+        """The goal of a solver that is to fit given models."""
         largest = self.space.rank if largest is None else min(largest, self.space.rank)
-        return self.solver(
-            Goal(self.space, np.ones(largest + 1, bool), exact_level=self.criteria.exact_level)
-        )
-
-    def fitter(self, models: list[Ints]) -> Any:
-        """A solver for fitting these columns as they are, under no constraint."""
-        k, sizes = self.space.k, np.ones(max(map(len, models)) + 1, bool)
-        free = ModelSpace(Constraints.free(k), k, np.ones(k, bool))
-        return self.solver(Goal(free, sizes, exact_level=self.criteria.exact_level))
+        return Goal(self.space, np.ones(largest + 1, bool), exact_level=self.criteria.exact_level)
 
     def walk(self, largest: int | None) -> Walk:
         """The start of a stepwise search."""
-        return Walk(self.evaluator(largest), relative=self.criteria.family.linear)
+        return Walk(self.solver(self.every_size(largest)), relative=self.design.family.linear)
 
+    def dispersion(self, columns: Ints | None = None) -> float:
+        """Pearson's, of an unpenalised model: by default, that with every candidate.
 
-def term_counts(space: ModelSpace) -> tuple[int, Ints]:
-    """The number of forced columns, and of the other terms of each width."""
-    widths, forced = space.widths.copy(), list(space.constraints.forced)
-    fixed = int(widths[forced].sum())
-    widths[[*forced, *space.constraints.barred]] = 0
-    return fixed, np.bincount(widths)
+        It is NaN if that fits exactly.
+        """
+        design, criteria = self.design, self.criteria
+        if columns is None and self.space.k > min(MAX_DENSE_COLUMNS, 2 * design.n):
+            return np.nan
+        columns = design.reduction.span.basis if columns is None else columns
+        if (room := design.n - criteria.coefficients(len(columns))) <= 0:
+            return np.nan
+        (full,) = fit(replace(design, response=replace(design.response, sampling=None)), [columns])
+        return full.pearson * criteria.unit / room if full.loss > criteria.exact_level else np.nan

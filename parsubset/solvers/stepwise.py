@@ -1,7 +1,6 @@
 """Stepwise selection: a model that gains or loses one term at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -105,9 +104,8 @@ class Walk:
         """The objective, with all exact fits alike."""
         return max(objective, self._solver.goal.exact_level)
 
-    @cached_property
-    def _evaluate(self) -> Callable[[Ints], Evaluation]:
-        return self._solver.evaluate_in_series()
+    def _evaluate(self, models: Ints) -> Evaluation:
+        return self._solver.evaluate(models, warm=True)
 
     def _with_each(self, terms: Ints) -> tuple[Floats, Ints]:
         held = np.tile(self._heads[list(self.terms)], (len(terms), 1))

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(12, 3))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from parsubset.data.encoding import Encoding
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 
 FORMULAS = [

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_client, worker_client
 
-from parsubset.data.arguments import parse_arguments
-from parsubset.data.preparing import prepare
+from parsubset.design.arguments import parse_arguments
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 
 ROWS = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (400, 3)), columns=["a", "b", "c"])

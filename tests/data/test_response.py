@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import parsubset
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 
 ROWS = pd.DataFrame(
     {

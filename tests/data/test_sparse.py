@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 
 
 @pytest.mark.parametrize("kind", ["matrix", "array"])

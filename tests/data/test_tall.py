@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 from parsubset.io import delimited, files, parquet
 

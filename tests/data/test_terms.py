@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from parsubset import all_subsets
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 from parsubset.io.files import read_table
 

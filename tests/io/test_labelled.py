@@ -3,7 +3,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.io.files import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")

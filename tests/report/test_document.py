@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from parsubset import best_subsets, cross_validate, load, stepwise
-from parsubset.results import all_models
+from parsubset.api import all_models
 from tests.report.browser import PROGRAM, Browser
 from tests.results.sample import ROWS, search
 from tests.results.test_storage import VERSION_1

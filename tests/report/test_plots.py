@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from parsubset import InputError, best_subsets, stepwise
-from parsubset.results import all_models
+from parsubset.api import all_models
 from tests.results.sample import ROWS, whole_table
 
 KINDS = ["criterion", "cp", "inclusion", "importance"]

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from parsubset import InputError, best_subsets, load
-from parsubset.results import all_models
+from parsubset.api import all_models
 from tests.results.sample import CASES, ROWS, TERMS, criterion_weights, search
 
 

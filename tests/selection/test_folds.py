@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import model_selection as splitters
 
 import parsubset
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.selection.folds import Arrangement, make_folds
 from tests.selection.outcomes import DATA, N
 

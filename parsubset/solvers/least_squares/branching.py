@@ -39,7 +39,8 @@ def choose(search: SquaresSearch, node: Node) -> int:
         score = pad(larger(score, 0.0), m - c, -1.0)
         store(scores + c, score)
         best = larger(score, best)
-    highest, c = largest(best), 0
-    while not_above(highest, load(scores + c)) == 0:
-        c += LANES
-    return c + lowest_bit(not_above(highest, load(scores + c)))
+    highest = largest(best)
+    for c in range(0, m, LANES):
+        if lanes := not_above(highest, load(scores + c)):
+            return c + lowest_bit(lanes)
+    return 0

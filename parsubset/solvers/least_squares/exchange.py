@@ -51,11 +51,12 @@ def best_add(search: SquaresSearch, leaving: int) -> int:
         gain = if_below(LEAST_PIVOT, load(diagonal + c), gain, -1.0)
         store(search.spare + c, gain)
         most = larger(gain, most)
-    best, column = largest(most), 0
+    best = largest(most)
     search.gains[leaving] = response[k] - inverse * response[leaving] ** 2 - best
-    while best >= 0 and search.spare[column] != best:
-        column += 1
-    return column if best >= 0 else -1
+    for column in range(k if best >= 0 else 0):
+        if search.spare[column] == best:
+            return column
+    return -1
 
 
 @compiled

@@ -6,7 +6,7 @@ from parsubset.compiled.jit import cached
 from parsubset.compiled.native import inlined
 from parsubset.compiled.rows import fill
 from parsubset.search.heaps import close_heaps, open_heaps
-from parsubset.search.state import EVALUATE, HAND_BACK
+from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS
 from parsubset.solvers.least_squares.branching import choose
 from parsubset.solvers.least_squares.exchange import exchange_through_sizes
 from parsubset.solvers.least_squares.implications import drop_dependent, follow_constraints
@@ -48,7 +48,9 @@ def run(address: int, task: int) -> bool:
     if task == EXCHANGE:
         exchange_through_sizes(search)
         return True
-    while search.waiting + search.levels <= search.capacity and not search.abandoned:
+    for _ in range(MOST_STEPS):
+        if search.waiting + search.levels > search.capacity or search.abandoned:
+            break
         node, stop = search.nodes + search.level, task == HAND_BACK
         if not stop and (search.work >= search.work_limit or search.visited >= search.visit_limit):
             break

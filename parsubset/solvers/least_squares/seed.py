@@ -59,14 +59,14 @@ def _extensions(walk: OrthogonalWalk, span: Span, largest: int) -> tuple[Ints, F
     terms, rss, _ = walk.options()
     priority = np.full(len(rules.widths), np.inf)
     priority[terms] = rss
+    may_enter = np.ones(len(priority), bool)
     if span.rank < len(span.r) - 1:  # one QR cannot skip a dependent column
         dependent = np.setdiff1d(np.flatnonzero(walk.space.live), span.basis)
-        priority[rules.term_of[dependent]] = np.nan
+        may_enter[rules.term_of[dependent]] = False
     added = np.full(len(priority), largest + 1)  # the size at which each term has entered
     added[list(held)] = size = walk.size
-    for term in np.argsort(priority, kind="stable")[
-        : np.count_nonzero(priority == priority)
-    ].tolist():
+    order = np.argsort(priority, kind="stable")
+    for term in order[may_enter[order]].tolist():
         allowed = rules.needs.get(term, NONE) <= held and not rules.conflicts.get(term, NONE) & held
         if term not in held and allowed and size < size + walk.space.widths[term] <= largest:
             held.add(term)

@@ -4,10 +4,10 @@ import math
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import fill
+from parsubset.fitting.newton import start
 from parsubset.solvers.likelihood.linearise import fit_roughly, local_quadratic, true_quadratic
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.newton.offer import use_columns
-from parsubset.solvers.newton.steps import start
+from parsubset.solvers.offers import use_columns
 from parsubset.solvers.perspective.bounds import (
     improve_dual,
     marginal_price,
@@ -22,9 +22,11 @@ NOTHING, GUIDE, PRICES = 0, 1, 2
 # No z is larger than a price of this many marginal prices needs.
 PRICE_CAP = 1.45
 ROUNDS = 6
+SECOND_DOMINANT = 2  # the round at which a first W is replaced, once the margin is known
 # If less than this share of the caps keeps the means in range, the damping was poor.
 POOR_SHARE = 0.5
 ATTEMPTS = 2
+KEPT = 1.05  # as in the least-squares branching
 # A variance this many times what a column would have alone marks it as dependent or separating.
 INFLATED = 1e4
 PROHIBITIVE = 1e20  # its square, as a price, is above any deviance
@@ -35,7 +37,7 @@ def price_variables(search: LikelihoodSearch, node: Node, afresh: bool) -> None:
     if afresh:
         fill(node.dual, node.free, 0.0)
     for done in range(ROUNDS):
-        if done == 2 * afresh or (afresh and not done):
+        if done == 0 or (afresh and done == SECOND_DOMINANT):
             find_dominant(search, node, done > 0 or not afresh)
         perspective_bound(search, node)
         improve_dual(search, node)
@@ -47,11 +49,12 @@ def score_variable(search: LikelihoodSearch, node: Node, slot: int, wanted: floa
     """For branching: costly to drop, likely to be kept, and with much of its gain hidden."""
     fit, alone = search.fit, 1 / node.backward.diagonal[slot]
     place = fit.size - node.free + slot
-    remainder = alone if fit.preconditioned else max(fit.remainder[place], 0.0)
+    is_raw = fit.columns[place] == fit.raw[place]
+    remainder = max(fit.remainder[place], 0.0) if is_raw else alone
     hidden = math.sqrt(node.dominant[slot] * remainder)
-    score = search.price[slot] * (1.05 - search.share[slot]) * hidden
+    score = search.price[slot] * (KEPT - search.share[slot]) * hidden
     # Wald's price misses a separating column, which would stay free down to the leaves.
-    if fit.hessian[place * (fit.stride + 1)] > INFLATED * alone and not fit.preconditioned:
+    if not is_raw or fit.hessian[place * (fit.stride + 1)] > INFLATED * alone:
         score = max(score, 2 * wanted)
     return max(score, search.losses[search.members[node.fixed + slot]])
 
@@ -89,8 +92,8 @@ def keep_variable(search: LikelihoodSearch, node: Node, slot: int) -> None:
 def bound(search: LikelihoodSearch, node: Node) -> int:
     """Raise the node's bounds."""
     fit, found = search.fit, NOTHING
-    use_columns(fit, search.x, search.members, node.fixed + node.free, search.guess)
-    fit.given = fit.lead + node.fixed
+    use_columns(search, search.members, node.fixed + node.free)
+    fit.given = fit.intercepts + node.fixed
     start(fit, False)
     for _ in range(ATTEMPTS):
         if not fit_roughly(search, node):

@@ -8,7 +8,7 @@ from parsubset.search.candidates import list_columns
 from parsubset.search.rules import enforce
 from parsubset.search.subtrees import FREE, OUT
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.newton.offer import decide
+from parsubset.solvers.offers import decide, keep_as_guess
 from parsubset.solvers.perspective.state import Node
 
 EVERY_SIZE, NO_SIZE = -1, -2
@@ -16,14 +16,14 @@ EVERY_SIZE, NO_SIZE = -1, -2
 
 @compiled
 def offer(search: LikelihoodSearch, size: int) -> None:
-    decide(search.fit, search.x, list_columns(search, size, size), size, search.guess)
+    decide(search, list_columns(search, size, size), size)
 
 
 @compiled
 def restore(search: LikelihoodSearch, node: Node) -> None:
     """Start dropping columns from the local quadratic."""
-    size = search.fit.lead + node.fixed + node.free
-    copy(search.shrunk_coefficients, search.coefficients, size)
+    size = search.fit.intercepts + node.fixed + node.free
+    copy(search.shrunk_coefficients, search.full_beta, size)
     for slot in range(node.free):
         copy(search.shrunk + slot * search.stride, search.local + slot * search.stride, size)
 
@@ -31,7 +31,7 @@ def restore(search: LikelihoodSearch, node: Node) -> None:
 @compiled
 def drop_marked(search: LikelihoodSearch, node: Node, status: Bytes) -> float:
     """Drop the free columns that are no longer FREE or IN. Returns the loss that this predicts."""
-    first = search.fit.lead + node.fixed
+    first = search.fit.intercepts + node.fixed
     stride = search.stride
     beta = search.shrunk_coefficients
     loss = 0.0
@@ -50,9 +50,7 @@ def drop_marked(search: LikelihoodSearch, node: Node, status: Bytes) -> float:
                         first + node.free,
                     )
             row[first + slot] = 0.0
-    search.guess[search.k] = beta[0]
-    for place in range(node.fixed + node.free):
-        search.guess[search.members[place]] = beta[search.fit.lead + place]
+    keep_as_guess(search, search.members, node.fixed + node.free, beta)
     return loss
 
 
@@ -66,7 +64,7 @@ def shrink_to(search: LikelihoodSearch, node: Node, status: Bytes) -> None:
 @compiled
 def cheapest_drop(search: LikelihoodSearch, node: Node) -> int:
     """The column of `child` whose drop costs least, or −1."""
-    first, cheapest, least = search.fit.lead + node.fixed, -1, math.inf
+    first, cheapest, least = search.fit.intercepts + node.fixed, -1, math.inf
     for slot in range(node.free):
         variance = max(search.shrunk[slot * search.stride + first + slot], 1e-300)
         cost = search.shrunk_coefficients[first + slot] ** 2 / variance

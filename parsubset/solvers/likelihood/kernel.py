@@ -9,7 +9,7 @@ from parsubset.search.candidates import list_columns, read_query, settle
 from parsubset.search.heaps import close_heaps, heap_number, open_heaps
 from parsubset.search.rules import close_impossible_sizes, enforce
 from parsubset.search.stack import has_budget, pop, push
-from parsubset.search.state import EVALUATE, HAND_BACK
+from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS
 from parsubset.search.subtrees import FREE, IN, OUT
 from parsubset.solvers.likelihood.bounding import (
     GUIDE,
@@ -22,7 +22,7 @@ from parsubset.solvers.likelihood.bounding import (
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
-from parsubset.solvers.newton.offer import answer
+from parsubset.solvers.offers import answer
 from parsubset.solvers.perspective.bounds import narrow
 from parsubset.solvers.perspective.fixing import find_fixable
 from parsubset.solvers.perspective.state import Node
@@ -39,18 +39,14 @@ def run(address: int, task: int) -> bool:
     search = open_search(address)
     if task == EVALUATE:
         for query in range(search.query_count):
-            answer(
-                search.fit,
-                search.x,
-                list_columns(search, read_query(search, query), search.largest),
-                query,
-                search.guess,
-            )
+            answer(search, list_columns(search, read_query(search, query), search.largest), query)
         return True
     open_heaps(search)
-    while task != HAND_BACK and has_budget(search):
+    for _ in range(0 if task == HAND_BACK else MOST_STEPS):
+        if not has_budget(search):
+            break
         visit(search, search.node)
-        if search.visited >= search.next_polish:
+        if search.visited >= search.next_polish and not search.diving:
             search.next_polish = 2 * search.visited
             polish_open_sizes(search)
     if task == HAND_BACK or search.abandoned:
@@ -76,7 +72,8 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
         node.high == fixed + 1 and m * (fixed * fixed + OFFER_PASSES) < 2 * (fixed + m) ** 2
     ):
         return enumerate_adds(search, node)
-    found = bound(search, node) if fixed + m < search.rows or search.fit.ridge else NOTHING
+    has_room = fixed + m < search.rows or search.fit.ridge
+    found = bound(search, node) if has_room and not search.diving else NOTHING
     if not narrow(search, node):
         return
     if found == NOTHING:
@@ -84,7 +81,7 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
     else:
         dive(search, node)
         shrink_to(search, node, search.status)
-    for size in (fixed + m, fixed):
+    for size in (fixed if search.diving else fixed + m, fixed):
         if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:
             offer_members(search, size)
             node.bound[size] = math.inf
@@ -97,7 +94,7 @@ def read_node(search: LikelihoodSearch, node: Node) -> bool:
     """Pop a subtree, with what its parent left. Returns whether it has an open size."""
     level, status = search.waiting % search.levels, search.status
     if search.places[level] == search.waiting:
-        copy(search.guess, search.guesses + level * search.stride, search.k + 1)
+        copy(search.guess, search.guesses + level * search.stride, search.stride)
         copy(search.damping, search.dampings + level * search.fit.length, search.fit.length)
     else:
         fill(search.damping, search.fit.length, 1.0)
@@ -160,7 +157,7 @@ def push_child(search: LikelihoodSearch, node: Node, found: int, without: int) -
     push(search, search.child, node.bound, node.low, node.high)
     level = search.waiting % search.levels
     search.places[level] = search.waiting
-    copy(search.guesses + level * search.stride, search.guess, search.k + 1)
+    copy(search.guesses + level * search.stride, search.guess, search.stride)
     copy(search.dampings + level * search.fit.length, search.damping, search.fit.length)
 
 

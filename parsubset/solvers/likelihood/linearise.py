@@ -13,49 +13,26 @@ import math
 
 from parsubset.compiled.columns import add_cross_products, multiply_many
 from parsubset.compiled.native import Row, compiled, inlined
-from parsubset.compiled.rows import combine, copy, dot, fill, row_at
-from parsubset.compiled.simd import (
-    LANES,
-    Vector,
-    larger,
-    largest,
-    load,
-    smaller,
-    splat,
-    store,
-    total,
-)
-from parsubset.families.risk_sets import sum_columns
+from parsubset.compiled.rows import combine, copy, fill, row_at
+from parsubset.compiled.simd import LANES, Vector, larger, largest, load, pad, smaller, splat, store
+from parsubset.families.risk_sets import LEAST_SUM, spread_greatest, sum_columns
+from parsubset.fitting.dual import add_errors, repair, start_errors
+from parsubset.fitting.loss import curvature
+from parsubset.fitting.newton import ITERATIONS, converge, descend, penalty_of, to_raw
+from parsubset.fitting.state import FAILED, NEAR, Regression
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.newton.loss import curvature
-from parsubset.solvers.newton.state import COX
-from parsubset.solvers.newton.steps import (
-    ITERATIONS,
-    converge,
-    extent,
-    find_step,
-    floor_of,
-    form_hessian,
-    penalty_of,
-    take_step,
-    to_raw,
-)
 from parsubset.solvers.perspective.bounds import narrow
 from parsubset.solvers.perspective.state import Node
 
-# The fit is close enough once its decrement is this, in units of the deviance. What is left costs
-# the bound about a third of it.
-CLOSE_ENOUGH = 0.03
-# The step to the dual point may use this share of any mean's room.
-REPAIR_SHARE = 0.3
-STEPS_PER_HESSIAN, GREATEST_DRIFT = 4, 1.5
-# After so many steps the fit is finished undamped, and after as many again the damping is given up.
+# Heavily damped rows make steps crawl. After so many the fit is finished undamped, and after as
+# many again the damping is given up.
 PATIENCE = 6
 # The damping aims to keep each mean's fall to this share of it, which leaves room for its children.
 AIMED_FALL = 0.85
-# Rounding leaves the score equations slightly off, which costs a model that much times its
-# coefficients. These are taken to be at most so many times the full model's, plus ten.
-COEFFICIENT_GROWTH = 10.0
+LEVEL_VARIANCE = 1e10  # stands for the infinite one of a level column, where that only guides
+GREATEST_SWAY = 0.1  # with the step's own share, this leaves every mean in range
+# The repair of rounding costs this share of the quadratic, and its own length over that share.
+REPAIR_COST = 1e-5
 ROUNDING = 1e-12  # of the floor's sums, as a share
 TINY = 1e-305
 
@@ -68,53 +45,49 @@ def stretch(share: Vector) -> Vector:
 
 
 @inlined
-def chord(fall: Vector, rise: Vector, chance: Vector) -> Vector:
-    """The greatest such ratio for a row, over the damped moves of η from −rise to fall."""
-    rest = 1.0 - chance
-    down = rest * stretch(fall * rest) + chance * stretch(0.0 - fall * chance)
-    return larger(down, rest * stretch(0.0 - rise * rest) + chance * stretch(rise * chance))
+def chord(fit: Regression, row: int, fall: Vector, rise: Vector) -> Vector:
+    """The greatest such ratio for some rows, over the damped moves of η from −rise to fall."""
+    first, down, up = (
+        load(fit.first_share + row),
+        load(fit.fall_rate + row),
+        load(fit.rise_rate + row),
+    )
+    fall, rise = larger(fall, 0.0), larger(rise, 0.0)
+    falling = first * stretch(fall * down) + (1.0 - first) * stretch(0.0 - fall * up)
+    return larger(falling, first * stretch(0.0 - rise * down) + (1.0 - first) * stretch(rise * up))
 
 
 @compiled
 def fit_roughly(search: LikelihoodSearch, node: Node) -> bool:
     """Step until a dual point is near. Returns False if none is, or the node has closed."""
-    fit, steps = search.fit, 0
-    for done in range(ITERATIONS):
-        if done == PATIENCE:  # heavily damped rows make these steps crawl
-            fit.drift = math.inf
-            converge(fit, math.inf)
-            fit.drift = math.inf
-        if done == 2 * PATIENCE:
-            fill(search.damping, fit.length, 1.0)
-        if (
-            fit.drift > GREATEST_DRIFT
-            or steps == STEPS_PER_HESSIAN
-            or (fit.family == COX and steps)
-        ):
-            form_hessian(fit, search.damping)
-            steps = 0
-        find_step(fit)
-        floor = floor_of(fit)
-        for size in range(node.low, node.high + 1):
-            node.bound[size] = max(node.bound[size], floor)
-        if not narrow(search, node) or search.abandoned or fit.objective < search.exact_level:
-            return False
-        bend = splat(0.0)
-        for row in range(0, fit.length, LANES):
-            variance, move = load(fit.variance + row), load(fit.direction + row)
-            store(search.multipliers + row, load(fit.weights + row) / larger(variance, TINY))
-            bend += variance * move * move
-        if (
-            fit.decrement < CLOSE_ENOUGH
-            and extent(fit, fit.direction, search.multipliers) < REPAIR_SHARE
-        ):
-            return True
-        # The damped Hessian overshoots, so the step's length comes from the true curvature.
-        length = fit.decrement / (total(bend) + penalty_of(fit, fit.step, fit.step) + TINY)
-        if not take_step(fit, min(max(length, 0.05), 1.0)):
-            return False
-        steps += 1
-    return False
+    fit, cutoff, enough = search.fit, -math.inf, search.close_enough
+    for size in range(node.low, node.high + 1):
+        if node.bound[size] < search.cutoff[size]:
+            cutoff = max(cutoff, search.cutoff[size])
+    ending = descend(fit, cutoff, search.damping, enough, PATIENCE)
+    if ending == FAILED:
+        fit.drift = math.inf
+        converge(fit, math.inf)
+        fit.drift = math.inf
+        ending = descend(fit, cutoff, search.damping, enough, PATIENCE)
+    if ending == FAILED:
+        fill(search.damping, fit.length, 1.0)
+        fit.drift = math.inf
+        ending = descend(fit, cutoff, search.damping, enough, ITERATIONS)
+    for size in range(node.low, node.high + 1):
+        node.bound[size] = max(node.bound[size], fit.floor)
+    return narrow(search, node) and ending == NEAR
+
+
+@inlined
+def read_target(search: LikelihoodSearch, place: int) -> Row:
+    """What a raw column's z adds to the score equations of the fitted ones."""
+    fit = search.fit
+    if fit.rebased:
+        return fit.reading + place * fit.stride
+    fill(search.target, fit.size, 0.0)
+    search.target[place] = 1.0
+    return search.target
 
 
 @compiled
@@ -123,25 +96,40 @@ def local_quadratic(search: LikelihoodSearch, node: Node) -> None:
     fit, side, stride, m = search.fit, node.backward, search.stride, node.free
     first = fit.size - m
     for j in range(m):
-        direction = search.directions + j * stride
-        if fit.preconditioned:
-            combine(
-                direction,
-                fit.reading + (first + j) * fit.stride,
-                fit.inverse,
-                fit.stride,
-                fit.size,
-                fit.size,
-            )
+        direction, target = search.directions + j * stride, read_target(search, first + j)
+        if fit.rebased:
+            combine(direction, target, fit.inverse, fit.stride, fit.size, fit.size)
         else:
             copy(direction, fit.inverse + (first + j) * fit.stride, fit.size)
-        to_raw(fit, search.local + j * stride, direction)
+        for i in range(fit.size):
+            fit.pivot_row[i] = LEVEL_VARIANCE * target[i] if fit.is_level[i] else direction[i]
+        to_raw(fit, search.local + j * stride, fit.pivot_row)
         copy(side.matrix + j * stride, search.local + (j * stride + first), m)
         side.diagonal[j] = side.matrix[j * stride + j] = max(side.matrix[j * stride + j], TINY)
     copy(search.directions + m * stride, fit.step, fit.size)
-    to_raw(fit, search.coefficients, fit.beta)
-    copy(side.rhs, search.coefficients + first, m)
+    copy(search.full_beta, fit.beta, fit.size)
+    copy(side.rhs, fit.beta + first, m)
     side.objective = fit.objective
+
+
+@inlined
+def meet_equations(search: LikelihoodSearch, m: int) -> bool:
+    """Whether a tiny move repairs the score equations at every z within the caps.
+
+    A column that takes part in a level direction cannot move the means, and so gets no z.
+    """
+    fit = search.fit
+    if not start_errors(fit):
+        return False
+    for j in range(m):
+        direction, target = (
+            search.directions + j * search.stride,
+            read_target(search, fit.size - m + j),
+        )
+        if not add_errors(fit, direction, target, abs(search.cap[j])):
+            fill(direction, fit.size, 0.0)
+            search.cap[j] = 0.0
+    return repair(fit) and fit.sway * fit.greatest_multiplier < GREATEST_SWAY
 
 
 @compiled
@@ -162,61 +150,51 @@ def add_up_moves(search: LikelihoodSearch, m: int) -> None:
 def add_risk_set_moves(search: LikelihoodSearch, m: int) -> None:
     """A share of a risk set falls with the row's η less the set's mean.
 
-    So add to each row's fall the most that the mean can rise in any set that holds the row. Its
-    rise is of no account, and becomes the part of its fall that no cap scales.
+    So add to each row's fall the most that the mean can rise in any set that holds the row: by the
+    caps, and in `means_rise` by the step.
     """
     fit, sets = search.fit, search.fit.risk_sets
-    sum_columns(sets, search.moves, m + 1, search.damping)
-    most = fixed = -math.inf
-    for block in range(sets.blocks - 1, -1, -1):
-        edges = sets.edges + 3 * block
-        for event in range(edges[2], edges[5]):
-            rise, mass = 0.0, sets.per_event[event]
-            for j in range(m):
-                rise += max(-search.cap[j] * row_at(sets.event_columns[j])[event], 0.0)
-            most = max(most, rise / mass)
-            fixed = max(fixed, row_at(sets.event_columns[m])[event] / mass)
-        for row in range(edges[0], edges[3]):
-            search.falls[row] += most
-            search.rises[row] = fixed - fit.direction[row]
-        if not sets.carried[block]:
-            most = fixed = -math.inf
-
-
-@inlined
-def repair_at(search: LikelihoodSearch, row: int, coupled: bool) -> Vector:
-    return 0.0 - load(search.rises + row) if coupled else load(search.fit.direction + row)
-
-
-@inlined
-def rise_at(search: LikelihoodSearch, row: int, coupled: bool) -> Vector:
-    return splat(0.0) if coupled else load(search.rises + row)
+    sum_columns(sets, search.moves, m + 1, fit.damping)
+    steps = row_at(sets.event_columns[m])
+    for event in range(0, sets.events, LANES):
+        rise, mass = splat(0.0), larger(load(sets.per_event + event), LEAST_SUM)
+        for j in range(m):
+            rise += larger(-search.cap[j] * load(row_at(sets.event_columns[j]) + event), 0.0)
+        store(search.event_means + event, rise / mass)
+        store(steps + event, load(steps + event) / mass + fit.sway)
+    spread_greatest(sets, search.rises, search.event_means)
+    spread_greatest(sets, search.means_rise, steps)
+    for row in range(0, fit.length, LANES):
+        store(search.falls + row, load(search.falls + row) + load(search.rises + row))
 
 
 @compiled
 def find_chords(search: LikelihoodSearch) -> float:
     """Shrink the moves until every mean stays in range, and find each row's chord on what is left.
 
-    Returns the share of the caps that is left, or 0. `multipliers` holds each row's damping, and
-    becomes its weight in Q over its variance. `falls` becomes a better damping.
+    Returns the share of the caps that is left, or 0. The fit's `multipliers` become each row's
+    weight in Q over its variance, and `damping` a better one.
     """
-    fit, excess, coupled = search.fit, splat(1.0), search.fit.family == COX
+    fit, excess = search.fit, splat(1.0)
     for row in range(0, fit.length, LANES):
-        damping, chance = load(search.multipliers + row), load(fit.chance + row)
-        repair, rise = repair_at(search, row, coupled), rise_at(search, row, coupled)
-        down, up = damping * (1.0 - chance), damping * chance
-        excess = larger(down * load(search.falls + row) / larger(1.0 + down * repair, TINY), excess)
-        excess = larger(up * rise / larger(1.0 - up * repair, TINY), excess)
+        damping, step = load(fit.multipliers + row), load(fit.direction + row)
+        down, up = damping * load(fit.fall_rate + row), damping * load(fit.rise_rate + row)
+        room = 1.0 - down * (load(search.means_rise + row) + fit.sway - step)
+        excess = larger(down * load(search.falls + row) / larger(room, TINY), excess)
+        room = 1.0 - up * (fit.sway + step)
+        excess = larger(up * load(search.rises + row) / larger(room, TINY), excess)
     share = 1 / largest(excess)
     for row in range(0, fit.length, LANES):
-        damping, chance = load(search.multipliers + row), load(fit.chance + row)
-        repair, rise = repair_at(search, row, coupled), rise_at(search, row, coupled)
-        fall = load(search.falls + row)
-        ratio = chord(damping * (share * fall - repair), damping * (share * rise + repair), chance)
-        store(search.multipliers + row, damping * damping * ratio)
-        most = AIMED_FALL / larger(larger(fall * (1.0 - chance), rise * chance), AIMED_FALL)
-        better = smaller(1.0 / chord(most * fall, most * rise, chance), most)
-        store(search.falls + row, smaller(1.0 / chord(better * fall, better * rise, chance), most))
+        damping, step = load(fit.multipliers + row), load(fit.direction + row)
+        fall, rise = load(search.falls + row), load(search.rises + row)
+        lowest = share * fall + load(search.means_rise + row) + fit.sway - step
+        ratio = chord(fit, row, damping * lowest, damping * (share * rise + fit.sway + step))
+        store(fit.multipliers + row, damping * damping * ratio * (1 + REPAIR_COST))
+        reach = larger(fall * load(fit.fall_rate + row), rise * load(fit.rise_rate + row))
+        most = AIMED_FALL / larger(reach, AIMED_FALL)
+        better = smaller(1.0 / chord(fit, row, most * fall, most * rise), most)
+        better = smaller(1.0 / chord(fit, row, better * fall, better * rise), most)
+        store(search.damping + row, better)
     search.work += 10 * fit.length
     return share if share > 1e-100 else 0.0
 
@@ -225,46 +203,30 @@ def find_chords(search: LikelihoodSearch) -> float:
 def add_mean_shifts(search: LikelihoodSearch, matrix: Row, count: int) -> None:
     """`curvature` takes each risk set's spread about the mean under the chords' weights. The dual
     point is centred by the damped weights, so add the squared distance between the two."""
-    sets, events = search.fit.risk_sets, search.fit.risk_sets.event_length
-    sum_columns(sets, search.moves, count, search.damping)
-    for j in range(count):
-        for event in range(sets.edges[3 * sets.blocks + 2]):
-            search.event_rises[j * events + event] = (
-                row_at(sets.event_columns[j])[event] / sets.per_event[event]
-            )
-    sum_columns(sets, search.moves, count, search.multipliers)
-    for event in range(sets.edges[3 * sets.blocks + 2]):
+    fit, sets, length = search.fit, search.fit.risk_sets, search.fit.risk_sets.event_length
+    for multipliers in (fit.damping, fit.multipliers):
+        sum_columns(sets, search.moves, count, multipliers)
         for j in range(count):
-            sums = row_at(sets.event_columns[j])
-            sums[event] = (
-                sums[event] / sets.per_event[event] - search.event_rises[j * events + event]
-            )
+            sums, means = row_at(sets.event_columns[j]), search.event_means + j * length
+            for c in range(0, sets.events, LANES):
+                mean = load(sums + c) / larger(load(sets.per_event + c), LEAST_SUM)
+                store(sums + c, pad(mean - load(means + c), sets.events - c, 0.0))
+                store(means + c, mean)
+    for event in range(sets.events):
         sets.per_event[event] *= sets.tied_mass[event] / sets.totals[event]
-    add_cross_products(matrix, search.stride, sets.event_columns, count, sets.per_event, events)
+    add_cross_products(matrix, search.stride, sets.event_columns, count, sets.per_event, length)
 
 
-@compiled
-def score_error(search: LikelihoodSearch, m: int) -> float:
-    """At most the sum of what the score equations are off by, at any z within the caps."""
-    fit, error = search.fit, 0.0
-    for j in range(m + 1):
-        direction = search.directions + j * search.stride
-        combine(fit.pivot, direction, fit.hessian, fit.stride, fit.size, fit.size)
-        wanted, off = fit.reading + (fit.size - m + j) * fit.stride, 0.0
-        for i in range(fit.size):
-            target = (
-                fit.gradient[i]
-                if j == m
-                else wanted[i]
-                if fit.preconditioned
-                else 1.0 * (i == fit.size - m + j)
-            )
-            off += (
-                abs(fit.pivot[i] - target)
-                + 1e-15 * abs(direction[i]) * fit.hessian[i * (fit.stride + 1)]
-            )
-        error += off * (abs(search.cap[j]) if j < m else 1.0)
-    return error
+@inlined
+def add_penalty(search: LikelihoodSearch, matrix: Row, count: int) -> None:
+    """A ridge penalty's own quadratic, which is exact."""
+    fit, stride = search.fit, search.stride
+    for j in range(count):
+        to_raw(fit, search.shrunk + j * stride, search.directions + j * stride)
+    for i in range(count):
+        for j in range(count):
+            penalty = penalty_of(fit, search.shrunk + i * stride, search.shrunk + j * stride)
+            matrix[i * stride + j] += penalty * (1 + REPAIR_COST)
 
 
 @compiled
@@ -274,38 +236,27 @@ def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
     Returns the share of them that is left; 0 if there is no bound. Leaves a better damping.
     """
     fit, side, stride, m = search.fit, node.backward, search.stride, node.free
+    if not meet_equations(search, m):
+        return 0.0
     multiply_many(search.moves, m + 1, fit.columns, fit.size, search.directions, stride, fit.length)
     search.work += fit.length * fit.size * m // 8
     add_up_moves(search, m)
-    if fit.family == COX:
+    if fit.coupled:
         add_risk_set_moves(search, m)
     share = find_chords(search)
-    curvature(fit, side.matrix, stride, search.moves, m + 1, search.multipliers)
-    if fit.family == COX:
+    curvature(fit, side.matrix, stride, search.moves, m + 1, fit.multipliers)
+    if fit.coupled:
         add_mean_shifts(search, side.matrix, m + 1)
-    copy(search.damping, search.falls, fit.length)
-    for i in range(m + 1 if fit.ridge else 0):
-        for j in range(m + 1):
-            side.matrix[i * stride + j] += penalty_of(
-                fit, search.directions + i * stride, search.directions + j * stride
-            )
-    greatest = 0.0
-    for j in range(fit.size):
-        greatest = max(greatest, abs(fit.beta[j]))
+    if fit.ridge:
+        add_penalty(search, side.matrix, m + 1)
+    for j in range(m + 1):  # rounding goes by the mean square, of which a covariance is a part
+        side.matrix[j * (stride + 1)] += search.shift * (
+            side.matrix[j * (stride + 1)] + fit.moments[j]
+        )
     for j in range(m):
         search.cap[j] *= share
         side.rhs[j] += side.matrix[m * stride + j]
-        # Cox's covariances are differences, whose rounding goes by the mean square.
-        noise = (
-            1e-14 * dot(row_at(search.moves[j]), row_at(search.moves[j]), fit.length)
-            if fit.family == COX
-            else 0.0
-        )
-        side.diagonal[j] = side.matrix[j * stride + j] = (
-            side.matrix[j * stride + j] + noise + TINY
-        ) * (1 + search.shift)
-    slack = 2 * COEFFICIENT_GROWTH * (greatest + 10) * score_error(search, m) + search.exact_level
-    side.objective = (
-        fit.objective * (1 - ROUNDING) - side.matrix[m * stride + m] * (1 + search.shift) - slack
-    )
+        side.diagonal[j] = side.matrix[j * (stride + 1)] = side.matrix[j * (stride + 1)] or 1.0
+    slack = 3 * fit.greatest_multiplier * fit.slip**2 / REPAIR_COST + search.exact_level
+    side.objective = fit.objective * (1 - ROUNDING) - side.matrix[m * (stride + 1)] - slack
     return share if side.objective > -math.inf else 0.0

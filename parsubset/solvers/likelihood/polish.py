@@ -7,25 +7,27 @@ import math
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import fill
+from parsubset.fitting.hessian import form_hessian
+from parsubset.fitting.newton import converge, start
 from parsubset.search.candidates import list_columns
 from parsubset.search.heaps import read_model, sorted_entry
 from parsubset.search.incumbents import SCORE
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.newton.offer import decide, keep_as_guess, use_columns
-from parsubset.solvers.newton.steps import converge, find_step, form_hessian, start
+from parsubset.solvers.offers import decide, keep_as_guess, use_columns
 
 ADDS, DROPS = 3, 2  # the most promising of each are tried
+MOST_POLISHES = 100
 
 
 @compiled
 def fit_members(search: LikelihoodSearch, count: int) -> None:
     """Fit the first members alone, and make that the guess."""
     fit = search.fit
-    use_columns(fit, search.x, search.members, count, search.guess)
+    use_columns(search, search.members, count)
     start(fit, False)
     converge(fit, math.inf)
     fill(search.guess, search.k, 0.0)
-    keep_as_guess(fit, search.members, count, search.guess)
+    keep_as_guess(search, search.members, count, fit.beta)
 
 
 @compiled
@@ -37,7 +39,7 @@ def offer_without(search: LikelihoodSearch, count: int, term: int) -> None:
         size += search.term_of[search.members[place]] != term
     size = list_columns(search, size, search.largest)
     wanted = 0 <= size <= search.largest and search.wanted[size] > 0
-    decide(search.fit, search.x, size if wanted else -1, size, search.guess)
+    decide(search, size if wanted else -1, size)
 
 
 @inlined
@@ -56,7 +58,7 @@ def try_drops(search: LikelihoodSearch, count: int, old: int) -> None:
     fit = search.fit
     fit_members(search, count)
     for place in range(old):
-        at = fit.lead + place
+        at = fit.intercepts + place
         search.score[place] = -(fit.beta[at] ** 2) / fit.inverse[at * (fit.stride + 1)]
     offer_without(search, count, -1)
     for _ in range(min(DROPS, old)):
@@ -80,7 +82,9 @@ def measure_losses(search: LikelihoodSearch, size: int) -> None:
 def polish(search: LikelihoodSearch, heap: int) -> None:
     fit, members, best = search.fit, search.members, sorted_entry(search, heap, 0)
     changed = search.polished[heap] != best[SCORE] < math.inf
-    while search.polished[heap] != best[SCORE] < math.inf and not search.abandoned:
+    for _ in range(MOST_POLISHES):
+        if not search.polished[heap] != best[SCORE] < math.inf or search.abandoned:
+            break
         search.polished[heap] = best[SCORE]
         size = count = read_model(search, best, members)
         try_drops(search, size, size)
@@ -88,13 +92,12 @@ def polish(search: LikelihoodSearch, heap: int) -> None:
         for place in range(search.column_starts[search.term_total]):
             members[count] = search.term_columns[place]
             count += search.guess[members[count]] == 0 and count < search.k
-        use_columns(fit, search.x, members, count, search.guess)
-        fit.given = fit.lead + size
+        use_columns(search, members, count)
+        fit.given = fit.intercepts + size
         start(fit, False)
         form_hessian(fit, fit.ones)
-        find_step(fit)
         for place in range(size, count):
-            at = fit.lead + place
+            at = fit.intercepts + place
             search.score[place] = fit.gradient[at] ** 2 / (abs(fit.remainder[at]) + 1e-9)
         first = members[size]
         for _ in range(min(ADDS, count - size)):

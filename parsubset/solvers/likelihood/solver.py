@@ -1,18 +1,21 @@
 """The likelihood solver: what it knows of a problem, and its memory."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from parsubset.arrays import Floats
 from parsubset.compiled.columns import padded
-from parsubset.compiled.memory import Record, stride_for
+from parsubset.compiled.memory import Record, addresses_of, stride_for
+from parsubset.fitting.rows import FitRows
 from parsubset.search.goal import Goal
+from parsubset.search.incumbents import SCORE
+from parsubset.search.solver import Budget
 from parsubset.search.subtrees import Subtrees
-from parsubset.search.workspace import CompiledSolver
+from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.likelihood import kernel
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.newton.rows import FitRows
 from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, Side
 
 # From so many multiplications in a Hessian on, one node takes long enough to notice.
@@ -20,9 +23,24 @@ SLOW_HESSIAN = 5e8
 # The caps suit one marginal price, so a tree serves only so many neighbouring sizes.
 BAND = 3
 FIRST_POLISH = 40  # nodes; a smaller search would not repay it
+# A node's fit is close enough once its decrement is this, in units of the deviance. What is left
+# costs the bound about a third of it.
+CLOSE_ENOUGH = 0.03
+# By a criterion, the first dive ends after so many steps without a better score.
+PATIENCE = 5
 MOST_LEVELS = 64  # of the stack that keep their parent's guess; deeper ones share
 _ROWS = (
-    *(*SCRATCH_ROWS, *BOUND_ROWS, "cap", "status", "child", "members", "guess", "coefficients"),
+    *(
+        *SCRATCH_ROWS,
+        *BOUND_ROWS,
+        "cap",
+        "status",
+        "child",
+        "members",
+        "guess",
+        "target",
+        "full_beta",
+    ),
     *("shrunk_coefficients", "score", "estimate", "polished", "losses"),
 )
 
@@ -36,7 +54,6 @@ class LikelihoodSolver(CompiledSolver):
     x: Floats  # a padded row for each standardised column
     unit_columns: Floats  # the same for R's columns, by which the rank rule goes
     tolerance: Floats
-    preconditioned: bool
 
     struct = LikelihoodSearch
     run = staticmethod(kernel.run)
@@ -53,18 +70,39 @@ class LikelihoodSolver(CompiledSolver):
             else whole.in_bands(np.arange(BAND, self.goal.largest + 1, BAND))
         )
 
+    def load(self) -> None:
+        super().load()
+        self.rows.load()
+
+    def first_models(self, budget: Budget) -> Floats:
+        """Where even the root takes long, add the steepest column while there is time."""
+        found, idle = super().first_models(budget), 0
+        if not self.slow_nodes:
+            return found
+        deadline, path = time.perf_counter() + budget.seconds, Subtrees.whole(self.goal)
+        workspace = Workspace(self, found)
+        workspace.record.set(diving=True)
+        while path.number and idle < PATIENCE:
+            before, found = found, workspace.incumbents.copy()
+            if found[:, 0, SCORE].min() < np.inf:
+                idle = idle + 1 if np.array_equal(before, found) and self.goal.ranking else 0
+                if time.perf_counter() > deadline:
+                    break
+            path = workspace.sweep(path, Budget(nodes=1)).unfinished.take(slice(-1, None))
+        return workspace.incumbents
+
     def lay_out(self, record: Record) -> None:
         k, length, space = self.goal.k, self.rows.length, self.goal.space
-        stride, levels = stride_for(k + 4), min(k + 2, MOST_LEVELS)
+        stride, levels = stride_for(k + self.rows.intercepts + 4), min(k + 2, MOST_LEVELS)
         matrix = (k + 4) * stride
-        events = padded(len(self.rows.timeline.fraction)) if self.rows.timeline else 0
+        events = padded(len(line.fraction)) if (line := self.rows.layout.timeline) else 0
         record.allocate(
             dict.fromkeys(_ROWS, stride)
             | {"places": levels, "node": 6 * stride}
-            | dict.fromkeys(["falls", "rises", "multipliers"], length),
+            | dict.fromkeys(["falls", "rises", "means_rise"], length),
             dict.fromkeys(["inverse", "directions", "local", "shrunk", "basis"], matrix)
             | {"guesses": levels * stride, "dampings": levels * length, "damping": length}
-            | {"moves": (k + 1) * length, "event_rises": (k + 1) * events},
+            | {"moves": (k + 1) * length, "event_means": (k + 1) * events},
         )
         node, side, quadratic = Record(Node), Record(Side), np.empty(matrix)
         starts = record.fields["node"] + 8 * stride * np.arange(6)
@@ -73,11 +111,12 @@ class LikelihoodSolver(CompiledSolver):
             bound=starts[2], columns=starts[3], dominant=starts[4], dual=starts[5], backward=side
         )
         record.set(
-            fit=self.rows.record(record, k + 1, self.preconditioned),
+            fit=self.rows.record(k + 1, record),
             x=addresses_of(self.x),
             moves=record.fields["moves"] + 8 * length * np.arange(k + 1),
             node=node,
-            rows=len(self.rows.order),
+            rows=self.rows.count,
+            close_enough=CLOSE_ENOUGH,
             full_rank=space.independent,
             whole_groups=space.independent,
             overlapping=not space.independent,
@@ -91,7 +130,3 @@ class LikelihoodSolver(CompiledSolver):
             next_polish=FIRST_POLISH,
             shift=(length + k * k) * np.finfo(float).eps,
         )
-
-
-def addresses_of(rows: Floats) -> np.ndarray:
-    return rows.ctypes.data + rows.strides[0] * np.arange(len(rows))

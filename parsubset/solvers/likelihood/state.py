@@ -1,21 +1,19 @@
 """The likelihood kernel's state. solver.py lays it out in memory."""
 
 from parsubset.compiled.native import Bytes, Indices, Row, opener
-from parsubset.solvers.newton.state import Regression
 from parsubset.solvers.perspective.state import BoundedSearch, Node
 
 
 class LikelihoodSearch(BoundedSearch):
-    fit: Regression
-    x: Indices  # the address of each standardised column
     rows: int  # that carry information
     full_rank: bool
+    close_enough: float  # the decrement at which a node's fit stops
+    diving: bool  # whether nodes go without a bound, for the sake of first models
 
     # The node in hand
     node: Node
     status: Bytes
     members: Indices  # its fixed columns, and then its free ones
-    guess: Row  # coefficients by column, and last the intercept's
     damping: Row  # by row: the share of its variance with which it answers a change of z
 
     # What a node leaves for the subtree at each place of the stack, to start from
@@ -29,7 +27,7 @@ class LikelihoodSearch(BoundedSearch):
     polished: Row  # by heap: the best score that has been
 
     # The latest linearisation
-    coefficients: Row  # of the full model
+    full_beta: Row  # the full model's coefficients
     directions: Row  # row j: how the fitted coefficients answer free variable j's z; then the step
     local: Row  # the same in the raw columns' coefficients
     moves: Indices  # the addresses of the same in η
@@ -39,11 +37,11 @@ class LikelihoodSearch(BoundedSearch):
 
     # Scratch
     estimate: Row  # by size: what the local quadratic would give, which is no bound
-    multipliers: Row  # by row
-    event_rises: Row
-    event_masses: Row
+    target: Row  # of a direction's equations
+    event_means: Row
+    means_rise: Row  # by row
     child: Bytes
-    shrunk: Row  # `local` and `coefficients`, as columns are dropped
+    shrunk: Row  # `local` and `full_beta`, as columns are dropped
     shrunk_coefficients: Row
 
 

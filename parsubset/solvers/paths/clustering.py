@@ -6,8 +6,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
 from parsubset.data.rank import RAW_ROUNDING
+from parsubset.design.design import Design
 from parsubset.errors import InputError
 
 MOST_VARIABLES = 10_000  # every pair has a distance: about 2 GB at this limit
@@ -18,7 +18,7 @@ def find_groups(design: Design, bootstraps: int, seed: int) -> tuple[Ints, Float
     """Each column's group, and the stability of 2 to p − 1 groups of the p columns that vary."""
     # A constant column stays out: cutting it off from all the rest would be perfectly stable.
     varying = np.ptp(design.x, axis=0) > RAW_ROUNDING * np.abs(design.x[0])
-    x, weights = design.x[:, varying], design.mass
+    x, weights = design.x[:, varying], design.sample.mass
     n, p = x.shape
     labels = -np.arange(len(varying))
     if p > MOST_VARIABLES:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.solvers.paths.elastic_net import TOLERANCE
 from parsubset.solvers.paths.penalty import Penalty, group_sizes
 from parsubset.solvers.paths.scaling import Solution, squares

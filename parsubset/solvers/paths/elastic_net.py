@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.families.base import Family
+from parsubset.fitting.rows import FitRows
 from parsubset.options.paths import AdaptiveLasso, GroupLasso, Lasso
 from parsubset.solvers.paths.glm import Likelihood
 from parsubset.solvers.paths.penalty import Penalty, group_sizes
@@ -27,17 +27,17 @@ FAINT_RIDGE, SEPARATED = 1e-9, 10.0
 PILOT_RIDGE = 0.25
 
 
-def elastic_net(design: Design, family: Family, options: Lasso) -> Solution:
+def elastic_net(design: Design, options: Lasso) -> Solution:
     alpha, k = options.l1_ratio, len(design.encoding.names)
-    penalty = Penalty(alpha, 1 - alpha)
-    if options.grouped or family.name == "mgaussian":
-        labels = np.repeat(np.arange(k), len(family.outputs(design)))
+    penalty, outputs = Penalty(alpha, 1 - alpha), len(design.family.outputs(design.response))
+    if options.grouped or (design.family.linear and outputs > 1):
+        labels = np.repeat(np.arange(k), outputs)
         penalty = Penalty(0.0, 1 - alpha, labels, np.full(k, alpha))
-    return solve(design, family, penalty, options.lambdas, options.standardize)
+    return solve(design, penalty, options.lambdas, options.standardize)
 
 
-def adaptive(design: Design, family: Family, options: AdaptiveLasso) -> Solution:
-    first = np.abs(pilot(design) if family.linear else _likelihood_pilot(design, family))
+def adaptive(design: Design, options: AdaptiveLasso) -> Solution:
+    first = np.abs(pilot(design) if design.family.linear else _likelihood_pilot(design))
     first[list(design.rules.include)] = 0
     strength = (first / (first.max() or 1)) ** options.gamma
     # A pilot coefficient that is only rounding is zero: its weight would swamp the mean.
@@ -45,22 +45,21 @@ def adaptive(design: Design, family: Family, options: AdaptiveLasso) -> Solution
     if strength.any():
         strength *= np.mean(1 / strength[strength > 0])
     lambdas, standardize = options.lambdas, options.standardize
-    return solve(design, family, Penalty(1.0), lambdas, standardize, strength=strength)
+    return solve(design, Penalty(1.0), lambdas, standardize, strength=strength)
 
 
-def group_lasso(design: Design, family: Family, options: GroupLasso, labels: Ints) -> Solution:
+def group_lasso(design: Design, options: GroupLasso, labels: Ints) -> Solution:
     alpha, penalty = options.l1_ratio, Penalty(1.0)
     if alpha < 1 and labels.max() + 1 < len(labels):
         included = np.bincount(labels[list(design.rules.include)], minlength=labels.max() + 1)
         penalised = group_sizes(labels) - included
         penalty = Penalty(alpha, 0.0, labels, (1 - alpha) * np.sqrt(penalised.clip(1)))
-    solution = solve(design, family, penalty, options.lambdas, options.standardize, options.tol)
+    solution = solve(design, penalty, options.lambdas, options.standardize, options.tol)
     return solution._replace(settings={"groups": labels})
 
 
 def solve(
     design: Design,
-    family: Family,
     penalty: Penalty,
     lambdas: Any,
     standardize: bool,
@@ -69,8 +68,8 @@ def solve(
 ) -> Solution:
     """The path of a penalty. A column's penalty is divided by its `strength`."""
     strength = np.ones(len(design.encoding.names)) if strength is None else strength
-    if not family.linear:
-        return _likelihood_path(design, family, penalty, lambdas, standardize, tolerance, strength)
+    if not design.family.linear:
+        return _likelihood_path(design, penalty, lambdas, standardize, tolerance, strength)
     problem = squares(design, standardize)
     limits = problem.limits(tolerance or TOLERANCE) * np.repeat(strength, len(problem.targets))
     columns = problem.columns if (strength == 1).all() else problem.columns * strength[:, None]
@@ -81,27 +80,26 @@ def solve(
 
 def _likelihood_path(
     design: Design,
-    family: Family,
     penalty: Penalty,
     lambdas: Any,
     standardize: bool,
     tolerance: float | None,
     strength: Floats,
 ) -> Solution:
-    family.check(design)
+    design.family.check(design.sample, design.response)
     if lambdas is not None and not checked_lambdas(lambdas).all():
-        raise InputError(f"lambdas must be positive: at 0 a {family.name} fit may not exist")
-    outputs, included = len(family.outputs(design)), list(design.rules.include)
+        raise InputError(f"lambdas must be positive: at 0 a {design.family.name} fit may not exist")
+    outputs, included = len(design.family.outputs(design.response)), list(design.rules.include)
     x, scaling = scaled_rows(design, standardize, outputs)
-    lead = int(design.intercept and family.has_intercept)
+    lead = int(design.has_intercept)
     free = np.column_stack([np.ones((design.n, lead)), x[:, included]])
     x[:, included] = 0
     x *= strength
     limits = (tolerance or LIKELIHOOD_TOLERANCE) * scaling.spreads / scaling.scales * strength
-    if family.response == "count":
-        limits *= np.sqrt(np.average(design.y**2, weights=design.mass))
-    null = Likelihood(x[:, :0], free[:, :lead], design, family, Penalty(1.0), limits[:0]).deviance()
-    loss = Likelihood(x, free, design, family, penalty, np.repeat(limits, outputs))
+    rows = FitRows.of(design)
+    limits *= rows.layout.slope_unit
+    null = Likelihood(x[:, :0], free[:, :lead], rows, Penalty(1.0), limits[:0]).deviance()
+    loss = Likelihood(x, free, rows, penalty, np.repeat(limits, outputs))
     fits = trace(loss, lambdas, wide=design.n < x.shape[1])
 
     unpenalised = fits.intercept.reshape(len(fits.lambdas), -1, outputs)
@@ -116,15 +114,15 @@ def _likelihood_path(
     return solution
 
 
-def _likelihood_pilot(design: Design, family: Family) -> Floats:
+def _likelihood_pilot(design: Design) -> Floats:
     """Standardised coefficients by maximum likelihood, or with a ridge where that has no fit."""
 
     def fit(ridge: float) -> tuple[Floats, bool]:
-        found = solve(design, family, Penalty(0.0, 1.0), ridge, standardize=True)
+        found = solve(design, Penalty(0.0, 1.0), ridge, standardize=True)
         return found.slopes[0, :, 0] * found.spreads, found.converged[0]
 
     k = len(design.encoding.names)
-    if 2 * k < family.sample_size(design):
+    if 2 * k < design.family.sample_size(design.sample):
         coef, converged = fit(FAINT_RIDGE)
         if converged and abs(coef).max() < SEPARATED:
             return coef

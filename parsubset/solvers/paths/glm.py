@@ -3,9 +3,9 @@
 import numpy as np
 
 from parsubset.arrays import Bools, Floats, Ints
-from parsubset.data.design import Design
-from parsubset.families.base import Derivatives, Family
-from parsubset.solvers.paths.newton import HALVINGS, ROUNDING
+from parsubset.compiled.columns import with_padding
+from parsubset.fitting.by_newton import START, STEP, run
+from parsubset.fitting.rows import FitRows
 from parsubset.solvers.paths.penalty import Penalty
 from parsubset.solvers.paths.squares import LeastSquares, compress, root
 
@@ -22,41 +22,41 @@ class Likelihood:
     an entry for each output. It starts at the fit of the free columns alone.
     """
 
+    _eta: Floats  # with the offset
+
     def __init__(
-        self,
-        x: Floats,
-        free: Floats,
-        design: Design,
-        family: Family,
-        penalty: Penalty,
-        limits: Floats,
+        self, x: Floats, free: Floats, rows: FitRows, penalty: Penalty, limits: Floats
     ) -> None:
-        self.x, self.free = np.asfortranarray(x), free
-        self.design, self.family = design, family
-        self.penalty, self.limits = penalty, limits
-        self.outputs, self.total = len(family.outputs(design)), float(design.mass.sum())
+        self._rows, self.penalty, self.limits = rows, penalty, limits
+        self.outputs, layout = rows.outputs, rows.layout
+        self._order = layout.source[:: self.outputs]  # a row's outputs are adjacent
+        self.x, self.free = np.asfortranarray(x[self._order]), free[self._order]
+        self.total = rows.total
         self.coef = np.zeros(x.shape[1] * self.outputs)
         self.intercept = np.zeros(free.shape[1] * self.outputs)
-        if design.intercept and family.has_intercept:
-            self.intercept[: self.outputs] = family.null_intercept(design)
+        self.intercept[: rows.intercepts] = layout.start
         # Adding a number to every class's coefficient changes nothing, so the first stays fixed.
         self.moving = np.arange(len(self.intercept))
         if self.outputs > 1:
             self.moving = self.moving[self.moving % self.outputs > 0]
-        # The scale of each free entry's slope. That of counts grows with them.
-        size = max(1.0, float(design.y.mean())) if family.response == "count" else 1.0
-        self._free_scales = size * np.sqrt((free**2).mean(axis=0))[self.moving // self.outputs]
-        self.eta = free @ self.intercept.reshape(-1, self.outputs)
-        self._here = self._at(self.eta)
-        self._gathered = np.arange(0), free[:, self.moving // self.outputs]
+        spreads = np.sqrt((free**2).mean(axis=0))[self.moving // self.outputs]
+        self._free_scales = max(1.0, layout.slope_unit) * spreads
+        self._fit = rows.record(0)  # of no columns: it knows η, its loss, and how to step
+        self._move_to(self.free @ self.intercept.reshape(-1, self.outputs))
+        self._gathered = np.arange(0), self.free[:, self.moving // self.outputs]
         self.minimise(0.0, np.zeros(len(self.coef), bool))
 
     def deviance(self, eta: Floats | None = None) -> float:
-        return (self._here if eta is None else self._at(eta)).deviance
+        """At the present fit, or else after moving to η of the design's rows."""
+        if eta is not None:
+            self._move_to(eta[self._order])
+        return (
+            float(self._fit.fields["objective"]) * self._rows.layout.unit + self._rows.layout.shift
+        )
 
     def slope(self) -> Floats:
         """The loss's negative gradient."""
-        return (self.x.T @ self._here.residual).ravel() / self.total
+        return (self.x.T @ self._by_row("residual")).ravel() / self.total
 
     def minimise(self, lam: float, working: Bools) -> bool:
         """Solve for the working entries, which include every non-zero; say if that converged."""
@@ -71,7 +71,7 @@ class Likelihood:
         owner = np.eye(self.outputs)[outputs]
         for _ in range(ITERATIONS):
             coef = self.coef[members]
-            slope = (table.T @ self._here.residual * owner).sum(axis=1) / self.total
+            slope = (table.T @ self._by_row("residual") * owner).sum(axis=1) / self.total
             settled = (np.abs(slope[:lead]) <= NULL_TOLERANCE * self._free_scales).all()
             if settled and (penalty.violations(slope[lead:], coef, lam) <= limits).all():
                 return True
@@ -82,36 +82,35 @@ class Likelihood:
         return False
 
     def _descend(self, lam: float, members: Ints, step: Floats, change: Floats) -> bool:
-        """Take the step, which changes η so, or the first half of it that is no worse."""
-        penalty, lead = self.penalty.on(members), len(self.moving)
-        coef = self.coef[members]
-        before = self._here.deviance / (2 * self.total) + lam * penalty.value(coef)
-        terms = (1 + self._free_scales.max(initial=0)) * (1 + abs(self.eta).mean())
-        highest = before + ROUNDING * (before + terms)  # the loss is a difference of such terms
-        for _ in range(HALVINGS):
-            trial = self._at(self.eta + change)
-            after = trial.deviance / (2 * self.total) + lam * penalty.value(coef + step[lead:])
-            if after <= highest:
-                self.intercept[self.moving] += step[:lead]
-                self.coef[members] += step[lead:]
-                self.eta, self._here = self.eta + change, trial
-                return True
-            step, change = step / 2, change / 2
-        return False
+        """Take the step, which changes η so, or a part of it that is no worse."""
+        penalty, lead, coef = self.penalty.on(members), len(self.moving), self.coef[members]
+        toll = 2 * self.total * lam * (penalty.value(coef + step[lead:]) - penalty.value(coef))
+        self._by_row("direction")[:] = change
+        self._fit.set(toll=toll or np.finfo(float).tiny)
+        length = run(self._fit.address, STEP)
+        self.intercept[self.moving] += length * step[:lead]
+        self.coef[members] += length * step[lead:]
+        self._eta = self._eta + length * change
+        return length > 0
 
-    def _with_offset(self, eta: Floats) -> Floats:
-        return eta if self.design.offset is None else eta + self.design.offset[:, None]
+    def _move_to(self, eta: Floats) -> None:
+        self._eta = eta + self._rows.layout.offset.reshape(eta.shape)
+        self._fit.set(offset=with_padding(self._eta.ravel()), intercepts=0)
+        run(self._fit.address, START)
 
-    def _at(self, eta: Floats) -> Derivatives:
-        with np.errstate(invalid="ignore"):
-            return self.family.derivatives(self.design, self._with_offset(eta))
+    def _by_row(self, name: str) -> Floats:
+        return self._fit.arrays[name][: self._rows.count].reshape(-1, self.outputs)
 
     def _quadratic_model(self, table: Floats, outputs: Ints, slope: Floats) -> Floats:
         """Rows [A b]ᵀ such that a step s changes the loss about as it does ‖b − As‖²/2."""
-        _, residual, variance = self._here
+        residual, variance, layout = (
+            self._by_row("residual"),
+            self._by_row("variance"),
+            self._rows.layout,
+        )
         n, width = table.shape
-        if variance is not None:
-            least = LEAST_VARIANCE * self.design.mass[:, None]
+        if layout.timeline is None:
+            least = LEAST_VARIANCE * layout.mass[:, None]
             spread = np.sqrt(np.maximum(variance, least) / self.total)
             weighted = np.empty((n, width + 1), order="F")
             np.multiply(spread, table, out=weighted[:, :-1])
@@ -124,7 +123,7 @@ class Likelihood:
 
     def _factored(self, table: Floats, outputs: Ints, slope: Floats) -> Floats:
         """The same from the whole Hessian, for a family whose rows or outputs are coupled."""
-        hessian = self.family.hessian(self.design, self._with_offset(self.eta), table, outputs)
+        hessian = self._rows.family.hessian(self._rows.layout, self._eta.ravel(), table, outputs)
         half = root(hessian / self.total + np.diag(LEAST_VARIANCE * (table**2).mean(axis=0)))
         is_square = len(half) == half.shape[1]
         target = np.linalg.solve(half, slope) if is_square else np.linalg.lstsq(half, slope)[0]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import qr_delete, qr_insert, solve_triangular
 
 from parsubset.arrays import Floats
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.options.paths import Lars
 from parsubset.solvers.paths.scaling import Solution, Trace, checked_lambdas, orthogonal_squares
 from parsubset.solvers.paths.spectral import Spectrum

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.arrays import Bools, Floats, Ints
-from parsubset.data.design import Design
 from parsubset.data.rank import RAW_ROUNDING
+from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.solvers.paths.squares import compress
 
@@ -122,14 +122,14 @@ def squares(design: Design, standardize: bool) -> Squares:
     """The problem by way of cross-products, which is fastest, and enough beside an l1 penalty."""
     if not design.in_memory:
         return orthogonal_squares(design, standardize)
-    weights, k = design.mass, design.x.shape[1]
-    table, means = _centred(design, design.shifted_y.reshape(len(weights), -1))
-    if design.weights is not None:
+    weights, k = design.sample.mass, design.x.shape[1]
+    table, means = _centred(design, design.sample.shifted_y.reshape(len(weights), -1))
+    if design.sample.weights is not None:
         table *= np.sqrt(weights)[:, None]
     spreads = _spreads(design, table, means)
     rows = compress(table)
     if not spreads[k:].any():
-        raise design.constant_response()
+        raise design.response.constant(design.n, at_zero=not design.intercept)
     scales = _scales(spreads[:k], standardize)
     divisors = np.append(scales, np.ones(len(rows) - k)) * weights.sum() ** 0.5
     rows *= ((spreads > 0) / divisors)[:, None]
@@ -150,7 +150,7 @@ def orthogonal_squares(design: Design, standardize: bool) -> Squares:
 
 def scaled_rows(design: Design, standardize: bool, outputs: int) -> tuple[Floats, Scaling]:
     """The predictors row by row, for a likelihood."""
-    weights = design.mass
+    weights = design.sample.mass
     x, means = _centred(design, np.zeros((len(weights), 0)))
     spreads = _spreads(design, x * np.sqrt(weights)[:, None], means)
     scales = _scales(spreads, standardize)
@@ -160,7 +160,7 @@ def scaled_rows(design: Design, standardize: bool, outputs: int) -> tuple[Floats
 
 def _centred(design: Design, y: Floats) -> tuple[Floats, Floats]:
     """[X y] less its weighted means, and those."""
-    x, weights = design.x, design.mass
+    x, weights = design.x, design.sample.mass
     n, k = x.shape
     by_column = x.flags.f_contiguous or n <= 2 * k
     table = np.empty((n, k + y.shape[1]), order="F" if by_column else "C")
@@ -181,7 +181,7 @@ def _spreads(design: Design, table: Floats, means: Floats) -> Floats:
     if len(odd := odd[table[:, odd].any(axis=0)]):
         name = (design.encoding.names + design.response.names)[odd[0]]
         raise InputError(f"column {name!r} is too large or small to square; rescale it")
-    spreads = lengths / np.sqrt(design.mass.sum())
+    spreads = lengths / np.sqrt(design.sample.mass.sum())
     return np.where(spreads > RAW_ROUNDING * np.hypot(spreads, means), spreads, 0)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.arrays import Floats
-from parsubset.data.design import Design
+from parsubset.design.design import Design
 from parsubset.solvers.paths.scaling import (
     Solution,
     Squares,

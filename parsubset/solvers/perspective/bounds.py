@@ -165,13 +165,8 @@ def improve_dual(search: BoundedSearch, node: Node) -> None:
     for c in range(0, m, LANES):
         store(margin + c, root(load(margin + c)))
 
-    for _ in range(
-        0
-        if search.heap_count == 1
-        and node.high > node.low
-        and 0 < search.cutoff[node.high] < math.inf
-        else 2
-    ):
+    is_set = search.heap_count == 1 and node.high > node.low  # by a criterion
+    for _ in range(0 if is_set and 0 < search.cutoff[node.high] < math.inf else 2):
         shares = slopes = splat(0.0)
         for c in range(0, m, LANES):
             steepness = load(stiffness + c) * load(margin + c)

@@ -12,6 +12,7 @@ from parsubset.solvers.perspective.state import BoundedSearch, Node
 LAST_FILL_IN, FILL_IN = 1.2, 0.18
 # Variables far from the margin keep this much weight, since descendants inherit W.
 LEAST_WEIGHT = 0.007
+BROAD, SHARP = 0.6, 1.6  # the weights of the square and the fourth power of that nearness
 
 
 @compiled
@@ -28,7 +29,7 @@ def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
         if by_margin:
             ratio = load(search.margin + c)
             nearness = ratio / (1.0 + ratio * ratio)
-            nearness = nearness * nearness * (0.6 + 1.6 * nearness * nearness)
+            nearness = nearness * nearness * (BROAD + SHARP * nearness * nearness)
             store(weights + c, (nearness + LEAST_WEIGHT) / load(dominant + c))
         else:
             store(weights + c, 1.0 / load(side.diagonal + c))

@@ -9,15 +9,15 @@ from parsubset.search.candidates import extend_basis, list_columns, read_query
 from parsubset.search.heaps import close_heaps, open_heaps
 from parsubset.search.rules import enforce
 from parsubset.search.stack import has_budget, pop, push
-from parsubset.search.state import EVALUATE, HAND_BACK
+from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS
 from parsubset.search.subtrees import DETERMINED, FREE, IN, OUT
-from parsubset.solvers.newton.offer import answer
+from parsubset.solvers.offers import answer
 from parsubset.solvers.wide.last_add import add_each, fit_fixed
 from parsubset.solvers.wide.prices import bound, fix
 from parsubset.solvers.wide.relaxation import evaluate
 from parsubset.solvers.wide.rounding import offer, round_relaxation
 from parsubset.solvers.wide.state import WideSearch, open_search
-from parsubset.solvers.wide.working_set import admit, load_guests, move
+from parsubset.solvers.wide.working_set import admit, load_visitors, move
 
 COPY_DISTANCE = 1e-14  # in each row, between columns of unit length
 
@@ -29,13 +29,15 @@ def run(address: int, task: int) -> bool:
     if task == EVALUATE:
         for query in range(search.query_count):
             count = list_columns(search, read_query(search, query), search.largest)
-            load_guests(search, search.order, count)
-            answer(search.fit, search.vectors, count, query, search.guess)
+            load_visitors(search, search.order, count)
+            answer(search, count, query)
         return True
     open_heaps(search)
     if not search.metric_total:
         evaluate(search)
-    while task != HAND_BACK and has_budget(search):
+    for _ in range(0 if task == HAND_BACK else MOST_STEPS):
+        if not has_budget(search):
+            break
         if read_node(search):
             visit(search)
     if task == HAND_BACK or search.abandoned:
@@ -74,7 +76,7 @@ def list_members(search: WideSearch) -> bool:
         if status[column] != IN:
             continue
         if search.overlapping:
-            load_guests(search, members + place, 1)
+            load_visitors(search, members + place, 1)
             if extend_basis(search, fixed, column) == fixed:
                 status[column], determined = DETERMINED, True
                 continue
@@ -140,7 +142,7 @@ def are_copies(search: WideSearch, slot: int, other: int) -> bool:
         return False
     one, two = row_at(search.addresses[slot]), row_at(search.addresses[other])
     alike, sign = True, math.copysign(1.0, product)
-    for row in range(search.rows):
+    for row in range(search.length):
         alike &= abs(one[row] - sign * two[row]) <= COPY_DISTANCE
     return alike
 

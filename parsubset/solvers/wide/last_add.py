@@ -3,42 +3,41 @@
 import math
 
 from parsubset.compiled.native import compiled, inlined
+from parsubset.fitting.dual import slope_error
+from parsubset.fitting.newton import converge, start
 from parsubset.search.candidates import extend_basis
 from parsubset.search.subtrees import FREE
-from parsubset.solvers.newton.offer import use_columns
-from parsubset.solvers.newton.state import GAUSSIAN
-from parsubset.solvers.newton.steps import converge, start, to_raw
+from parsubset.solvers.offers import keep_as_guess, use_columns
 from parsubset.solvers.wide.rounding import offer
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import bound_slopes
 
-UNCONVERGED = 1e-6  # a share of the objective that covers what the fixed columns' fit has left
 FEW = 2  # candidates, for which a sharper test would not pay
 
 
 @compiled
 def fit_fixed(search: WideSearch) -> float:
-    """The objective of the fixed columns alone. `price` then bounds each free one's slope."""
+    """Bound the fixed columns alone by a dual point. `price` then bounds each free one's slope."""
     fit = search.fit
-    use_columns(fit, search.vectors, search.members, search.fixed, search.guess)
+    use_columns(search, search.members, search.fixed)
     start(fit, True)
-    objective = converge(fit, math.inf)
+    converge(fit, math.inf)
     if not search.ridge:  # with no relaxation, this is where candidates' fits start
-        to_raw(fit, search.coefficients, fit.beta)
-        search.level = search.coefficients[0] * fit.lead
+        keep_as_guess(search, search.members, 0, fit.beta)
         for place in range(search.fixed):
             slot = search.slot_of[search.members[place]] - 1
-            search.beta[slot] = search.coefficients[fit.lead + place]
+            search.beta[slot] = fit.beta[fit.intercepts + place]
     bound_slopes(search, search.price, fit.residual)
-    return objective
+    search.slope_error = slope_error(fit)
+    return fit.dual
 
 
 @inlined
 def may_enter(search: WideSearch, place: int, objective: float) -> bool:
     """An add gains at most its squared slope over its curvature beside the fixed columns."""
     curvature = search.ridge + max(1 - search.squares[place], 0.0)
-    needed = objective * (1 - UNCONVERGED) - search.cutoff[search.size]
-    return not search.price[place] ** 2 < needed * curvature
+    needed = objective - search.cutoff[search.size]
+    return not (search.price[place] + search.slope_error) ** 2 < needed * curvature
 
 
 @inlined
@@ -56,7 +55,7 @@ def add_each(search: WideSearch) -> None:
     for place in range(search.free):
         search.squares[place] = 1.0
     keep_possible(search, objective)
-    if search.fit.family == GAUSSIAN and search.free > FEW:
+    if search.fit.quadratic and search.free > FEW:
         rank = 0
         for place in range(search.fixed):
             rank = extend_basis(search, rank, search.members[place])

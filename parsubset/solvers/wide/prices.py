@@ -5,9 +5,11 @@ With residuals r at any β, each column has the price (x'r)²/λ, and a subset h
     objective ≥ deviance(β) + 2r'Xβ − the sum of its columns' prices.
 """
 
+import math
+
 from parsubset.compiled.native import compiled, inlined
 from parsubset.search.subtrees import FREE, IN, OUT
-from parsubset.solvers.wide.relaxation import clear_highest, keep_highest, relax, tangent
+from parsubset.solvers.wide.relaxation import FAR, clear_highest, keep_highest, relax
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import admit, bound_slopes
 
@@ -54,14 +56,24 @@ def price_columns(search: WideSearch) -> float:
     bound_slopes(search, price, search.residual)
     for place in range(search.free):
         slot = search.slot_of[search.members[search.fixed + place]]
-        price[place] = (search.slope[slot - 1] if slot else price[place]) ** 2 / search.ridge
+        slope = abs(search.slope[slot - 1]) if slot else price[place]
+        price[place] = (slope + search.slope_error) ** 2 / search.ridge
     if search.grouped:
         average_groups(search)
     find_highest(search, adds + 1, False, -1.0)
-    bound = tangent(search)
+    gain, terms = 0.0, search.deviance
     for at in range(adds):
-        bound -= search.highest[at]
-    return bound - search.slack - ROUNDING * search.rows * (search.deviance + abs(bound))
+        gain += search.highest[at]
+    for place in range(search.fixed):
+        slope = abs(search.slope[search.slot_of[search.members[place]] - 1])
+        gain += (slope + search.slope_error) ** 2 / search.ridge
+    bound = search.deviance - search.slack - gain
+    for slot in range(search.slots):
+        slope, beta = search.slope[slot], search.beta[slot]
+        bound += 2 * (slope * beta - search.slope_error * abs(beta))
+        terms += 2 * abs(slope * beta)
+    bound -= ROUNDING * search.length * (terms + gain)
+    return bound if bound > -math.inf else -math.inf  # NaN is no bound
 
 
 @compiled
@@ -72,7 +84,7 @@ def bound(search: WideSearch) -> float:
         relax(search)
         found, cutoff = price_columns(search), search.cutoff[search.size]
         search.bound[search.size] = max(search.bound[search.size], found)
-        distance = min(cutoff - search.primal, 0.1 * search.primal)
+        distance = min(cutoff - search.primal, FAR * search.primal)
         hopeless = search.primal - found < HOPELESS * distance and search.slots >= search.size
         if found >= cutoff or hopeless or done == ROUNDS - 1 or search.abandoned:
             break

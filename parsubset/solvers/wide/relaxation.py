@@ -8,10 +8,11 @@ import math
 
 from parsubset.compiled.columns import multiply, multiply_transposed
 from parsubset.compiled.native import compiled, inlined
-from parsubset.compiled.rows import add_multiple, copy, dot
+from parsubset.compiled.rows import add_multiple, copy, dot, fill
+from parsubset.fitting.dual import slope_error
+from parsubset.fitting.newton import converge, move_to_beta
 from parsubset.search.subtrees import FREE, IN
-from parsubset.solvers.newton.loss import deviance_at
-from parsubset.solvers.newton.state import GAUSSIAN
+from parsubset.solvers.offers import keep_as_guess, use_columns
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import move, reweigh
 
@@ -19,10 +20,12 @@ SWEEPS, CHECKS = 4, 80  # between two checks of the duality gap, and the most of
 STEPS = 8  # of the quadratic model, between true evaluations
 # A node that cannot close is solved until its duality gap is this share of its distance from that.
 ROUGH = 0.6
+FAR = 0.1  # a distance counts as this share of the objective at most
 # The model is weighted afresh once its curvature is off by this factor.
 MISLED = 1.6
-# No model's intercept is this far from the relaxation's.
-FARTHEST_LEVEL = 1e4
+# A step that the model misjudged is cut to no less than this share, so many times at most.
+LEAST_RETREAT, RETREATS = 0.05, 6
+HUGE = 1e100
 
 
 @compiled
@@ -44,7 +47,7 @@ def clear_highest(search: WideSearch, count: int) -> None:
 
 @compiled
 def tangent(search: WideSearch) -> float:
-    """The bound before any free column is paid for."""
+    """The bound before any free column is paid for, but for rounding."""
     value = search.deviance + 2 * dot(search.slope, search.beta, search.slots)
     for place in range(search.fixed):
         value -= search.slope[search.slot_of[search.members[place]] - 1] ** 2 / search.ridge
@@ -100,52 +103,63 @@ def is_settled(search: WideSearch) -> bool:
             keep_highest(search, adds, abs(search.slope[slot]), slot)
     for at in range(adds):
         dual -= max(search.highest[at], 0.0) ** 2 / search.ridge
-    distance = min(abs(cutoff - search.primal), 0.1 * search.primal)
+    distance = min(abs(cutoff - search.primal), FAR * search.primal)
     return search.primal - dual < ROUGH * distance + 1e-9 * search.primal
 
 
 @compiled
-def fit_level(search: WideSearch) -> None:
-    """Evaluate the loss at β, with the intercept that makes the residuals add up to nothing."""
+def fit_intercepts(search: WideSearch) -> None:
+    """Evaluate the loss at β, with the best intercepts, where its dual point has its equations."""
     fit, count = search.fit, 0
     for slot in range(search.slots):
         search.support[count] = search.addresses[slot]
         search.coefficients[count] = search.beta[slot]
         count += search.beta[slot] != 0
-    multiply(fit.eta, search.support, count, search.coefficients, fit.length)
-    add_multiple(fit.eta, 1.0, fit.offset, fit.length)
-    change, excess, longest = search.level * fit.lead, 0.0, 1.0
-    search.level = 0.0
-    for _ in range(100):
-        add_multiple(fit.eta, change, fit.ones, fit.length)
-        search.level += change
-        search.deviance = deviance_at(fit, fit.eta)
-        before, excess = excess, dot(fit.residual, fit.ones, fit.length) * fit.lead
-        curvature = dot(fit.variance, fit.ones, fit.length)
-        if not abs(excess) > 1e-14 * curvature:
-            break
-        longest *= 2.0 if before * excess > 0 else 0.5
-        change = min(max(excess / curvature, -longest), longest)
-    search.slack = 2 * FARTHEST_LEVEL * abs(excess)
+    multiply(search.shifted, search.support, count, search.coefficients, fit.length)
+    add_multiple(search.shifted, 1.0, fit.offset, fit.length)
+    use_columns(search, search.members, 0)
+    for j in range(fit.intercepts):
+        fit.beta[j] += search.intercept_move * math.sqrt(search.matrix.rows)
+    fit.offset, search.shifted = search.shifted, fit.offset
+    move_to_beta(fit)
+    search.slack = search.slope_error = search.intercept_move = 0.0
+    if fit.intercepts:
+        converge(fit, math.inf)
+        search.slack, search.slope_error = fit.objective - fit.dual, slope_error(fit)
+        keep_as_guess(
+            search, search.members, 0, fit.beta if fit.distance < math.inf else fit.null_beta
+        )
+    fit.offset, search.shifted = search.shifted, fit.offset
+    search.deviance = fit.objective
 
 
 @compiled
 def evaluate(search: WideSearch) -> None:
     """Replace the model's deviance and slopes by the true ones, after any retreat."""
-    fit, predicted, bend = search.fit, search.deviance, 0.0
-    for slot in range(search.slots):
-        search.pulls[slot] = search.beta[slot] - search.anchor[slot]
-    for slot in range(0 if fit.family == GAUSSIAN else search.slots):
-        if search.pulls[slot]:
-            row = search.gram + slot * search.stride
-            bend += search.pulls[slot] * dot(row, search.pulls, search.slots)
-    fit_level(search)
-    ratio = 1 + (search.deviance - predicted) / bend if bend > 1e-9 * search.deviance else 1.0
-    if not ratio < 2 * MISLED:
-        back = 1 - (1 / ratio if ratio < 20 else 0.05)
+    fit, ratio = search.fit, 1.0
+    for left in range(RETREATS, -1, -1):
+        predicted, bend = search.deviance, 0.0
         for slot in range(search.slots):
-            move(search, slot, search.beta[slot] - back * search.pulls[slot])
-        fit_level(search)
+            search.pulls[slot] = search.beta[slot] - search.anchor[slot]
+        for slot in range(0 if fit.quadratic else search.slots):
+            if search.pulls[slot]:
+                row = search.gram + slot * search.stride
+                bend += search.pulls[slot] * dot(row, search.pulls, search.slots)
+        fit_intercepts(search)
+        true_bend = bend + search.deviance - predicted
+        if left == RETREATS:
+            ratio = 1.0 if bend <= 1e-9 * abs(predicted) else true_bend / bend
+        if not left or not bend or true_bend < 2 * MISLED * bend + 1e-9 * abs(predicted):
+            break
+        kept = bend / true_bend if true_bend * LEAST_RETREAT < bend else LEAST_RETREAT
+        search.deviance = predicted
+        for slot in range(search.slots):
+            move(search, slot, search.anchor[slot] + kept * search.pulls[slot])
+        search.intercept_move = 0.0
+    if not search.deviance < HUGE:  # start afresh
+        fill(search.beta, search.slots, 0.0)
+        fit_intercepts(search)
+        ratio = 0.0
     if not 1 / MISLED < ratio < MISLED or not search.metric_total:
         reweigh(search)
     copy(search.residual, fit.residual, fit.length)
@@ -168,7 +182,7 @@ def relax(search: WideSearch) -> None:
         modelled = search.deviance
         evaluate(search)
         search.primal += search.deviance - modelled
-        if search.fit.family == GAUSSIAN or is_settled(search):
+        if search.fit.quadratic or is_settled(search):
             break
     for slot in range(search.slots):
         if search.beta[slot]:

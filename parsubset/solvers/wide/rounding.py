@@ -7,26 +7,27 @@ from parsubset.compiled.rows import add_multiple, copy, dot
 from parsubset.compiled.simd import LANES, load, store
 from parsubset.search.candidates import list_columns
 from parsubset.search.subtrees import FREE, OUT
-from parsubset.solvers.newton.offer import decide
-from parsubset.solvers.newton.state import GAUSSIAN
+from parsubset.solvers.offers import decide
 from parsubset.solvers.wide.relaxation import clear_highest, keep_highest
 from parsubset.solvers.wide.state import WideSearch
-from parsubset.solvers.wide.working_set import load_guests
+from parsubset.solvers.wide.working_set import load_visitors
 
 # Exchanges are tried at the first node, and ever more rarely after it.
 EXCHANGE_PASSES = 3
+DOUBT = (
+    0.1  # how far the quadratic model may be off, as a share of its distance from the relaxation
+)
 
 
 @compiled
 def offer(search: WideSearch, size: int) -> None:
     """Place the model that the first `size` of `chosen` call for, if it is good enough."""
     count = list_columns(search, size, search.largest if search.constrained else size)
-    load_guests(search, search.order, count)
+    load_visitors(search, search.order, count)
     for place in range(count):
         slot = search.slot_of[search.order[place]]
         search.guess[search.order[place]] = search.beta[slot - 1] if slot else 0.0
-    search.guess[search.k] = search.level
-    decide(search.fit, search.vectors, count, search.size, search.guess)
+    decide(search, count, search.size)
 
 
 @compiled
@@ -103,7 +104,7 @@ def round_relaxation(search: WideSearch) -> None:
     rare = search.visited & (search.visited - 1) == 0 or search.fixed == 0
     if objective < math.inf and (rare or (null + objective < cutoff and search.top == 1)):
         objective = exchange(search, objective)
-    doubt = 0.0 if search.fit.family == GAUSSIAN else 0.1 * abs(null + objective - search.primal)
+    doubt = 0.0 if search.fit.quadratic else DOUBT * abs(null + objective - search.primal)
     if null + objective - doubt < cutoff:
         for place in range(search.size):
             search.chosen[place] = search.held[search.trial[place]]

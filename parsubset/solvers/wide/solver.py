@@ -8,14 +8,14 @@ import numpy as np
 
 from parsubset.arrays import Floats, Ints
 from parsubset.compiled.memory import Record, stride_for
+from parsubset.fitting.columns import Columns
+from parsubset.fitting.rows import FitRows
 from parsubset.search import incumbents as heaps
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Budget
 from parsubset.search.subtrees import Subtrees
 from parsubset.search.workspace import CompiledSolver, Workspace
-from parsubset.solvers.newton.rows import FitRows
 from parsubset.solvers.wide import kernel
-from parsubset.solvers.wide.columns import Columns
 from parsubset.solvers.wide.prices import ENTRANTS
 from parsubset.solvers.wide.state import BY_SLOT, WideSearch
 
@@ -34,8 +34,6 @@ class WideSolver(CompiledSolver):
     rows: FitRows
     columns: Columns
     tolerance: Floats
-    row_scale: Floats  # by row of the fit
-    stratum_starts: Ints
 
     struct = WideSearch
     run = staticmethod(kernel.run)
@@ -48,6 +46,10 @@ class WideSolver(CompiledSolver):
     @property
     def advice(self) -> str:  # type: ignore[override]
         return "a larger ridge penalty, " if self.rows.ridge else "a ridge penalty, "
+
+    def load(self) -> None:
+        super().load()
+        self.rows.load()
 
     def first_models(self, budget: Budget) -> Floats:
         """A dive to the largest size and its parts, and then one to each size while time lasts."""
@@ -88,23 +90,19 @@ class WideSolver(CompiledSolver):
         highest = stride_for(largest + ENTRANTS)
         record.allocate(
             dict.fromkeys(BY_SLOT, stride)
-            | {"slot_of": k, "guess": k + 1, "starts": LEVELS * stride, "metric": length},
-            dict.fromkeys(["members", "price", "spare", "squares", "vectors"], k + 8)
+            | {"slot_of": k, "starts": LEVELS * stride, "metric": length, "shifted": length},
+            dict.fromkeys(["members", "price", "spare", "squares", "x"], k + 8)
             | {"status": k // 8 + 1, "bound": stride_for(largest), "residual": length}
             | {"highest": highest, "highest_places": highest, "factor_rows": largest * stride}
             | {"gram": slots * stride, "basis": (largest + 2) * length}
-            | {"store": slots * length, "guests": self._most_columns * length},
+            | {"store": slots * length, "visitors": self._most_columns * length},
         )
         record.set(
-            fit=self.rows.record(record, largest + 1, not ridge),
+            fit=(fit := self.rows.record(largest + 1, record)),
             ridge=ridge,
-            level=self.rows.null_level,
-            matrix=self.columns.record(),
-            rows=len(self.rows.order),
-            row_order=self.rows.order,
-            row_scale=self.row_scale,
-            strata=max(len(self.stratum_starts) - 1, 0),
-            stratum_starts=self.stratum_starts,
+            guess=np.append(np.zeros(k), fit.arrays["null_beta"]),
+            vectors=record.fields["x"],
+            matrix=self.columns.record(self.rows),
             slot_limit=slots,
             stride=stride,
             levels=LEVELS,

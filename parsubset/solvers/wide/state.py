@@ -1,9 +1,8 @@
 """The wide kernel's state. solver.py lays it out in memory."""
 
 from parsubset.compiled.native import Bytes, Indices, Row, opener
+from parsubset.fitting.matrix import Matrix
 from parsubset.search.state import Search
-from parsubset.solvers.newton.state import Regression
-from parsubset.solvers.wide.reading import Matrix
 
 BY_SLOT = (
     *("held", "used", "role", "addresses", "beta", "slope", "means", "anchor", "full"),
@@ -12,18 +11,11 @@ BY_SLOT = (
 
 
 class WideSearch(Search):
-    fit: Regression
     ridge: float  # for columns of unit length
-    guess: Row  # coefficients by column, and last the intercept's
 
     # From the matrix's rows to the fit's
     matrix: Matrix
-    rows: int
-    row_order: Indices
-    row_scale: Row
-    strata: int  # for Cox; each is centred alone
-    stratum_starts: Indices
-    guests: Row  # room for the columns of one candidate that are not in the working set
+    visitors: Row  # room for the columns of one candidate that are not in the working set
 
     # The working set, by slot. Its cross-products outlast a node.
     slots: int
@@ -42,13 +34,15 @@ class WideSearch(Search):
 
     # The relaxation's point, and its quadratic model since the last true evaluation
     beta: Row
-    level: float  # the intercept
+    intercept_move: float  # what the model adds to the intercepts in `guess`
+    shifted: Row  # the fit's offset, with Xβ
     deviance: float
     slope: Row  # X'r
     anchor: Row  # β at that evaluation
     residual: Row  # and r, by row
     full: Indices  # whether the column counts whole, and not by a share
-    slack: float  # what rounding may have added to the tangent
+    slack: float  # how far the deviance is above that of the dual point
+    slope_error: float  # how far a slope may be from that of the dual point
 
     # The node in hand
     status: Bytes

@@ -3,9 +3,9 @@
 from parsubset.compiled.native import Indices, Row, address_of, compiled, inlined
 from parsubset.compiled.rows import add_multiple, copy, dot, fill, row_at
 from parsubset.compiled.simd import LANES, load, store
+from parsubset.fitting.matrix import load_column
 from parsubset.search.subtrees import IN
-from parsubset.solvers.newton.state import GAUSSIAN
-from parsubset.solvers.wide.reading import bound_products, read_raw
+from parsubset.solvers.wide.screening import bound_products
 from parsubset.solvers.wide.state import WideSearch
 
 # A column that so many nodes have had no use for gives up its slot.
@@ -13,43 +13,29 @@ PATIENCE = 100
 
 
 @compiled
-def load_column(search: WideSearch, column: int, target: Row) -> None:
-    matrix = search.matrix
-    read_raw(matrix, column)
-    centre, scale = matrix.centre[column], 1 / matrix.norm[column]
-    for row in range(search.rows):
-        target[row] = (
-            (matrix.values[search.row_order[row]] - centre) * scale * search.row_scale[row]
-        )
-    for row in range(search.rows, search.length):
-        target[row] = 0.0
-    for stratum in range(search.strata):
-        start = search.stratum_starts[stratum]
-        stop = search.stratum_starts[stratum + 1]
-        mean = dot(target + start, search.fit.ones, stop - start) / (stop - start)
-        for row in range(start, stop):
-            target[row] -= mean
-    search.vectors[column] = address_of(target)
-    search.work += 4 * search.rows
+def bring(search: WideSearch, column: int, target: Row) -> None:
+    load_column(search.matrix, column, target)
+    search.x[column] = address_of(target)
+    search.work += 4 * search.length
 
 
 @compiled
-def load_guests(search: WideSearch, columns: Indices, count: int) -> None:
-    """Make `vectors` true for these columns, until the next call."""
+def load_visitors(search: WideSearch, columns: Indices, count: int) -> None:
+    """Make `x` true for these columns, until the next call."""
     for place in range(count):
         if not search.slot_of[columns[place]]:
-            load_column(search, columns[place], search.guests + place * search.length)
+            bring(search, columns[place], search.visitors + place * search.length)
 
 
 @compiled
 def bound_slopes(search: WideSearch, target: Row, vector: Row) -> None:
     """For each free column, at least the size of its product with a vector of the fit's rows."""
-    values = search.matrix.values
-    fill(values, search.matrix.rows, 0.0)
-    for row in range(search.rows):
-        values[search.row_order[row]] = vector[row] * search.row_scale[row]
-    bound_products(target, search.matrix, search.members + search.fixed, search.free)
-    search.work += search.free * (search.rows // 16 + 8)
+    matrix = search.matrix
+    fill(matrix.values, matrix.rows, 0.0)
+    for row in range(matrix.fit_rows):
+        matrix.values[matrix.source[row]] += vector[row] * matrix.loadings[row]
+    bound_products(target, matrix, search.members + search.fixed, search.free)
+    search.work += search.free * (matrix.rows // 16 + 8)
 
 
 @compiled
@@ -58,7 +44,7 @@ def cross(search: WideSearch, slot: int, count: int) -> None:
     fit, column, stride = search.fit, row_at(search.addresses[slot]), search.stride
     for row in range(0, fit.length, LANES):
         store(fit.weights + row, load(column + row) * load(search.metric + row))
-    weighted = dot(fit.weights, fit.ones, fit.length) * (fit.family != GAUSSIAN) * fit.lead
+    weighted = dot(fit.weights, fit.ones, fit.length) * (fit.intercepts > 0 and not fit.coupled)
     search.means[slot] = weighted / search.metric_total
     for other in range(count):
         product = dot(fit.weights, row_at(search.addresses[other]), fit.length)
@@ -84,7 +70,7 @@ def move(search: WideSearch, slot: int, beta: float) -> None:
     search.deviance -= change * (2 * search.slope[slot] - change * row[slot])
     add_multiple(search.slope, -change, row, search.slots)
     search.beta[slot] = beta
-    search.level -= change * search.means[slot]
+    search.intercept_move -= change * search.means[slot]
 
 
 @inlined
@@ -112,7 +98,7 @@ def admit(search: WideSearch, column: int) -> bool:
     if slot < 0:
         return False
     target = search.store + slot * search.length
-    load_column(search, column, target)
+    bring(search, column, target)
     search.slot_of[column], search.held[slot] = slot + 1, column
     search.addresses[slot], search.used[slot] = address_of(target), search.visited
     search.role[slot], search.full[slot] = search.status[column], False

@@ -4,13 +4,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from parsubset.solvers.wide.columns import Columns
 from scipy import sparse
 
 from parsubset import InputError, best_subsets
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.solvers import choice
 from parsubset.solvers.wide import solver as module
-from parsubset.solvers.wide.columns import Columns
 from tests import kernel, naive_likelihood
 
 

@@ -1,0 +1,1 @@
+"""From the arguments of any method to one checked design, with its family."""

@@ -1,0 +1,250 @@
+"""From the arguments of any method to a checked design."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from parsubset.data import reduce
+from parsubset.data.blocks import Block, Complete, Roles, Source, blame
+from parsubset.data.encoding import Encoding
+from parsubset.data.expand import expand
+from parsubset.data.fingerprint import fingerprint
+from parsubset.data.response import Response, inputs_of
+from parsubset.data.rules import Rules
+from parsubset.data.sample import Sample
+from parsubset.data.survey import learn_transforms, survey
+from parsubset.data.table import Table, leave_out
+from parsubset.data.terms import MAX_DENSE_COLUMNS, Choices
+from parsubset.data.variables import Variable
+from parsubset.design.arguments import Arguments, parse_arguments, source_of
+from parsubset.design.design import MOST_COPIED_CELLS, Design
+from parsubset.errors import InputError
+from parsubset.families.base import Family
+from parsubset.families.gaussian import Gaussian
+from parsubset.io.frames import is_whole
+from parsubset.io.messages import listed, warn
+
+# An expansion too wide for a dense search is built only up to this size: 8 GB.
+MAX_WIDE_CELLS = 1_000_000_000
+
+
+def prepare(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    offset: Any = None,
+    family: Family = Gaussian(),  # noqa: B008  (it is immutable)
+    positive: Any = None,
+    weights_are: str | None = None,
+    own_coding: bool = True,
+    client: Any = None,
+    reserved: Mapping[str, str] | None = None,
+    needs_rows: bool = False,
+    **choices: Any,
+) -> Design:
+    """Check the input, drop the rows with gaps, and expand the terms.
+
+    `choices` are the constraints. With `own_coding` a term has all the columns that it would have
+    in any model's own formula. A column that an option has `reserved` is no candidate, unless a
+    formula names it. Dask data and files in blocks are reduced where that is enough, and gathered
+    otherwise.
+
+    >>> design = prepare({"a": [1, 2, None, 4], "f": list("uvuv")}, [3, 1, 4, 1])
+    >>> design.encoding.names, design.dropped
+    (('a', 'f[T.v]'), 1)
+    """
+    given = parse_arguments(X, y, data, weights, offset, intercept, family, client, reserved)
+    if weights_are and weights is None:
+        raise InputError("weights_are says how to take the weights, and there are none")
+    sampling = None if weights_are is None else weights_are == "sampling"
+    if needs_rows or sampling or not family.reduces or len(given.inputs) > MAX_DENSE_COLUMNS:
+        given = given._replace(source=given.source.in_memory())
+    roles, encoding, rules = _learn(given, own_coding, choices)
+    outcome = replace(given.response, event=positive, sampling=sampling)
+    design = Design(family, bool(given.intercept), encoding, rules, outcome)
+    if type(given.source) is Source:
+        block = given.source.head
+        rows = block.complete(roles)
+        _check(design, rows.x.size, rows.dropped, rows.gaps, roles)
+        names = {option: block.x.find(option, name) for option, name in (reserved or {}).items()}
+        cells = {option: block.x.cells(name) for option, name in names.items()}
+        return replace(_with_rows(design, rows), reserved=cells)
+    total = given.source.fold(partial(_reduce_block, design, roles), _merge)
+    _check(design, total.triangle.n if total.triangle else 0, total.dropped, total.gaps, roles)
+    reduced = design.reduced(reduce.standardise(total.triangle, design.intercept))
+    return replace(reduced, is_whole=True, dropped=total.dropped, known_sums=total.sums)
+
+
+def read_again(data: Any, design: Design) -> Design:
+    """The design of a frame, or of a pair (X, y), with what an earlier one learnt."""
+    encoding, response = design.encoding, design.response
+    x, y = data if isinstance(data, tuple) else (data, None)
+    block = source_of(x, y).in_memory().head
+    response = replace(response, offsets=response.all_offsets, separate_offset=None)
+    roles = _roles(encoding.needs(encoding.names), response)
+    if not block.x.labelled and len(block.x.names) == len(encoding.inputs):
+        block.x.rename(encoding.inputs)
+    is_named = set(roles.responses) <= set(block.y.names)
+    if y is not None and not is_named and len(block.y.names) == len(roles.responses):
+        block.y.rename(roles.responses)
+    beside_y = [*roles.predictors, *filter(None, [roles.weights])]
+    absent = [name for name in beside_y if name not in block.x.position]
+    absent += [name for name in roles.responses if name not in block.y.position]
+    if absent:
+        raise InputError(f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}")
+    design = Design(design.family, design.intercept, encoding, design.rules, response)
+    return _with_rows(design, block.complete(roles))
+
+
+def with_data(design: Design, data: Any) -> Design:
+    """With its rows, read again from any frame or pair (X, y), and checked."""
+    if data is None:
+        return design
+    again = read_again(data, design)
+    if again.n != design.n:
+        raise InputError(f"data has {again.n:,} complete rows, but the fit had {design.n:,}")
+    if other := again.differs_from(design.sums):
+        raise InputError(f"data has other values than the rows that were fitted, first in {other}")
+    again = again.snapshot(np.arange(len(design.encoding.names)), np.inf)
+    return replace(design, rows=again.rows, index=again.index, given=again.given)
+
+
+def _with_rows(design: Design, rows: Complete) -> Design:
+    response, fields = design.family.read(design.response, rows)
+    if response.event is not None and not design.family.has_event(response):
+        raise InputError(
+            f"positive names which of two labels counts as 1, but {response.name!r} is not read "
+            "as two labels"
+        )
+    matrix, borrowed = _predictors(design.encoding, rows.x)
+    found = Sample(
+        matrix,
+        kept=np.flatnonzero(rows.keep),
+        weights=rows.weights,
+        offset=response.read_offset(rows.x, rows.offset),
+        strata=response.read_strata(rows.x),
+        borrowed=borrowed,
+        **fields,
+    )
+    if found.trials is not None and not found.trials.all():
+        if not found.trials.any():
+            raise InputError(f"{response.name!r} has no trials in any row")
+        found = found.take(np.flatnonzero(found.trials))
+    if (weights := found.weights) is not None:
+        if response.sampling is None:
+            are_counts = is_whole(weights) or design.family.single_events(found) is None
+            response = replace(response, sampling=not are_counts)
+        found = replace(found, weights=weights / weights.mean()) if response.sampling else found
+    return replace(
+        design,
+        rows=found,
+        response=response,
+        dropped=rows.dropped,
+        given=len(rows.keep),
+        index=rows.x.index,
+    )
+
+
+def _predictors(encoding: Encoding, table: Table) -> tuple[Any, bool]:
+    """The matrix, and whether it may be the caller's memory."""
+    made = len(encoding.recipes)
+    if made > MAX_DENSE_COLUMNS and made * table.size > MAX_WIDE_CELLS:
+        raise InputError(
+            f"the terms expand to {made:,} columns of {table.size:,} rows; past "
+            f"{MAX_DENSE_COLUMNS:,} columns the limit is {MAX_WIDE_CELLS:,} cells"
+        )
+    if made:
+        return encoding.encode(table, encoding.names, optional=True), False
+    matrix = table.matrix(encoding.names, optional=True)
+    if matrix.size > MOST_COPIED_CELLS:
+        return matrix, True
+    return matrix.copy("F") if isinstance(matrix, np.ndarray) else matrix.copy(), False
+
+
+def _learn(
+    given: Arguments, own_coding: bool, choices: dict[str, Any]
+) -> tuple[Roles, Encoding, Rules]:
+    source, response = given.source, given.response
+    non_numeric = source.head.x.non_numeric
+    constrained = any(choices[name] is not None for name in choices.keys() - {"hierarchy"})
+    has_text = bool(non_numeric) and not non_numeric.isdisjoint(given.inputs)
+    if given.formula is None and not constrained and not has_text:
+        names = tuple(given.inputs)  # plain columns, of which there may be a million
+        return _roles(names, response), Encoding(names, names), Rules()
+
+    terms = given.terms()
+    chosen = Choices(terms, **choices)
+    labels = dict.fromkeys(label for term in chosen.kept for label in term)
+    roles = _roles([name for label in labels for name in terms.inputs(label)], response)
+    unsure = non_numeric | terms.expressions.keys()
+    variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
+    others = [*response.variables, *response.offsets, *response.strata]
+    learn_transforms([*variables, *others], source, roles)
+    fields = survey(variables, source, roles)
+    margins = chosen.margins if own_coding else None
+    encoding = expand(chosen.kept, terms.terms, fields, given.inputs, given.intercept, margins)
+    return roles, encoding, chosen.rules(encoding.terms)
+
+
+def _roles(predictors: Sequence[str], response: Response) -> Roles:
+    if beside := inputs_of([*response.offsets, *response.strata]):
+        predictors = [*predictors, *beside]
+    return Roles(predictors, inputs_of(response.variables), response.weights)
+
+
+class _Total(NamedTuple):
+    triangle: Any  # None until there is a complete row
+    dropped: int
+    gaps: Counter[str]
+    sums: Any  # the fingerprint
+
+
+def _reduce_block(design: Design, roles: Roles, block: Block) -> _Total:
+    rows, triangle, sums = block.complete(roles), None, np.zeros(1)
+    if rows.x.size:
+        part = _with_rows(design, rows)
+        triangle, sums = part.triangulate(), fingerprint(part.sample)
+    return _Total(triangle, rows.dropped, rows.gaps, sums)
+
+
+def _merge(one: _Total, other: _Total) -> _Total:
+    triangle = one.triangle or other.triangle
+    if one.triangle and other.triangle:
+        triangle = reduce.merge(one.triangle, other.triangle)
+    return _Total(
+        triangle, one.dropped + other.dropped, one.gaps + other.gaps, one.sums + other.sums
+    )
+
+
+def _check(design: Design, n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:
+    _check_rows(n, dropped, gaps, roles)
+    _check_columns(design.encoding, design.intercept)
+
+
+def _check_rows(n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:
+    if dropped > n:
+        cause = blame(gaps, roles.predictors)
+        if not n:
+            raise InputError(f"no rows are left, since each has a missing value: {cause}")
+        message = f"{dropped:,} of {dropped + n:,} rows have a missing value and are dropped"
+        warn(f"{message}: {cause}")
+    elif not n:
+        raise InputError("the data has no rows" + (" of positive weight" if roles.weights else ""))
+
+
+def _check_columns(encoding: Encoding, intercept: bool) -> None:
+    if not encoding.names:
+        cause = f": {listed(encoding.terms)} has one level" if encoding.terms else ""
+        raise InputError(f"there are no predictors to choose from{cause}")
+    if intercept and "Intercept" in (encoding.terms if encoding.recipes else encoding.names):
+        raise InputError(
+            f"a column is named 'Intercept', as the model's own intercept is; rename it, or "
+            f"{leave_out('Intercept')}"
+        )

@@ -1,0 +1,1 @@
+"""Fits of given models: by QR for least squares, and by Newton's method for the rest."""

@@ -1,0 +1,119 @@
+"""Newton's method for Python, and a fit's way back to the data's units."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from parsubset.arrays import Bools, Floats, Ints
+from parsubset.compiled.jit import cached
+from parsubset.compiled.memory import Record, addresses_of
+from parsubset.design.design import Design
+from parsubset.fitting.columns import Columns
+from parsubset.fitting.estimate import Estimate
+from parsubset.fitting.hessian import peak_of
+from parsubset.fitting.newton import INVOLVED, conclude, converge, start, take_step
+from parsubset.fitting.rows import EPSILON, FitRows
+from parsubset.fitting.state import open_fit
+from parsubset.io.messages import listed, warn
+
+FIT, START, STEP = range(3)
+# The variance along a separating direction is infinite. Its curvature is raised by this.
+LEAST_CURVATURE = 1e-14
+
+
+@cached
+def run(address: int, task: int) -> float:
+    """FIT returns how the fit ended. STEP goes along `direction`, and returns how far."""
+    fit = open_fit(address)
+    if task == STEP:
+        fit.reach = peak_of(fit, fit.direction, fit.ones)
+        return take_step(fit, 1.0)
+    start(fit, True)
+    if task == START:
+        return fit.objective
+    ending = converge(fit, math.inf)
+    conclude(fit)
+    return ending
+
+
+def by_newton(design: Design, models: Sequence[Ints], ridge: float) -> list[Estimate]:
+    rows, used = FitRows.of(design, ridge), np.unique(np.concatenate(models))
+    columns = Columns.measured(design, used)
+    loaded, record = columns.loaded(rows), rows.record(max(map(len, models)) * rows.outputs)
+    estimates = []
+    for model in models:
+        places = np.searchsorted(used, model)
+        own = (rows.outputs * places[:, None] + np.arange(rows.outputs)).ravel()
+        part = slice(rows.intercepts, rows.intercepts + len(own))
+        record.arrays["raw"].view(np.int64)[part] = addresses_of(loaded)[own]
+        record.arrays["tolerance"][part] = columns.tolerance[own // rows.outputs]
+        record.set(size=part.stop)
+        if run(record.address, FIT) and design.is_whole:
+            names = listed(design.encoding.names[j] for j in model)
+            warn(f"the fit of {names} did not converge; look for outliers or rescale them")
+        estimates.append(_read(record, rows, model, columns.centre[places], columns.norm[places]))
+        if design.family.linear and design.intercept:  # whose layout has no intercept
+            estimates[-1].root[0, 0] = (rows.n * rows.layout.unit) ** -0.5
+    return estimates
+
+
+def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Floats) -> Estimate:
+    layout, first, arrays = rows.layout, rows.intercepts, record.arrays
+    size, stride = int(record.fields["size"]), int(record.fields["stride"])
+    hessian, reading = (
+        arrays[name][: size * stride].reshape(size, stride)[:, :size]
+        for name in ("hessian", "reading")
+    )
+    reading = reading if record.fields["rebased"] else np.eye(size)
+    separates = arrays["separates"][:size].view(np.int64) > 0
+    root = reading @ _inverse_root(hessian + np.diag(LEAST_CURVATURE * separates))
+    beta, df = arrays["beta"][:size], float(len(columns))
+    if rows.ridge:  # the covariance of a shrunken fit is a sandwich
+        shrinkage = rows.ridge * root[first:].T @ root[first:]
+        kept, turn = np.linalg.eigh(np.eye(size) - shrinkage)
+        root, df = root @ turn * np.sqrt(kept.clip(0)), df - shrinkage.trace() / rows.outputs
+
+    def in_units(values: Floats) -> Floats:
+        """Columns of coefficients, with a row of zeros for no intercept."""
+        lengths = np.append(np.full(first, rows.n**0.5), norm.repeat(rows.outputs))
+        values = values / lengths[:, None]
+        if layout.contrasts is not None:
+            values = layout.contrasts @ values.reshape(size // rows.outputs, rows.outputs, -1)
+        values = values.reshape(size, -1) if values.size else np.zeros((size, 0))
+        return np.pad(values, ((0 if first else rows.outputs, 0), (0, 0)))
+
+    levels, slopes = np.split(in_units(beta[:, None]).sum(axis=1), [first or rows.outputs])
+    variance = arrays["variance"][: rows.count].clip(np.finfo(float).tiny)
+    return Estimate(
+        columns=columns,
+        centre=centre,
+        spread=norm / rows.n**0.5,
+        levels=layout.centre + levels,
+        slopes=layout.scale * slopes.reshape(-1, rows.outputs),
+        root=np.pad(in_units(root), ((0, 0), (1, 0))) / layout.unit**0.5,
+        loss=max(float(record.fields["objective"] - rows.ridge * beta[first:] @ beta[first:]), 0),
+        df=df,
+        pearson=float((arrays["residual"][: rows.count] ** 2 / variance).sum()),
+        infinite=_infinite(in_units(reading[:, separates]), centre, norm / rows.n**0.5, rows),
+    )
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    scales = np.sqrt(matrix.diagonal().clip(np.finfo(float).tiny))
+    values, directions = np.linalg.eigh(matrix / scales / scales[:, None])
+    return directions / np.sqrt(values.clip(EPSILON)) / scales[:, None]
+
+
+def _infinite(moves: Floats, centre: Floats, spread: Floats, rows: FitRows) -> Bools:
+    """Which coefficients move along these separating directions."""
+    if not moves.size:
+        return np.zeros(len(moves), bool)
+    levels, slopes = np.split(moves, [rows.intercepts or rows.outputs])
+    slopes = slopes.reshape(len(centre), rows.outputs, moves.shape[1])
+    sizes = abs(np.vstack([levels, *(slopes * spread[:, None, None])]))
+    greatest = sizes.max(axis=0)
+    # An intercept's move is a difference, whose error grows with the columns' means.
+    intercepts = abs(levels - np.tensordot(centre, slopes, 1)) * bool(rows.intercepts)
+    sizes[: len(levels)] = intercepts / (1 + INVOLVED * abs(centre / spread).sum())
+    return (sizes > INVOLVED * greatest).any(axis=1)

@@ -1,0 +1,194 @@
+"""Newton's method with a line search: the one step control, and the one test of convergence."""
+
+import math
+
+from parsubset.compiled.columns import multiply
+from parsubset.compiled.native import Row, compiled, inlined
+from parsubset.compiled.rows import add_multiple, combine, copy, dot, fill
+from parsubset.compiled.simd import LANES, load, splat, store, total
+from parsubset.fitting.dual import ROUNDING, raise_floor, share_of_step
+from parsubset.fitting.hessian import NEGLIGIBLE, VANISHED, find_gradient, form_hessian, peak_of
+from parsubset.fitting.loss import INFORMATION, LOSS, deviance_at_trial, find_chords
+from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regression
+
+ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
+HALVINGS = 40
+LONGEST_STEP = 20.0  # in η, beyond the size that η has already
+# A step that gains this much more than predicted is doubled, which hurries past separated rows.
+UNDERSHOT, DOUBLINGS = 1.1, 3
+# A Hessian serves until η has drifted this far; in a rough fit further, but for only a few steps.
+STALE, ROUGHLY_STALE, ROUGH_STEPS = 0.1, 1.5, 4
+# As shares of the objective: the decrement at which a fit stops, and the gap to its dual point.
+SETTLED, CERTAIN = 1e-14, 1e-10
+# The step to a rough fit's dual point may use this share of any mean's room.
+REPAIR_SHARE = 0.3
+# A coefficient is infinite if it has more than this share in a separating direction.
+INVOLVED = 1e-3
+
+
+@compiled
+def penalty_of(fit: Regression, left: Row, right: Row) -> float:
+    first = fit.intercepts
+    return fit.ridge * dot(left + first, right + first, fit.size - first)
+
+
+@compiled
+def to_raw(fit: Regression, target: Row, coefficients: Row) -> None:
+    """The raw columns' coefficients, from those of the fitted ones."""
+    if not fit.rebased:
+        return copy(target, coefficients, fit.size)
+    for j in range(fit.size):
+        target[j] = dot(fit.reading + j * fit.stride, coefficients, fit.size)
+
+
+@compiled
+def move_to_beta(fit: Regression) -> None:
+    """Begin a fit of the `raw` columns at `beta`."""
+    for j in range(fit.size):
+        fit.columns[j], fit.rounding[j] = fit.raw[j], fit.tolerance[j]
+        fit.squares[j], fit.rebased_at[j] = 1.0, math.inf
+    multiply(fit.trial, fit.raw, fit.size, fit.beta, fit.length)
+    add_multiple(fit.trial, 1.0, fit.offset, fit.length)
+    fit.objective = deviance_at_trial(fit, LOSS) + penalty_of(fit, fit.beta, fit.beta)
+    fit.eta, fit.trial = fit.trial, fit.eta
+    fit.rebased, fit.drift, fit.floor = False, math.inf, 0.0
+
+
+@compiled
+def start(fit: Regression, cold: bool) -> None:
+    """As `move_to_beta`; but at the null model if `cold`, or if that is better."""
+    if not cold:
+        move_to_beta(fit)
+    if cold or not fit.objective < fit.null_objective:
+        fill(fit.beta, fit.size, 0.0)
+        for j in range(fit.intercepts):
+            fit.beta[j] = fit.null_beta[j]
+        move_to_beta(fit)
+        fit.null_objective = fit.objective
+
+
+@compiled
+def find_step(fit: Regression) -> None:
+    find_gradient(fit)
+    combine(fit.step, fit.gradient, fit.inverse, fit.stride, fit.size, fit.size)
+    to_raw(fit, fit.change, fit.step)
+    multiply(fit.direction, fit.columns, fit.size, fit.step, fit.length)
+    fit.decrement = dot(fit.gradient, fit.step, fit.size)
+    fit.reach = 0.0 if fit.quadratic else peak_of(fit, fit.direction, fit.ones)
+    fit.meter.work += fit.length * fit.size // 8
+
+
+@compiled
+def objective_along(fit: Regression, length: float) -> float:
+    for row in range(0, fit.length, LANES):
+        move = length * load(fit.direction + row) if length else splat(0.0)
+        store(fit.trial + row, load(fit.eta + row) + move)
+    for c in range(0, fit.size, LANES):
+        store(fit.trial_beta + c, load(fit.beta + c) + length * load(fit.change + c))
+    penalty = penalty_of(fit, fit.trial_beta, fit.trial_beta) + length * fit.toll
+    return deviance_at_trial(fit, LOSS) + penalty
+
+
+@compiled
+def take_step(fit: Regression, asked: float) -> float:
+    """Move about so far along the step. Returns how far, or 0 if no move lowers the objective."""
+    longest = 1.0 if fit.toll else math.inf  # a convex penalty is below its chord only that far
+    if not fit.reach < LONGEST_STEP / 2**DOUBLINGS:
+        longest = min((LONGEST_STEP + peak_of(fit, fit.eta, fit.ones)) / fit.reach, longest)
+    allowed = fit.objective + ROUNDING * abs(fit.objective) + 0.1 * fit.exact_level
+    length = asked = min(asked, longest)
+    reached = objective_along(fit, length)
+    for _ in range(HALVINGS):
+        if reached <= allowed:
+            break
+        length /= 2
+        reached = objective_along(fit, length)
+    if not (reached <= allowed and length > 0):
+        objective_along(fit, 0.0)
+        return 0.0
+    undershot = fit.reach * length > 0.5 and fit.objective - reached > UNDERSHOT * fit.decrement
+    for _ in range(DOUBLINGS if undershot and length == asked else 0):
+        further = objective_along(fit, min(2 * length, longest))
+        if not further < reached:
+            objective_along(fit, length)
+            break
+        length, reached = min(2 * length, longest), further
+    copy(fit.beta, fit.trial_beta, fit.size)
+    fit.eta, fit.trial = fit.trial, fit.eta
+    fit.objective, fit.drift = reached - length * fit.toll, fit.drift + length * fit.reach
+    return length
+
+
+@inlined
+def damped_length(fit: Regression) -> float:
+    """A damped Hessian overshoots, so the step's length comes from the true curvature."""
+    bends = splat(0.0)
+    for row in range(0, fit.length, LANES):
+        bends += load(fit.variance + row) * load(fit.direction + row) * load(fit.direction + row)
+    bend = total(bends) + penalty_of(fit, fit.change, fit.change) + NEGLIGIBLE
+    return min(max(fit.decrement / bend, 0.05), 1.0)
+
+
+@compiled
+def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: int) -> int:
+    """Take up to so many steps, and say how the fit ended.
+
+    If the decrement `enough` is not 0, the fit is rough: it ends as soon as a dual point is near.
+    Otherwise it ends at its least objective, or below a finite cutoff.
+    """
+    before, age = math.inf, 0
+    for _ in range(steps):
+        fit.dual, fit.distance = -math.inf, math.inf
+        if fit.objective < fit.exact_level / 2:
+            return CONVERGED
+        if fit.objective < cutoff < math.inf and not enough:
+            return BELOW
+        is_old = age == ROUGH_STEPS or (fit.coupled and fit.drift > 0)
+        if not fit.drift <= (ROUGHLY_STALE if enough else STALE) or (enough and is_old):
+            form_hessian(fit, damping)
+            age = 0
+        if fit.meter.abandoned:
+            break
+        find_step(fit)
+        noise = ROUNDING * fit.objective + fit.exact_level
+        settled = fit.decrement < SETTLED * fit.objective + 1e-3 * fit.exact_level
+        settled = not enough and (settled or before <= fit.decrement < noise)
+        if settled or fit.objective - fit.decrement > cutoff:
+            raise_floor(fit)
+        if fit.floor > cutoff:
+            return ABOVE
+        if settled and fit.objective - fit.dual < CERTAIN * fit.objective + 10 * fit.exact_level:
+            return CONVERGED
+        if fit.decrement < enough:
+            find_chords(fit)
+            if share_of_step(fit, 0.0) < REPAIR_SHARE:
+                return NEAR
+        before, age, was_fresh = fit.decrement, age + 1, fit.drift == 0
+        moved = take_step(fit, damped_length(fit) if enough else 1.0)
+        if not moved and was_fresh:
+            break
+        if settled or not moved:  # only a new Hessian can show that a column has become level
+            fit.drift = math.inf
+    return FAILED
+
+
+@inlined
+def converge(fit: Regression, cutoff: float) -> int:
+    """Find the least objective, or its infimum, or which side of a finite cutoff it is on."""
+    ending = descend(fit, cutoff, fit.ones, 0.0, ITERATIONS)
+    fit.objective = max(fit.objective, 0.0)
+    return ending
+
+
+@compiled
+def conclude(fit: Regression) -> None:
+    """After a fit: square its coefficients' error, and invert its expected information."""
+    if fit.distance < math.inf:
+        take_step(fit, 1.0)
+    copy(fit.trial, fit.eta, fit.length)
+    deviance_at_trial(fit, INFORMATION)
+    form_hessian(fit, fit.ones)
+    for j in range(fit.size):
+        has_vanished = fit.objective < fit.exact_level and fit.pivots[j] < VANISHED * fit.squares[j]
+        is_flat = fit.is_level[j] or has_vanished
+        fit.separates[j] = is_flat and not (fit.ridge or fit.quadratic)

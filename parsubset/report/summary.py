@@ -1,0 +1,124 @@
+"""One model in words: its coefficients with their tests, and its measures of fit."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from parsubset.report.headings import subject
+from parsubset.report.page import Page, columns_of
+from parsubset.report.text import cell, count, joined
+from parsubset.search.criteria import Criteria
+
+if TYPE_CHECKING:
+    from parsubset.results.model import Model
+
+MOST_NAMES = 12  # in a note
+ROBUST = "The weights are sampling weights, so the standard errors are robust."
+SELECTION_CAVEAT = (
+    "The standard errors and p-values ignore the selection: these predictors were chosen for "
+    "fitting these rows well, so the p-values are too small. parsubset's `infer` gives valid ones."
+)
+
+
+def heading(model: Model) -> str:
+    text = f"Model for {subject(model._design)}: {count(model.size, 'predictor')}"
+    text += f", {count(model._design.n, 'row')}"
+    return text if model.proven else text + " (not proven best)"
+
+
+def page(model: Model) -> Page:
+    notes = [*_measures(model), *_coding(model), "", *_caveats(model)]
+    return Page(heading(model), columns_of(_coefficients(model), labels=True), notes)
+
+
+def quasi_criteria(criteria: Criteria) -> str:
+    """What the criteria are where there is no likelihood."""
+    return (
+        "These are quasi-criteria (QAIC): they divide the deviance by the dispersion of the model "
+        f"with every candidate, {criteria.dispersion:.4g}."
+    )
+
+
+def _coefficients(model: Model) -> pd.DataFrame:
+    table = model.coef.to_frame()
+    tested = not model.ridge and model.sigma > 0
+    if tested:
+        table["stderr"] = model.stderr
+        table["t" if model._design.family.estimates_dispersion else "z"] = model.coef / model.stderr
+        table["p-value"] = model.pvalues
+    if model._design.family.ratio:
+        table = table.join(model.ratios())
+    elif tested:
+        table = table.join(model.conf_int())
+    return table.rename(
+        columns={"ratio": model._design.family.ratio, "low": "2.5%", "high": "97.5%"}
+    )
+
+
+def _measures(model: Model) -> list[str]:
+    family = model._design.family
+    cells = {name: cell(name, value) for name, value in model.figures.items()}
+    criteria = "AIC {aic}, AICc {aicc}, BIC {bic}".format(**cells)
+    freedom = f"on {model.df_resid:.6g} degrees of freedom"
+    if family.quasi:
+        deviance = f"Deviance {cells['deviance']} {freedom}, dispersion {model.sigma**2:.4g}"
+        return [deviance, criteria, quasi_criteria(model._criteria)]
+    if not family.has_intercept:
+        return [f"Deviance {cells['deviance']} with {count(model._criteria.n, 'event')}", criteria]
+    if not family.linear:
+        return [f"Deviance {cells['deviance']} {freedom}", criteria]
+    if not model.rss:
+        return ["This is an exact fit: RSS is zero to rounding, so there are no t-tests."]
+    return [
+        f"Residual standard error {model.sigma:.6g} {freedom}",
+        "RSS {rss}, R² {r2}, adjusted R² {adj_r2}".format(**cells),
+        criteria if np.isnan(model.figures["cp"]) else f"Cp {cells['cp']}, {criteria}",
+    ]
+
+
+def _coding(model: Model) -> list[str]:
+    """What the factors' coefficients are measured against, and which columns have none."""
+    encoding = model._design.encoding
+    # A term that has its full set of columns does not lack its usual ones.
+    in_full = {encoding.term_at(j) for j in np.intersect1d(model.columns, encoding.spare)}
+    usual = np.setdiff1d(model._left_out, encoding.spare)
+    left_out = [encoding.names[j] for j in usual if encoding.term_at(j) not in in_full]
+    notes = []
+    if references := _reference_levels(model, [*model.predictors, *left_out]):
+        notes.append(f"Reference levels: {joined(references)}.")
+    if left_out:
+        names = joined(left_out, MOST_NAMES)
+        notes.append(f"Left out, since the other columns determine them: {names}.")
+    return notes
+
+
+def _reference_levels(model: Model, names: list[str]) -> list[str]:
+    """For each factor, the one level that has no column among these."""
+    encoding = model._design.encoding
+    recipes = {encoding.recipes.get(name) for name in names}
+    references = []
+    for label, variable in encoding.variables.items():
+        levels = variable.levels or ()
+        absent = [level for j, level in enumerate(levels) if ((label, j),) not in recipes]
+        if len(absent) == 1 < len(levels):
+            references.append(f"{label} = {absent[0]}")
+    return references
+
+
+def _caveats(model: Model) -> list[str]:
+    if model.ridge:
+        return [
+            f"A ridge penalty of {model.ridge:g} shrinks the slopes to {model._estimate.df:.3g} "
+            "effective degrees of freedom, so they have no plain tests or intervals."
+        ]
+    notes = [ROBUST] * (model._estimate.robust_root is not None) + [SELECTION_CAVEAT]
+    if not model.infinite:
+        return notes
+    separation = (
+        f"Separation makes these coefficients infinite: {joined(model.infinite)}. They have no "
+        "Wald test, and the deviance is its infimum. A ridge penalty would keep them finite."
+    )
+    return [separation, *notes]

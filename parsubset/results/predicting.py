@@ -1,0 +1,41 @@
+"""From raw new rows to predictions, for one model or many."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parsubset.arrays import Floats, Ints
+from parsubset.design.design import Design
+from parsubset.errors import InputError
+from parsubset.fitting.estimate import Linear
+from parsubset.options.shown import Kind
+
+
+def check_kind(design: Design, kind: Kind) -> None:
+    kinds = ["response", "link", "class"] if design.response.classes else ["response", "link"]
+    if kind not in kinds:
+        raise InputError(f"kind must be one of {', '.join(kinds)}, not {kind!r}")
+
+
+def predict(design: Design, linear: Linear, new: Any, kind: Kind, offset: Any) -> np.ndarray:
+    """[row, model], or [row, model, output]."""
+    check_kind(design, kind)
+    eta = linear.at(*encode(design, new, linear.columns, offset))
+    values = eta if kind == "link" else design.family.mean(eta)
+    if kind == "class":
+        return _likeliest(design.response.classes, values)
+    return values if values.shape[2] > 1 else values[:, :, 0]
+
+
+def encode(design: Design, new: Any, columns: Ints, offset: Any) -> tuple[Floats, Floats | None]:
+    """These predictors of new rows, and their offset."""
+    table = design.encoding.table_of(new)
+    return design.encoding.transform(table, columns), design.response.offset_of(table, offset)
+
+
+def _likeliest(classes: tuple[Any, ...], chances: Floats) -> np.ndarray:
+    """None in a gap."""
+    chosen = chances.argmax(axis=2) if chances.shape[2] > 1 else 1 * (chances[:, :, 0] > 0.5)
+    labels, unknown = pd.Series(classes).to_numpy()[chosen], np.isnan(chances[:, :, 0])
+    return np.where(unknown, np.array(None), labels) if unknown.any() else labels
