@@ -126,11 +126,11 @@ FILE_OPTIONS = {
     "missing": click.option(
         "--missing",
         multiple=True,
-        metavar="TEXT",
-        help="Marks a gap, in place of NA, NaN and the like. Repeatable.",
+        metavar="[COLUMN=]TEXT",
+        help="Marks a gap, in one column or all, in place of NA and the like. Repeatable.",
     ),
     "sheet": click.option(
-        "--sheet", metavar="NAME", help="Of a workbook. [default: the first shown]"
+        "--sheet", metavar="NAME", help="Of a workbook, or a data frame in an R workspace."
     ),
 }
 file_options = together(*FILE_OPTIONS.values())

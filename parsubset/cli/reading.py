@@ -22,6 +22,7 @@ from parsubset.options.subsets import BestSubsets
 LARGE_FILE = 2**25  # bytes; a larger file is read in blocks where the method allows
 IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 MOST_IDENTIFIERS = 5
+COLUMN_AND_MARK = re.compile(r"(.*[^<>!=])=(.*)")  # either may hold a comparison, such as <=5
 CLUSTER_OPTIONS = ("cluster", "scheduler_file", "address")
 
 
@@ -32,7 +33,9 @@ def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def read_file(path: Path, options: dict[str, Any], **more: Any) -> Any:
-    return parsubset.read_table(path, **given(options, *FILE_OPTIONS), **more)
+    stated = given(options, *FILE_OPTIONS)
+    stated["missing"] = _marks(stated.get("missing", ()), stated.get("decimal"))
+    return parsubset.read_table(path, **stated, **more)
 
 
 def read_problem(options: dict[str, Any], blocks: bool = False) -> tuple[Any, Any, dict[str, Any]]:
@@ -68,6 +71,21 @@ def workers(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
         return
     with parsubset.cluster(where.pop("cluster", None), **where) as client:
         yield {"client": client}
+
+
+def _marks(texts: Iterable[str], decimal: str | None) -> dict[str | None, list[str]]:
+    """Each --missing, by column. Under None are the marks for every column."""
+    found: dict[str | None, list[str]] = {}
+    for text in texts:
+        match = COLUMN_AND_MARK.fullmatch(text)
+        column, mark = (match[1].strip(), match[2].strip()) if match else (None, text)
+        if column and decimal != "," and re.search(r"\d, ?-?\d", mark):
+            raise click.UsageError(
+                f"--missing takes one mark, not {mark!r}; repeat it for each, and write a decimal "
+                "mark as a point"
+            )
+        found.setdefault(column, []).append(mark)
+    return found
 
 
 def _constraints(options: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:

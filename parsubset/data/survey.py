@@ -154,7 +154,7 @@ def _is_factor(variable: Variable, counts: Counter[Any], source: Source) -> bool
             )
     if "+" not in counts and (marks := POSSIBLE_GAPS.intersection(counts)):  # + and - are levels
         mark = min(marks)
-        warn(f"column {name!r} has {mark!r}, which is taken for a level; {if_a_gap(mark)}")
+        warn(f"column {name!r} has {mark!r}, which is taken for a level; {if_a_gap(name, mark)}")
     return True
 
 

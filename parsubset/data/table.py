@@ -259,7 +259,7 @@ class Table:
             if GROUPED.fullmatch(str(cell)):
                 advice += "; a file's marks in numbers are named by --thousands and --decimal"
             elif isinstance(cell, str) and len(cell) <= LONGEST_MARK:
-                advice += f"; {if_a_gap(cell)}"
+                advice += f"; {if_a_gap(name, cell)}"
             raise self.fault(f"column {name!r} has {kind}", codes == first, advice)
         return np.array([*values, np.nan])[codes]
 

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from parsubset.errors import InputError
 from parsubset.io.frames import assemble, with_integers
 from parsubset.io.layout import Layout
 from parsubset.io.messages import listed, warn
-from parsubset.io.notation import USUAL_GAPS, Notation, as_number
+from parsubset.io.notation import USUAL_GAPS, Notation, as_number, missing_option
 
 TEXT = pa.large_string()
 NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
@@ -48,8 +49,8 @@ class Cells:
     ) -> None:
         self.columns = tuple(filter(None, layout.names))
         self._names = np.array(layout.names, object)
-        self._decimal = layout.decimal
-        self._blocks, self._notation = blocks, notation
+        self._blocks, self._notation = blocks, replace(notation, decimal=layout.decimal)
+        self._marked = list(notation.marked(layout.names))
         self._warned: set[str] = set()
         self._always_text = np.isin(self._names, ["", *notation.text])
 
@@ -119,8 +120,11 @@ class Cells:
         filled = pc.binary_length(cells).to_numpy().reshape(-1, width).any(axis=1)
         if not filled.all() and not self._notation.keep_empty:
             cells = cells.filter(filled.repeat(width))
-        rows, marks = len(cells) // width, self._notation.missing or ()
-        gaps = pc.is_in(cells, pa.array(["", *USUAL_GAPS, *marks], TEXT))
+        rows = len(cells) // width
+        gaps = pc.is_in(cells, pa.array(["", *USUAL_GAPS], TEXT))
+        for marks, columns in self._marked:
+            is_mark = pc.is_in(cells, pa.array(marks, TEXT))
+            gaps = pc.or_(gaps, pc.and_(is_mark, np.tile(columns, rows)))
         values = pc.if_else(gaps, None, cells) if gaps.true_count else cells
         if is_first:  # looking at every cell is slow, and the first row mostly tells
             is_text = is_text | _has_text(values[:width], width)
@@ -130,18 +134,19 @@ class Cells:
             is_text = is_text | _has_text(values, width)
             numbers = _select(values, ~is_text).cast(pa.float64())
         matrix = numbers.to_numpy(zero_copy_only=False).reshape(rows, width - is_text.sum())
-        if codes := self._notation.missing_numbers:
-            matrix = np.where(np.isin(matrix, codes), np.nan, matrix)
+        for marks, columns in self._marked:
+            is_code = np.isin(matrix, self._notation.codes(marks))
+            matrix = np.where(is_code & columns[~is_text], np.nan, matrix)
         return Parsed(is_text, matrix, _select(cells, is_text))
 
     def _with_points(self, cells: pa.Array) -> pa.Array:
         """Respell the cells that are numbers, and only those, so that stray text stands out."""
         if thousands := self._notation.thousands:
             mark = f"[{SPACES if thousands in SPACES else re.escape(thousands)}]"
-            grouped = rf"^[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{self._decimal}]\d*)?$"
+            grouped = rf"^[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{self._notation.decimal}]\d*)?$"
             plain = pc.replace_substring_regex(cells, mark, "")
             cells = pc.if_else(pc.match_substring_regex(cells, grouped), plain, cells)
-        if self._decimal == ".":
+        if self._notation.decimal == ".":
             return cells
         pointed = pc.match_substring_regex(cells, r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$")
         if (j := pc.index(pointed, True).as_py()) >= 0:
@@ -170,9 +175,9 @@ class Cells:
         return frame
 
     def _labels(self, name: str, column: pa.Array, labelled: set[str]) -> Any:
-        coded, stated = column.dictionary_encode(), self._notation.missing
+        coded, stated = column.dictionary_encode(), self._notation.marks(name)
         values, gaps = coded.dictionary, {"", *(USUAL_GAPS if stated is None else stated)}
-        if codes := self._notation.missing_numbers:
+        if codes := self._notation.codes(stated or ()):
             gaps.update(cell for cell in values.to_pylist() if as_number(cell) in codes)
         is_gap = pc.is_in(values, pa.array(gaps, TEXT))
         spelled = [mark for mark in values.filter(is_gap).to_pylist() if mark]
@@ -187,8 +192,8 @@ class Cells:
             self._warned.add(name)
             warn(
                 f"{listed(spelled)} among the labels of column {name!r} is read as a gap; if it is "
-                "a level, give missing=[] (--missing ''), and to confirm the gap, give "
-                f"missing={spelled!r} (--missing {spelled[0]!r})"
+                f"a level, give {missing_option(name)}, and to confirm the gap, give "
+                f"{missing_option(name, *spelled)}"
             )
         return _composed(values).take(coded.indices).to_pandas()
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 from parsubset.errors import InputError
 from parsubset.io.delimited import open_delimited
 from parsubset.io.messages import listed
-from parsubset.io.notation import Notation
+from parsubset.io.notation import Missing, Notation, marks_by_column
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -74,7 +74,7 @@ def read_table(
     thousands: str | None = None,
     encoding: str = "utf-8",
     skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
+    missing: Missing = None,
     sheet: str | None = None,
     keep_empty: bool = False,
     text: Sequence[str] = (),
@@ -90,7 +90,7 @@ def read_table(
     thousands: str | None = None,
     encoding: str = "utf-8",
     skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
+    missing: Missing = None,
     sheet: str | None = None,
     keep_empty: bool = False,
     text: Sequence[str] = (),
@@ -105,7 +105,7 @@ def read_table(
     thousands: str | None = None,
     encoding: str = "utf-8",
     skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
+    missing: Missing = None,
     sheet: str | None = None,
     keep_empty: bool = False,
     text: Sequence[str] = (),
@@ -136,7 +136,8 @@ def read_table(
         header is looked for.
     missing
         The marks for a gap, in place of `NA`, `NaN`, `NULL` and the like. Those remain gaps in a
-        column of numbers, and an empty cell is always one.
+        column of numbers, and an empty cell is always one. A dict such as `{"months": [0]}` gives
+        marks to single columns, and under the key None to all.
     sheet
         The name of a workbook's sheet. By default the first visible one, unless another is far
         larger.
@@ -170,12 +171,11 @@ def read_table(
     {'x0': [0.5, 1.5], 'x1': [12.0, nan]}
     >>> folder.cleanup()
     """
-    if missing is not None:
-        missing = tuple(map(str, [missing] if pd.api.types.is_scalar(missing) else missing))
+    marks = marks_by_column(missing)
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     text = (text,) if isinstance(text, str) else tuple(text)
     notation = Notation(
-        delimiter, decimal, thousands, encoding, skip, header, missing, sheet, keep_empty, text
+        delimiter, decimal, thousands, encoding, skip, header, marks, sheet, keep_empty, text
     )
     path = Path(path).expanduser()
     with _reading(path):

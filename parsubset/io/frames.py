@@ -1,6 +1,7 @@
 """Build the frame that every reader returns."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -50,4 +51,15 @@ def with_gaps(frame: pd.DataFrame, notation: Notation) -> pd.DataFrame:
     """Empty the cells that the user calls missing, in a file whose columns have types."""
     if not notation.missing:
         return frame
-    return frame.mask(frame.isin([*notation.missing, *notation.missing_numbers]))
+    gaps = np.zeros(frame.shape, bool)
+    sizes = np.array([dtype.itemsize if dtype.kind == "f" else 0 for dtype in frame.dtypes])
+    for marks, columns in notation.marked(frame.columns.tolist()):
+        codes = notation.codes(marks)
+        for size in set(sizes[columns]):
+            values: Any = [*marks, *codes, *(Decimal(repr(code)) for code in codes)]
+            if size:  # a float holds a code only to its own precision
+                with np.errstate(over="ignore"):
+                    values = np.array(codes).astype(f"f{size}").astype(float)
+            alike = columns & (sizes == size)
+            gaps[:, alike] |= frame.loc[:, alike].isin(values).to_numpy(bool)
+    return frame.mask(gaps)

@@ -123,7 +123,7 @@ def _has_row_names(body: Rows, delimiter: str) -> bool:
 
 def _check_header(names: list[str], body: Rows, number: int, notation: Notation) -> None:
     """Refuse a header that has no word above any column of numbers: it may be an observation."""
-    gaps = NO_VALUE.union(notation.missing or ())
+    gaps = NO_VALUE.union(*notation.missing.values())
     numbers = []  # the names that are numbers
     outside = 0  # those of them that are far from their column's values
     words = recurring = 0  # the other names, and those that come again in their column

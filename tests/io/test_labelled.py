@@ -40,8 +40,26 @@ def test_statas_lettered_gaps_are_gaps(tmp_path):
 def test_a_column_with_few_labels_keeps_its_numbers(tmp_path):
     labels = {"dose": DOSES | {3: "mid"}, "age": {99: "unknown"}}
     pyreadstat.write_dta(CODES, path := tmp_path / "a.dta", variable_value_labels=labels)
-    with pytest.warns(UserWarning, match=r"'age' keeps its codes.*--missing 99"):
+    with pytest.warns(UserWarning, match=r"'age' keeps its codes.*--missing age=99"):
         assert read_table(path).age.tolist() == CODES.age.tolist()
     frame = read_table(path, missing=["99", "refused"])
     assert frame.age.isna().tolist() == [False, True, False, False, False]
     assert frame.dose.cat.categories.tolist() == ["low", "mid (2)", "mid (3)"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "shown", "ticks"),
+    [
+        ("sav", "TIME8", 1),
+        ("sav", "DTIME14.2", 1),
+        ("por", "TIME8", 1),
+        ("xpt", "HHMM", 1),
+        ("dta", "%tcHH:MM:SS", 1000),
+    ],
+)
+def test_a_duration_is_seconds_however_long(tmp_path, ending, shown, ticks):
+    seconds = np.array([np.nan, 3600.5, 25 * 3600, -60, 400 * 86400])
+    write = getattr(pyreadstat, "write_" + ending.replace("xpt", "xport"))
+    frame = pd.DataFrame({"A": range(5), "STAY": seconds * ticks})
+    write(frame, path := tmp_path / f"a.{ending}", variable_format={"STAY": shown})
+    np.testing.assert_array_equal(read_table(path).STAY, seconds)
