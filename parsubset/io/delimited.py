@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from parsubset.errors import InputError
 from parsubset.io.cells import TEXT, Cells
-from parsubset.io.layout import find_delimiter, find_layout
+from parsubset.io.layout import COMMENT, find_delimiter, find_layout
 from parsubset.io.notation import Notation
 
 # The start of a file shows its layout: so many characters, or more if that is too few lines.
@@ -34,6 +34,12 @@ class Dialect(NamedTuple):
 def open_delimited(opener: Opener, notation: Notation) -> Cells:
     """Learn the layout from the first lines. The rest is read when it is asked for."""
     with _lines(opener, notation, notation.skip or 0) as (lines, file):
+        notes = []  # there may be any number, and they show nothing of the table's notation
+        while lines and notation.skip is None and (COMMENT.match(lines[0]) or lines[0].isspace()):
+            notes.append(lines.pop())
+            lines.extend(islice(file, 1))
+        if not lines:
+            notes, lines = [], notes
         lines += file.readlines(SAMPLE_CHARACTERS)
         for line in islice(file, max(SAMPLE_LINES - len(lines), 0)):
             lines.append(line)
@@ -43,9 +49,12 @@ def open_delimited(opener: Opener, notation: Notation) -> Cells:
     escaped = delimiter in (None, " ") and any('\\"' in line for line in lines)  # as R does it
     dialect = Dialect(delimiter, "\\" if escaped else None)
     reader = _reader(iter(lines), dialect)
-    records = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    # Each record has the line that it ends on. A note is cut alone, since its quotes need not pair.
+    records = [(next(_reader(iter([note]), dialect)), n) for n, note in enumerate(notes, 1)]
+    records += [(row, len(notes) + reader.line_num) for row in reader]
+    rows = [[cell.strip() for cell in row] for row, _ in records]
     quoted = all(line[0] == '"' for line in lines if line.strip())
-    layout = find_layout([row for row, _ in records], notation, delimiter or " ", quoted)
+    layout = find_layout(rows, notation, delimiter or " ", quoted)
     skip = (notation.skip or 0) + (records[layout.start - 1][1] if layout.start else 0)
     blocks = partial(_blocks, opener, notation, dialect, skip, len(layout.names))
     return Cells(layout, blocks, notation)
@@ -86,6 +95,8 @@ def _blocks(
 
 def _split_plain(lines: list[str], delimiter: str | None) -> pa.Array | None:
     """The cells of each line that is not empty, unless a quote does more than enclose a cell."""
+    # pyarrow.csv pays for each column in each block: at 200 x 100,000 it takes 3 times the time and
+    # 5 times the memory, or in small blocks 30 times the time. Nor can it split at runs of blanks.
     text = pa.array(lines, TEXT)
     quotes = np.count_nonzero(np.frombuffer(text.buffers()[2], np.uint8) == ord('"'))
     text = pc.utf8_rtrim(text, "\n") if delimiter else pc.ascii_trim_whitespace(text)

@@ -16,22 +16,13 @@ import pandas as pd
 import pyarrow as pa
 
 from parsubset.errors import InputError
-from parsubset.io.delimited import open_delimited
+from parsubset.io import formats
+from parsubset.io.delimited import Opener, open_delimited
+from parsubset.io.frames import tidy
 from parsubset.io.messages import listed
 from parsubset.io.notation import Missing, Notation, marks_by_column
 
-PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PYREADSTAT = {
-    ".dta": "read_dta",
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-    ".por": "read_por",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-}
-UNREAD = (".numbers", ".json", ".rds", ".rdata", ".rda", ".pkl", ".pickle")
-NOT_TEXT = (*PARQUET, *WORKBOOKS, *PYREADSTAT, *UNREAD, ".zip")
+SIGNATURE_BYTES = 2**16  # ARFF may open with pages of comments
 # What an archive may hold beside its table: a system's own files, and documents.
 NOT_A_TABLE = re.compile(
     r"(^|/)(\.[^./]|__MACOSX/|Thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)(\.txt)?$)"
@@ -111,10 +102,10 @@ def read_table(
     text: Sequence[str] = (),
     in_blocks: bool = False,
 ) -> pd.DataFrame | FileBlocks:
-    """Read a table from delimited text, a workbook, Parquet, Stata, SPSS or SAS.
+    """Read a table from delimited text, a workbook, Parquet, Feather, R, Stata, SPSS or SAS.
 
-    A title above the header, empty rows and spaces round cells are passed over. A first column
-    without a name becomes the index. What could be read in two ways is an error or a warning
+    A title or comments above the header, empty rows and spaces round cells are passed over. A first
+    column without a name becomes the index. What could be read in two ways is an error or a warning
     that names the option to give.
 
     Parameters
@@ -130,7 +121,7 @@ def read_table(
     thousands
         The mark between thousands, if numbers have one.
     encoding
-        Of a text file, or of a Stata, SPSS or SAS file that misstates its own.
+        Of a text file, or of an R, Stata, SPSS or SAS file that does not state its own rightly.
     skip
         The number of lines above the header, or above the rows if there is none. By default the
         header is looked for.
@@ -140,7 +131,7 @@ def read_table(
         marks to single columns, and under the key None to all.
     sheet
         The name of a workbook's sheet. By default the first visible one, unless another is far
-        larger.
+        larger. Or the name of a data frame in an R workspace that has several.
     keep_empty
         Keep a row of empty cells as a row of gaps.
     text
@@ -179,48 +170,60 @@ def read_table(
     )
     path = Path(path).expanduser()
     with _reading(path):
-        read = _read_archive if path.suffix.lower() == ".zip" else _read_file
-        return read(path, notation, in_blocks)
+        reader = (_open_archive if path.suffix.lower() == ".zip" else _open_file)(path, notation)
+        if isinstance(reader, pd.DataFrame):
+            return reader
+        return FileBlocks(path, reader) if in_blocks else reader.read()
 
 
-def _read_file(path: Path, notation: Notation, in_blocks: bool) -> pd.DataFrame | FileBlocks:
+def _open_file(path: Path, notation: Notation) -> pd.DataFrame | Reader:
+    """The table, or its reader if blocks would save memory. Libraries are imported on demand."""
     suffix = path.suffix.lower()
-    if suffix in (*UNREAD, ".zip"):
-        raise InputError(f"{suffix} files are not read; save it as CSV, xlsx or Parquet")
     path.stat()  # each library has its own words for a missing file
-    if suffix in WORKBOOKS:
-        from parsubset.io.workbooks import open_sheet
-
-        return open_sheet(path, notation).read()
-    if suffix in PYREADSTAT:
-        from parsubset.io.labelled import read_labelled
-
-        return read_labelled(path, PYREADSTAT[suffix], notation)
-    if suffix in PARQUET:
+    if suffix in formats.PARQUET or path.is_dir():
         from parsubset.io.parquet import ParquetRows
 
         rows = ParquetRows(path, notation)
-        return FileBlocks(path, rows) if in_blocks and rows.is_tall else rows.read()
+        return rows if rows.is_tall else rows.read()
+    if suffix in formats.FEATHER:
+        return tidy(pd.read_feather(path), notation)
+    if suffix in formats.WORKBOOKS:
+        from parsubset.io.workbooks import open_sheet
+
+        return open_sheet(path, notation).read()
+    if suffix in formats.PYREADSTAT:
+        from parsubset.io.labelled import read_labelled
+
+        return read_labelled(path, formats.PYREADSTAT[suffix], notation)
+    if suffix in formats.R_DATA:
+        from parsubset.io.r_data import read_r
+
+        return read_r(path, notation)
     if path.is_file():
-        cells = open_delimited(partial(pa.input_stream, path), notation)
-    else:  # a pipe can be read only once
-        cells = open_delimited(partial(io.BytesIO, path.read_bytes()), notation)
-    return FileBlocks(path, cells) if in_blocks else cells.read()
+        return _open_text(path.name, partial(pa.input_stream, path), notation)
+    return _open_text(path.name, partial(io.BytesIO, path.read_bytes()), notation)  # a pipe
 
 
-def _read_archive(path: Path, notation: Notation, in_blocks: bool) -> pd.DataFrame | FileBlocks:
+def _open_text(name: str, opener: Opener, notation: Notation) -> Reader:
+    if notation.delimiter is None:
+        with opener() as stream:
+            formats.check_text(name, stream.read(SIGNATURE_BYTES))
+    return open_delimited(opener, notation)
+
+
+def _open_archive(path: Path, notation: Notation) -> pd.DataFrame | Reader:
     with zipfile.ZipFile(path) as archive:
         tables = [name for name in archive.namelist() if not NOT_A_TABLE.search(name)]
         if len(tables) != 1:
             found = f"it holds {listed(tables)}" if tables else "it holds no table"
             raise InputError(f"{found}; unpack it, and name the one file to read")
-        if tables[0].lower().endswith(NOT_TEXT):
-            catalogues = [name for name in archive.namelist() if name.endswith(".sas7bcat")]
-            with tempfile.TemporaryDirectory() as folder:
-                archive.extractall(folder, catalogues)
-                return _read_file(Path(archive.extract(tables[0], folder)), notation, False)
-    cells = open_delimited(partial(_open_member, path, tables[0]), notation)
-    return FileBlocks(path, cells) if in_blocks else cells.read()
+        if not tables[0].lower().endswith(formats.NOT_TEXT):
+            return _open_text(tables[0], partial(_open_member, path, tables[0]), notation)
+        catalogues = [name for name in archive.namelist() if name.endswith(".sas7bcat")]
+        with tempfile.TemporaryDirectory() as folder:
+            archive.extractall(folder, catalogues)
+            table = _open_file(Path(archive.extract(tables[0], folder)), notation)
+            return table if isinstance(table, pd.DataFrame) else table.read()
 
 
 def _open_member(path: Path, name: str) -> object:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from parsubset.errors import InputError
 from parsubset.io.notation import Notation
 
 # Past this many columns, work on each would cost more than parsing, so numbers stay one block.
@@ -47,8 +48,11 @@ def is_whole(column: NDArray[Any]) -> bool:
     return bool(((column == np.rint(column)) & (abs(column) < LARGEST_WHOLE)).all())
 
 
-def with_gaps(frame: pd.DataFrame, notation: Notation) -> pd.DataFrame:
-    """Empty the cells that the user calls missing, in a file whose columns have types."""
+def tidy(frame: pd.DataFrame, notation: Notation) -> pd.DataFrame:
+    """The frame of a file whose columns have types, with gaps where the user says."""
+    if not len(frame):
+        raise InputError("it has a header but no rows")
+    frame.columns = [str(name).strip() for name in frame.columns.tolist()]
     if not notation.missing:
         return frame
     gaps = np.zeros(frame.shape, bool)

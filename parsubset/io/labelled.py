@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from parsubset.io.frames import with_gaps, with_integers
+from parsubset.io.frames import tidy, with_integers
 from parsubset.io.messages import warn
 from parsubset.io.notation import Notation, if_a_gap
 
@@ -40,7 +40,7 @@ def read_labelled(path: Path, reader: str, notation: Notation) -> pd.DataFrame:
     # pyreadstat widens singles, which must meet a gap's code in their own precision.
     singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     singles = [name for name in singles if frame[name].dtype == float and name not in clocks]
-    frame = with_gaps(frame.astype(dict.fromkeys(singles, np.float32)), notation)
+    frame = tidy(frame.astype(dict.fromkeys(singles, np.float32)), notation)
     frame = frame.astype(dict.fromkeys(singles, float))
     labels = {name: sets[key] for name, key in about.variable_to_label.items() if key in sets}
     return with_labels(frame, labels, notation)

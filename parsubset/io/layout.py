@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ QUOTED = re.compile(r'(?<![^\s;|,])"(?:[^"\\]|\\.|"")*+"')
 # These two see a line in which each quoted cell has become 0.
 SPACED_VALUES = re.compile(r"^0 -?\d|\d(  +-?\d|[.,]\d+ -?\d+[.,]\d)")
 LONE_VALUE = re.compile(r"(?<!\S)[-+]?[.\d][-+.,\deE]*(?!\S)")
+COMMENT = re.compile(r"\s*(#(?!N/A)|%|//|!)")
 UNNAMED = re.compile(r"Unnamed: \d+")  # as pandas saves an index that it has read as a column
 MARKED_NUMBER = re.compile(r"[+-]?\d*([.,])\d+([eE][+-]?\d+)?")
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -29,6 +30,7 @@ YEARS = range(1800, 2101)
 SAMPLE_CELLS = 2**15  # enough to show a notation, and quick to look at in a wide file
 
 Rows = Sequence[Sequence[str]]
+Look = Literal["names", "series", "data", "unknown"]
 
 
 class Layout(NamedTuple):
@@ -69,13 +71,22 @@ def find_layout(
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError("it is empty")
+    comments = _comments(rows, filled) if notation.skip is None else set()
+    filled = [number for number in filled if number not in comments]
     width = _commonest(len(rows[number]) for number in filled)[0]
     full = [rows[number] for number in filled if len(rows[number]) == width]
     used = [j for j, column in enumerate(zip(*full, strict=True)) if any(column)]
+    number = filled[0]
+    if notation.skip is None and notation.header is not False:
+        number = _below_title(rows, filled, used)
+    # Between spaces, "# my notes" has three cells, but is no header.
+    wide = [n for n in sorted(comments) if delimiter != " " or rows[n][0].strip("#%/!")]
+    if wide := [n for n in wide if used[-1] < len(rows[n]) <= width and _fills(rows[n], used)]:
+        number = _header_among_comments(rows, wide, number, notation)
     if notation.header is False:
         names = [f"x{j - used[0]}" if used[0] <= j <= used[-1] else "" for j in range(width)]
-        return Layout(0, names, _find_decimal(full, notation, delimiter))
-    number = filled[0] if notation.skip is not None else _below_title(rows, filled, used)
+        start = max(comments, default=-1) + 1
+        return Layout(start, names, _find_decimal(full, notation, delimiter))
     names = ["" if UNNAMED.fullmatch(name) else name for name in rows[number]]
     body = [row for row in rows[number + 1 :] if any(row) and len(row) == width]
     if len(names) < width and used[-1] < len(names):
@@ -104,12 +115,37 @@ def _number(cell: str) -> float | None:
     return as_number(cell.replace(",", "."))
 
 
-def _below_title(rows: Rows, filled: list[int], used: list[int]) -> int:
-    """The first row that has a cell for most columns."""
+def _comments(rows: Rows, filled: list[int]) -> set[int]:
+    """The comments above the table, which may follow a title. Below, a # is a cell's own."""
+    plain = [n for n in filled if not COMMENT.match(rows[n][0])]
+    top = next((n for n in plain if any(rows[n][1:])), min(plain, default=0))
+    return set(filled).intersection(range(top)).difference(plain)
+
+
+def _header_among_comments(rows: Rows, wide: list[int], below: int, notation: Notation) -> int:
+    """A comment that is as wide as the table may be its header, as `#id,age` is."""
+    body = [row for row in rows[below + 1 :] if len(row) == len(rows[below])]
+    if notation.header is not False:
+        look = _look(rows[below], body, notation)
+        if look == "names" and not any(_number(cell) is not None for cell in rows[below]):
+            return below
+        if look == "data" and len(wide) == 1:
+            return wide[0]
+    raise InputError(
+        f"line {wide[-1] + 1} ({listed(rows[wide[-1]], 4)}) may be a comment or part of the table; "
+        "give the number of lines above the table as skip (--skip)"
+    )
+
+
+def _fills(row: Sequence[str], used: list[int]) -> bool:
+    """Whether a row has a cell for most columns."""
     used = used[1:] or used  # row names need no heading
-    counts = ((n, sum(bool(rows[n][j]) for j in used if j < len(rows[n]))) for n in filled)
-    number = next((n for n, count in counts if 2 * count > len(used)), filled[0])
-    above = rows[number - 1] if number else []
+    return 2 * sum(bool(row[j]) for j in used if j < len(row)) > len(used)
+
+
+def _below_title(rows: Rows, filled: list[int], used: list[int]) -> int:
+    number = next((n for n in filled if _fills(rows[n], used)), filled[0])
+    above = rows[number - 1] if number - 1 in filled else []
     is_data = sum(map(bool, above)) > 1 and any(_number(cell) is not None for cell in rows[number])
     return number - is_data  # the header then has a fault, which is named later
 
@@ -121,8 +157,8 @@ def _has_row_names(body: Rows, delimiter: str) -> bool:
     return delimiter == "\t" or len({row[0] for row in body}) == len(body)
 
 
-def _check_header(names: list[str], body: Rows, number: int, notation: Notation) -> None:
-    """Refuse a header that has no word above any column of numbers: it may be an observation."""
+def _look(names: Sequence[str], body: Rows, notation: Notation) -> Look:
+    """What a first row seems to be. Only a word above a column of numbers is surely a name."""
     gaps = NO_VALUE.union(*notation.missing.values())
     numbers = []  # the names that are numbers
     outside = 0  # those of them that are far from their column's values
@@ -138,23 +174,29 @@ def _check_header(names: list[str], body: Rows, number: int, notation: Notation)
             low, high = min(values, default=value), max(values, default=value)
             outside += not 2 * low - high <= value <= 2 * high - low
         elif 2 * len(values) > len(cells) and name not in cells:
-            return
+            return "names"
         else:
             words, recurring = words + 1, recurring + (name in cells)
     if not numbers and 2 * recurring <= words:
-        return
+        return "unknown"
     # Years, doses and wavelengths are names too, and so are the 0, 1, ... that pandas writes.
     steps = np.diff(numbers)
     series = len(steps) > 0 and ((steps > 0).all() or (steps < 0).all())
     even = len(steps) > 1 and np.allclose(steps, steps[0])
     unlike = even or 2 * outside > len(numbers) or all(value in YEARS for value in numbers)
+    named = (words and series and unlike) or numbers == list(range(len(numbers)))
+    return "series" if named and not recurring else "data"
+
+
+def _check_header(names: list[str], body: Rows, number: int, notation: Notation) -> None:
+    if (look := _look(names, body, notation)) in ("names", "unknown"):
+        return
     row = f"row {(notation.skip or 0) + number + 1} ({listed(names, 4)})"
     advice = (
         "if it is an observation, give header=False (--no-header), and if it holds the names, "
         "header=True (--header)"
     )
-    named = (words and series and unlike) or numbers == list(range(len(numbers)))
-    if notation.skip is None and (recurring or not named):
+    if notation.skip is None and look == "data":
         raise InputError(f"it seems to have no header: {row} is like the rows below it; {advice}")
     warn(f"{row} is read as the header, though it may be data; {advice}")
 

@@ -1,5 +1,6 @@
 """Read Parquet files, whole or a block of rows at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import dataset, parquet
 
-from parsubset.errors import InputError
-from parsubset.io.frames import MAX_INSERTED, WIDE, assemble, with_gaps
+from parsubset.io.frames import MAX_INSERTED, WIDE, assemble, tidy
 from parsubset.io.messages import check_distinct
 from parsubset.io.notation import Notation
 
@@ -40,17 +40,17 @@ class ParquetRows:
     def read(self) -> pd.DataFrame:
         """All the rows."""
         if self._footer is None:
-            return self._tidy(parquet.read_table(self._path).to_pandas())
+            return tidy(_read_folder(self._path).to_pandas(), self._notation)
         with self._open(pre_buffer=False) as file:
             wide = self._footer.num_columns > WIDE
-            return self._tidy(_read_wide(file) if wide else file.read().to_pandas())
+            return tidy(_read_wide(file) if wide else file.read().to_pandas(), self._notation)
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows, a block at a time."""
         with self._open(buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
             rows = max(BLOCK_CELLS // file.metadata.num_columns, 1)
             for batch in file.iter_batches(rows, use_threads=False):
-                yield self._tidy(batch.to_pandas())
+                yield tidy(batch.to_pandas(), self._notation)
 
     def _open(self, **options: Any) -> parquet.ParquetFile:
         return parquet.ParquetFile(
@@ -61,15 +61,24 @@ class ParquetRows:
             **options,
         )
 
-    def _tidy(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if not len(frame):
-            raise InputError("it has a header but no rows")
-        frame.columns = [str(name).strip() for name in frame.columns.tolist()]
-        return with_gaps(frame, self._notation)
+
+def _read_folder(path: Path) -> pa.Table:
+    """Arrow alone would put part.10 before part.2, and keep only the first part's columns."""
+    partitions = dataset.HivePartitioning.discover(infer_dictionary=True)
+    found = dataset.dataset(path, partitioning=partitions)
+    parts = sorted(found.get_fragments(), key=lambda part: _by_number(part.path))
+    schemas = [found.schema, *(part.physical_schema for part in parts)]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    return dataset.FileSystemDataset(parts, schema, found.format, found.filesystem).to_table()
+
+
+def _by_number(name: str) -> list[str | int]:
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
 
 
 def _read_wide(file: parquet.ParquetFile) -> pd.DataFrame:
     """The numbers go straight into one block. A few of another type, such as y, stay apart."""
+    # At 100,000 columns, Arrow's to_pandas takes over half as much time and memory again.
     schema = file.schema_arrow
     check_distinct(schema.names)
     stored = (schema.pandas_metadata or {}).get("index_columns", [])

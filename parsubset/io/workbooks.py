@@ -1,11 +1,9 @@
 """Take the cells of one sheet from an Excel or OpenDocument workbook."""
 
-import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import pyarrow as pa
 import python_calamine as calamine
@@ -16,7 +14,7 @@ from parsubset.io.layout import find_layout
 from parsubset.io.messages import listed
 from parsubset.io.notation import Notation
 
-ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+ROWS_SPANNED = "table:number-rows-spanned"
 COVER_RATIO = 2  # a first sheet that is this much smaller than another is likely to be notes
 
 Merge = tuple[int, int, int]  # the column, and the first and last rows
@@ -24,19 +22,19 @@ Merge = tuple[int, int, int]  # the column, and the first and last rows
 
 def open_sheet(path: Path, notation: Notation) -> Cells:
     """The sheet that is asked for, or else the first that is not hidden."""
-    content = _ods_content(path)
-    # Newer releases of calamine want to be told, and older ones do not take the keyword.
-    wanted = {"load_merged_cells": not content} if hasattr(calamine, "MergedCellsNotLoaded") else {}
+    is_ods = path.suffix.lower() == ".ods"
     with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
         names = _candidates(book, notation.sheet)
-        sheet, *later = (book.get_sheet_by_name(name, **wanted) for name in names)
+        sheet, *later = (
+            book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names
+        )
     if any(COVER_RATIO * sheet.height * sheet.width < one.height * one.width for one in later):
         raise InputError(
             f"its first sheet is not its main one; name one of {listed(names)} as sheet (--sheet)"
         )
     point = notation.decimal or ("," if notation.thousands == "." else ".")
     rows = [[_spell(cell, point) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-    merges = _ods_merges(content, sheet.name) if content else _excel_merges(sheet)
+    merges = _ods_merges(path, sheet) if is_ods else _excel_merges(sheet)
     for column, first, last in merges:  # a label that spans rows belongs to each of them
         for row in rows[first + 1 : last + 1]:
             if column >= len(row) or row[column]:
@@ -61,6 +59,7 @@ def _candidates(book: Any, name: str | None) -> list[str]:
 
 def _spell(cell: Any, point: str) -> str:
     """A number is spelled as those that were typed as text, so that one rule reads both."""
+    cell = cell.total_seconds() if isinstance(cell, timedelta) else cell
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", point)
     return str(cell).strip()
@@ -70,23 +69,13 @@ def _excel_merges(sheet: Any) -> list[Merge]:
     return [(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()]
 
 
-def _ods_content(path: Path) -> bytes:
-    """The sheets of an OpenDocument file, whatever its name. Empty for any other."""
-    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
-        return archive.read("content.xml")
-    return b""
-
-
-def _ods_merges(content: bytes, name: str) -> Iterator[Merge]:
+def _ods_merges(path: Path, sheet: Any) -> Iterator[Merge]:
     """Calamine does not report these."""
-    if b"number-rows-spanned" not in content:
-        return
-    tables = ElementTree.fromstring(content).iter(f"{ODS_TABLE}table")
-    table, top = next(one for one in tables if one.get(f"{ODS_TABLE}name") == name), 0
-    for row in table.iter(f"{ODS_TABLE}table-row"):
-        left = 0
-        for cell in row:
-            if (span := int(cell.get(f"{ODS_TABLE}number-rows-spanned", 1))) > 1:
-                yield left, top, top + span - 1
-            left += int(cell.get(f"{ODS_TABLE}number-columns-repeated", 1))
-        top += int(row.get(f"{ODS_TABLE}number-rows-repeated", 1))
+    import odfdo
+
+    table: Any = odfdo.Document(path).body.get_table(name=sheet.name)
+    if sheet.end and table.get_element(f"descendant::*[@{ROWS_SPANNED} > 1]"):
+        for row in table.traverse(end=sheet.end[0]):  # a million empty rows may follow
+            for cell in row.traverse(end=sheet.end[1]):
+                if span := cell.get_attribute_integer(ROWS_SPANNED):
+                    yield cell.x, row.y, row.y + span - 1

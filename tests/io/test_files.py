@@ -57,6 +57,16 @@ SAVED = {
     "title": ("Trial 4, spring\n\n" + CLEAN, {}),
     "padded title": ("Trial 4,,\nExported,2024,\n,,\n" + CLEAN, {}),
     "title as wide as the table": ("Trial 4, spring, final\n" + CLEAN, {"skip": 1}),
+    "comments as wide as the table": (
+        "#Dose,Site,Yield\n#NUMBER,TEXT,NUMBER\n#1,1,1\n" + CLEAN,
+        {},
+    ),
+    "one such comment": ("% dose, site, yield\n\n" + CLEAN, {}),
+    "comments below a title": ("Trial 4\n#Dose,Site,Yield\n#1,1,1\n" + CLEAN, {}),
+    "more comments than rows": ("# a; b; c; d; e\n" * 9_000 + CLEAN, {}),
+    "a comment with an open quote": ('// sizes,"5 and up\n' + CLEAN, {}),
+    "comments above aligned columns": ("# my notes\n#\n# a, b\n" + ALIGNED, {}),
+    "comments above write.table": ("# my notes\n" + FROM_R, {}),
     "separator line": ("sep=;\n" + EUROPEAN, {}),
     "empty rows": (CLEAN.replace("980\n", "980\n\n  \n,,\n") + ",,\n\n", {}),
     "spaces": (CLEAN.replace(",", " , "), {}),
@@ -86,6 +96,10 @@ REFUSED = {
     "": "empty",
     "a,b\n": "no rows",
     "1.5,2\n3,4\n": "no header",
+    "#YY,MM,T\n#yr,mo,degC\n2020,1,3.5\n2020,2,1\n": "line 2 .* may be a comment.*--skip",
+    "# made by a, b, c\nland,2019,2020\nu,1,2\nv,3,1\n": "may be a comment",
+    "#id,f\nu,p\nv,q\n": "may be a comment",
+    "# my notes\n1.5 7 2\n3.5 4 1\n": "no header",
     "a,b,a\n1,2,3\n": "repeated: 'a'",
     "a,,c,d\n1,2,3,4\n": "column 2 has values but no name",
     "a,b\n1,2\n3,4\n5,6,7\n8,9\n": r"row 3 \('5,6,7'\) has 3 cells",
@@ -321,3 +335,19 @@ def test_row_names_are_the_index(saved):
 def test_a_column_may_be_kept_as_text(saved, text):
     frame = read_table(saved("id,a\n007,1\n010,2\n"), text=text)
     assert frame.to_dict("list") == {"id": ["007", "010"], "a": [1, 2]}
+
+
+@pytest.mark.parametrize("name", ["#", "#id", "# of rooms", "% fat"])
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_header_may_start_as_a_comment_does(saved, name, end):
+    frame = read_table(saved(f"# notes\n{name},a\n7,1.5{end}\n3,2{end}\n"))
+    assert frame.to_dict("list") == {name: [7, 3], "a": [1.5, 2]}
+
+
+def test_a_row_is_never_taken_for_a_comment(saved):
+    rows = "#fff,1\nred,2\n#000,4\n"
+    assert read_table(saved("# notes\ncolour,a\n" + rows)).a.tolist() == [1, 2, 4]
+    with pytest.raises(InputError, match="may be a comment"):
+        read_table(saved(rows), header=False)
+    assert read_table(saved(rows), header=False, skip=0).x1.tolist() == [1, 2, 4]
+    assert read_table(saved("# notes\n#N/A,1\n3,2\n"), header=False).x1.tolist() == [1, 2]

@@ -1,3 +1,7 @@
+from datetime import timedelta
+
+import odfdo
+import openpyxl
 import pandas as pd
 import pytest
 import xlwt
@@ -46,3 +50,34 @@ def test_a_sheet_without_a_header_is_refused(tmp_path):
     pd.DataFrame(ROWS).to_excel(tmp_path / "a.xlsx", header=False, index=False)
     with pytest.raises(InputError, match="--no-header"):
         read_table(tmp_path / "a.xlsx")
+
+
+def test_comments_are_passed_over_and_a_duration_is_seconds(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["#Id", "Stay"], ["#1", 1], ["id", "stay"], [1, timedelta(hours=25)], [2, 60]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx").to_dict("list") == {"id": [1, 2], "stay": [90000, 60]}
+
+
+def test_a_merge_is_placed_after_repeated_rows_and_cells(tmp_path):
+    def cell(text, more=""):
+        inside = f"<text:p>{text}</text:p>"
+        return f'<table:table-cell office:value-type="string" {more}>{inside}</table:table-cell>'
+
+    twice, blank = 'table:number-columns-repeated="2"', "<table:table-cell/>"
+    rows = [
+        (1, cell("a") + cell("b") + cell("f")),
+        (2, cell(1, twice) + cell("u")),
+        (1, cell(2, twice) + cell("v", 'table:number-rows-spanned="2"')),
+        (1, cell(3, twice) + "<table:covered-table-cell/>"),
+        (1, cell(4, twice) + blank),
+        (1_048_570, '<table:table-cell table:number-columns-repeated="1024"/>'),
+    ]
+    row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'
+    table = f'<table:table table:name="it\'s">{"".join(row.format(*x) for x in rows)}</table:table>'
+    book = odfdo.Document("spreadsheet")
+    book.body.clear()
+    book.body.append(odfdo.Element.from_tag(table))
+    book.save(tmp_path / "a.ods")
+    assert read_table(tmp_path / "a.ods").f.fillna("").tolist() == ["u", "u", "v", "v", ""]
