@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol, overload
+from typing import Literal, Protocol, TypedDict, Unpack, overload
 
 import pandas as pd
 import pyarrow as pa
@@ -55,37 +55,26 @@ class FileBlocks:
             return self._reader.read()
 
 
+class Options(TypedDict, total=False):
+    header: bool | None
+    delimiter: str | None
+    decimal: str | None
+    thousands: str | None
+    encoding: str
+    skip: int | None
+    missing: Missing
+    sheet: str | None
+    keep_empty: bool
+    text: Sequence[str]
+
+
 @overload
 def read_table(
-    path: str | os.PathLike[str],
-    *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    skip: int | None = None,
-    missing: Missing = None,
-    sheet: str | None = None,
-    keep_empty: bool = False,
-    text: Sequence[str] = (),
-    in_blocks: Literal[False] = False,
+    path: str | os.PathLike[str], *, in_blocks: Literal[False] = False, **options: Unpack[Options]
 ) -> pd.DataFrame: ...
 @overload
 def read_table(
-    path: str | os.PathLike[str],
-    *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    skip: int | None = None,
-    missing: Missing = None,
-    sheet: str | None = None,
-    keep_empty: bool = False,
-    text: Sequence[str] = (),
-    in_blocks: bool,
+    path: str | os.PathLike[str], *, in_blocks: bool, **options: Unpack[Options]
 ) -> pd.DataFrame | FileBlocks: ...
 def read_table(
     path: str | os.PathLike[str],
