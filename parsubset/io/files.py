@@ -169,7 +169,7 @@ def _open_file(path: Path, notation: Notation) -> pd.DataFrame | Reader:
     """The table, or its reader if blocks would save memory. Libraries are imported on demand."""
     suffix = path.suffix.lower()
     path.stat()  # each library has its own words for a missing file
-    if suffix in formats.PARQUET or path.is_dir():
+    if suffix in formats.PARQUET or any(path.glob("*.parquet")):
         from parsubset.io.parquet import ParquetRows
 
         rows = ParquetRows(path, notation)
