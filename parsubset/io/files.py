@@ -10,28 +10,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal, Protocol, overload
+from typing import Literal, Protocol, TypedDict, Unpack, overload
 
 import pandas as pd
 import pyarrow as pa
 
 from parsubset.errors import InputError
-from parsubset.io.delimited import open_delimited
+from parsubset.io import formats
+from parsubset.io.delimited import Opener, open_delimited
+from parsubset.io.frames import tidy
 from parsubset.io.messages import listed
-from parsubset.io.notation import Notation
+from parsubset.io.notation import Missing, Notation, marks_by_column
 
-PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PYREADSTAT = {
-    ".dta": "read_dta",
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-    ".por": "read_por",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-}
-UNREAD = (".numbers", ".json", ".rds", ".rdata", ".rda", ".pkl", ".pickle")
-NOT_TEXT = (*PARQUET, *WORKBOOKS, *PYREADSTAT, *UNREAD, ".zip")
+SIGNATURE_BYTES = 2**16  # ARFF may open with pages of comments
 # What an archive may hold beside its table: a system's own files, and documents.
 NOT_A_TABLE = re.compile(
     r"(^|/)(\.[^./]|__MACOSX/|Thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)(\.txt)?$)"
@@ -64,37 +55,26 @@ class FileBlocks:
             return self._reader.read()
 
 
+class Options(TypedDict, total=False):
+    header: bool | None
+    delimiter: str | None
+    decimal: str | None
+    thousands: str | None
+    encoding: str
+    skip: int | None
+    missing: Missing
+    sheet: str | None
+    keep_empty: bool
+    text: Sequence[str]
+
+
 @overload
 def read_table(
-    path: str | os.PathLike[str],
-    *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
-    sheet: str | None = None,
-    keep_empty: bool = False,
-    text: Sequence[str] = (),
-    in_blocks: Literal[False] = False,
+    path: str | os.PathLike[str], *, in_blocks: Literal[False] = False, **options: Unpack[Options]
 ) -> pd.DataFrame: ...
 @overload
 def read_table(
-    path: str | os.PathLike[str],
-    *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
-    sheet: str | None = None,
-    keep_empty: bool = False,
-    text: Sequence[str] = (),
-    in_blocks: bool,
+    path: str | os.PathLike[str], *, in_blocks: bool, **options: Unpack[Options]
 ) -> pd.DataFrame | FileBlocks: ...
 def read_table(
     path: str | os.PathLike[str],
@@ -105,16 +85,16 @@ def read_table(
     thousands: str | None = None,
     encoding: str = "utf-8",
     skip: int | None = None,
-    missing: str | Sequence[str | float] | None = None,
+    missing: Missing = None,
     sheet: str | None = None,
     keep_empty: bool = False,
     text: Sequence[str] = (),
     in_blocks: bool = False,
 ) -> pd.DataFrame | FileBlocks:
-    """Read a table from delimited text, a workbook, Parquet, Stata, SPSS or SAS.
+    """Read a table from delimited text, a workbook, Parquet, Feather, R, Stata, SPSS or SAS.
 
-    A title above the header, empty rows and spaces round cells are passed over. A first column
-    without a name becomes the index. What could be read in two ways is an error or a warning
+    A title or comments above the header, empty rows and spaces round cells are passed over. A first
+    column without a name becomes the index. What could be read in two ways is an error or a warning
     that names the option to give.
 
     Parameters
@@ -130,16 +110,17 @@ def read_table(
     thousands
         The mark between thousands, if numbers have one.
     encoding
-        Of a text file, or of a Stata, SPSS or SAS file that misstates its own.
+        Of a text file, or of an R, Stata, SPSS or SAS file that does not state its own rightly.
     skip
         The number of lines above the header, or above the rows if there is none. By default the
         header is looked for.
     missing
         The marks for a gap, in place of `NA`, `NaN`, `NULL` and the like. Those remain gaps in a
-        column of numbers, and an empty cell is always one.
+        column of numbers, and an empty cell is always one. A dict such as `{"months": [0]}` gives
+        marks to single columns, and under the key None to all.
     sheet
         The name of a workbook's sheet. By default the first visible one, unless another is far
-        larger.
+        larger. Or the name of a data frame in an R workspace that has several.
     keep_empty
         Keep a row of empty cells as a row of gaps.
     text
@@ -170,57 +151,68 @@ def read_table(
     {'x0': [0.5, 1.5], 'x1': [12.0, nan]}
     >>> folder.cleanup()
     """
-    if missing is not None:
-        missing = tuple(map(str, [missing] if pd.api.types.is_scalar(missing) else missing))
+    marks = marks_by_column(missing)
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
     text = (text,) if isinstance(text, str) else tuple(text)
     notation = Notation(
-        delimiter, decimal, thousands, encoding, skip, header, missing, sheet, keep_empty, text
+        delimiter, decimal, thousands, encoding, skip, header, marks, sheet, keep_empty, text
     )
     path = Path(path).expanduser()
     with _reading(path):
-        read = _read_archive if path.suffix.lower() == ".zip" else _read_file
-        return read(path, notation, in_blocks)
+        reader = (_open_archive if path.suffix.lower() == ".zip" else _open_file)(path, notation)
+        if isinstance(reader, pd.DataFrame):
+            return reader
+        return FileBlocks(path, reader) if in_blocks else reader.read()
 
 
-def _read_file(path: Path, notation: Notation, in_blocks: bool) -> pd.DataFrame | FileBlocks:
+def _open_file(path: Path, notation: Notation) -> pd.DataFrame | Reader:
+    """The table, or its reader if blocks would save memory. Libraries are imported on demand."""
     suffix = path.suffix.lower()
-    if suffix in (*UNREAD, ".zip"):
-        raise InputError(f"{suffix} files are not read; save it as CSV, xlsx or Parquet")
     path.stat()  # each library has its own words for a missing file
-    if suffix in WORKBOOKS:
-        from parsubset.io.workbooks import open_sheet
-
-        return open_sheet(path, notation).read()
-    if suffix in PYREADSTAT:
-        from parsubset.io.labelled import read_labelled
-
-        return read_labelled(path, PYREADSTAT[suffix], notation)
-    if suffix in PARQUET:
+    if suffix in formats.PARQUET or any(path.glob("*.parquet")):
         from parsubset.io.parquet import ParquetRows
 
         rows = ParquetRows(path, notation)
-        return FileBlocks(path, rows) if in_blocks and rows.is_tall else rows.read()
+        return rows if rows.is_tall else rows.read()
+    if suffix in formats.FEATHER:
+        return tidy(pd.read_feather(path), notation)
+    if suffix in formats.WORKBOOKS:
+        from parsubset.io.workbooks import open_sheet
+
+        return open_sheet(path, notation).read()
+    if suffix in formats.PYREADSTAT:
+        from parsubset.io.labelled import read_labelled
+
+        return read_labelled(path, formats.PYREADSTAT[suffix], notation)
+    if suffix in formats.R_DATA:
+        from parsubset.io.r_data import read_r
+
+        return read_r(path, notation)
     if path.is_file():
-        cells = open_delimited(partial(pa.input_stream, path), notation)
-    else:  # a pipe can be read only once
-        cells = open_delimited(partial(io.BytesIO, path.read_bytes()), notation)
-    return FileBlocks(path, cells) if in_blocks else cells.read()
+        return _open_text(path.name, partial(pa.input_stream, path), notation)
+    return _open_text(path.name, partial(io.BytesIO, path.read_bytes()), notation)  # a pipe
 
 
-def _read_archive(path: Path, notation: Notation, in_blocks: bool) -> pd.DataFrame | FileBlocks:
+def _open_text(name: str, opener: Opener, notation: Notation) -> Reader:
+    if notation.delimiter is None:
+        with opener() as stream:
+            formats.check_text(name, stream.read(SIGNATURE_BYTES))
+    return open_delimited(opener, notation)
+
+
+def _open_archive(path: Path, notation: Notation) -> pd.DataFrame | Reader:
     with zipfile.ZipFile(path) as archive:
         tables = [name for name in archive.namelist() if not NOT_A_TABLE.search(name)]
         if len(tables) != 1:
             found = f"it holds {listed(tables)}" if tables else "it holds no table"
             raise InputError(f"{found}; unpack it, and name the one file to read")
-        if tables[0].lower().endswith(NOT_TEXT):
-            catalogues = [name for name in archive.namelist() if name.endswith(".sas7bcat")]
-            with tempfile.TemporaryDirectory() as folder:
-                archive.extractall(folder, catalogues)
-                return _read_file(Path(archive.extract(tables[0], folder)), notation, False)
-    cells = open_delimited(partial(_open_member, path, tables[0]), notation)
-    return FileBlocks(path, cells) if in_blocks else cells.read()
+        if not tables[0].lower().endswith(formats.NOT_TEXT):
+            return _open_text(tables[0], partial(_open_member, path, tables[0]), notation)
+        catalogues = [name for name in archive.namelist() if name.endswith(".sas7bcat")]
+        with tempfile.TemporaryDirectory() as folder:
+            archive.extractall(folder, catalogues)
+            table = _open_file(Path(archive.extract(tables[0], folder)), notation)
+            return table if isinstance(table, pd.DataFrame) else table.read()
 
 
 def _open_member(path: Path, name: str) -> object:
