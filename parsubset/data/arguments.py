@@ -97,7 +97,9 @@ def _with_formula(given: Arguments, formula: str) -> Arguments:
     from parsubset.data.formula import parse
 
     columns, response = given.source.head.x.position, given.response
-    parsed = parse(formula, columns, given.inputs)
+    parsed = parse(formula, given.source.head.x, given.inputs, response.kind == "multiple")
+    if parsed.random:
+        raise InputError(f"a random intercept for {parsed.random[0]!r} cannot be fitted")
     terms = parsed.terms
     if parsed.pairing not in (None, PAIRINGS.get(response.kind)):
         family = "cox" if parsed.pairing == "Surv" else "binomial"

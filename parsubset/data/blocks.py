@@ -9,6 +9,7 @@ import numpy as np
 
 from parsubset.arrays import Bools, Floats
 from parsubset.data.table import CellError, Table
+from parsubset.data.variables import Variable, gaps_in
 from parsubset.errors import InputError
 from parsubset.io.files import FileBlocks
 
@@ -21,6 +22,7 @@ class Roles(NamedTuple):
     predictors: Sequence[str]
     responses: Sequence[str]
     weights: str | None
+    variables: Sequence[Variable] = ()  # all that read them, if some may do without a cell
 
 
 class Complete(NamedTuple):
@@ -58,6 +60,8 @@ class Block:
 
     def complete(self, roles: Roles) -> Complete:
         gaps = [*self.x.gaps(roles.predictors).items(), *self.y.gaps(roles.responses).items()]
+        if roles.variables:
+            gaps = gaps_in(roles.variables, self.x, self.y)
         keep, weights = np.ones(self.x.size, bool), None
         if roles.weights is not None:
             weights = self.weights.numbers([roles.weights])[:, 0]

@@ -43,6 +43,12 @@ class Encoding:
         """The number of columns in the whole formula."""
         return len(self.names) - len(self.spare)
 
+    @property
+    def plain(self) -> list[str]:
+        """The raw columns that are used as they are."""
+        labels = dict.fromkeys(label for name in self.names for label, _ in self._recipe(name))
+        return [label for label in labels if label not in self.variables]
+
     def usual_names(self, columns: Ints) -> list[str]:
         return [self.names[j] for j in np.setdiff1d(columns, self.spare)]
 

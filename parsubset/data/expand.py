@@ -1,8 +1,10 @@
 """Turn terms into columns, named and coded as formulaic names and codes them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, combinations, product
 from math import prod
+
+import pandas as pd
 
 from parsubset.data.encoding import Encoding, Recipe
 from parsubset.data.survey import Fields
@@ -11,6 +13,7 @@ from parsubset.data.terms import Term
 from parsubset.errors import InputError
 
 MAX_EXPANDED = 50_000  # columns made from factors, transforms and interactions
+MAX_FACTORS = 6  # in one interaction, since the work of coding it explodes with them
 
 Scope = Sequence[tuple[str, bool]]  # a product of variables, and whether each loses a level
 
@@ -132,10 +135,35 @@ def _scopes(
     """Where each factor loses a level, so that the columns together have full rank."""
     factors = {label for label, found in fields.items() if found.reduced is not None}
     if any(len(term) > 1 and not factors.isdisjoint(term) for term in derived):
-        from parsubset.data.formula import full_rank_scopes
-
         # An excluded main effect still counts, or its interaction would bring it back in.
         labels = {label for term in derived for label in term}
-        return full_rank_scopes([t for t in terms if labels.issuperset(t)], factors, intercept)
+        return _full_rank_scopes([t for t in terms if labels.issuperset(t)], factors, intercept)
     first = None if intercept else next((term[0] for term in derived if term[0] in factors), None)
     return {term: [[(x, x in factors and x != first) for x in term]] for term in derived}
+
+
+def _full_rank_scopes(
+    terms: Sequence[Term], factors: Collection[str], intercept: bool
+) -> dict[Term, list[Scope]]:
+    """Ask formulaic where factors lose a level, by showing it two rows of the same structure."""
+    from formulaic import SimpleFormula
+    from formulaic.parser.types import Factor
+    from formulaic.parser.types import Term as Product
+
+    for term in terms:
+        if sum(label in factors for label in term) > MAX_FACTORS:
+            raise InputError(f"{':'.join(term)!r} passes the limit of {MAX_FACTORS} factors a term")
+    alias = {label: f"v{j}" for j, label in enumerate({x for term in terms for x in term})}
+    labels = {short: label for label, short in alias.items()}
+    rows = {alias[x]: pd.Categorical(["a", "b"]) if x in factors else [0.0, 1.0] for x in alias}
+    products = [Product([Factor(alias[x], eval_method="lookup") for x in term]) for term in terms]
+    constant = [Product([Factor("1", eval_method="literal")])] if intercept else []
+    formula = SimpleFormula(constant + products, _ordering="none")
+    matrix = formula.get_model_matrix(pd.DataFrame(rows), output="numpy", na_action="ignore")
+    return {
+        term: [
+            [(labels[part.factor.expr], part.reduced) for part in scope.factors]
+            for scope in structure.scoped_terms
+        ]
+        for term, structure in zip(terms, matrix.model_spec.structure[intercept:], strict=True)
+    }

@@ -1,224 +1,370 @@
-"""Compute a formula's expressions, such as `np.log(x)` or `poly(x, 3)`, without running code.
+"""Compute a formula's expressions, such as `log(x)` or `ns(x, 3)`, without running code.
 
-An expression may come from a saved file, so it never reaches `eval`. Its syntax tree is walked,
-and only arithmetic, comparisons and the functions named here have a meaning.
+An expression may come from a saved file, so it never reaches `eval`. Its tree is walked, and only
+the operators and functions of `functions` and `bases` have a meaning.
 """
 
-import ast
 import functools
 import re
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Floats
-from parsubset.data.table import Table, unknown
-from parsubset.errors import InputError
-
-MAX_BASIS = 100  # the degree or df of a polynomial or spline
-
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.FloorDiv: np.floor_divide,
-    ast.Mod: np.mod,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
-    ast.Invert: np.logical_not,
-}
-COMPARISONS: dict[type, Callable[..., Any]] = {
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-}
-# Each works on a row alone, so that blocks of rows and new rows are computed alike.
-ROW_FUNCTIONS = re.compile(
-    "abs|sign|sqrt|cbrt|square|power|reciprocal|exp|exp2|expm1|log|log2|log10|log1p|(arc)?(sin|cos"
-    "|tan)h?|arctan2|hypot|radians|degrees|deg2rad|floor|ceil|round|minimum|maximum|clip|where"
+from parsubset.arrays import Bools
+from parsubset.data import functions
+from parsubset.data.bases import BASES, Basis, Memory
+from parsubset.data.functions import (
+    ARITHMETIC,
+    CONVERSIONS,
+    FACTORS,
+    OF_LABELS,
+    OF_NUMBERS,
+    SUMMARIES,
+    TESTS,
 )
-LEARNING = ("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc")
+from parsubset.data.syntax import Call, Chain, Literal, Name, Node, Prefix, read, spell, walk
+from parsubset.data.table import CellError, Table, factorize, unknown
+from parsubset.errors import InputError
+from parsubset.io.notation import as_number
+
+State = dict[str, Any]  # each learning call's memory, under its text
+
+CONSTANTS = {
+    **dict.fromkeys(["TRUE", "T", "True"], True),
+    **dict.fromkeys(["FALSE", "F", "False"], False),
+    **dict.fromkeys(["NULL", "None"], None),
+    **dict.fromkeys(["pi", "np.pi"], np.pi),
+    **dict.fromkeys(["Inf", "inf", "np.inf"], np.inf),
+    "np.e": np.e,
+    "NA": np.nan,
+}
 CONTRASTS = re.compile(
     r"contr\.(treatment|SAS|sum|helmert|diff|poly)|Treatment|Sum|Helmert|Diff|Poly"
 )
-CONSTANTS = {"np.pi": np.pi, "np.e": np.e}
-STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.Tuple, ast.keyword)
-QUOTED = re.compile(r"""Q\((['"])(.*?)\1\)|`([^`]*)`|'[^']*'|"[^"]*\"""")
-
-
-class Basis(NamedTuple):
-    """The columns of a numeric expression."""
-
-    values: Floats
-    suffixes: list[str]  # of the columns' names
-    spans_intercept: bool
+CHOICES = ("ifelse", "where", "np.where", "numpy.where")
+LISTS = ("c", "[", "(")
+ORDERINGS = ("<", "<=", ">", ">=")
+REMEMBERING = {**BASES, **SUMMARIES, **FACTORS, **CONVERSIONS, "cut": functions.cut}
+KNOWN = {"I", *CHOICES, *LISTS, *OF_LABELS, *REMEMBERING}
+# What to write in place of something that R or one of its packages has.
+INSTEAD = {
+    **dict.fromkeys(["s", "te", "rcs", "pspline", "lo", "nsk"], "for a spline write ns(x, df=4)"),
+    **dict.fromkeys(["interaction", "paste", "paste0"], "for an interaction write a:b"),
+    **dict.fromkeys(["polym", "pol"], "write poly(x, 2)"),
+    **dict.fromkeys(["if_else", "case_when", "fifelse"], "write ifelse(test, yes, no)"),
+    **dict.fromkeys(["fct_relevel", "reorder"], "write factor(f, levels=c(...))"),
+    **dict.fromkeys(["Error", "frailty"], "a random intercept is (1 | site), for least squares"),
+    "cluster": "name the column with cluster_by= (--cluster-by)",
+    "strat": "write strata(g)",
+    "&&": "write &",
+    "||": "write |",
+    "~": "a formula has one ~",
+}
+# Marks the state of a result from parsubset 0.1 or 0.2. There, a row with a gap had no value, and a
+# column that met text was spelled by Python, so that 1.0 was not '1'.
+FROM_0_2 = "from 0.2"
 
 
 class Expression:
     """A checked expression in the `columns` of a table."""
 
     def __init__(self, text: str, columns: Collection[str]) -> None:
-        self.text, self._columns = text, columns
-        self._quoted: dict[str, str] = {}
-        self._inputs: dict[str, None] = {}
-        self.learns = False  # whether it depends on all the training rows, as `scale(x)` does
-        try:
-            self._tree: Any = ast.parse(QUOTED.sub(self._alias, text).strip(), mode="eval").body
-            self.is_factor = isinstance(self._tree, ast.Call) and _dotted(self._tree.func) == "C"
-            self._check(self._tree)
-        except (SyntaxError, RecursionError, MemoryError) as error:
-            raise InputError(f"cannot read {text[:200]!r} in the formula") from error
-        self.inputs = tuple(self._inputs)
-        if not self.inputs:
-            raise InputError(f"{text!r} in the formula uses no column of the data")
+        self.text, self._tree = text, read(text)
+        self._nodes = list(walk(self._tree))
+        names = [node.name for node in self._nodes if isinstance(node, Name)]
+        self.inputs = tuple(dict.fromkeys(name for name in names if name in columns))
+        self._calls = [node for node in self._nodes if isinstance(node, Call)]
+        self._operators = {x for n in self._nodes if isinstance(n, Chain) for x in n.operators}
+        self._writes_gaps = "NA" in names and "NA" not in columns
+        self._check(names, columns)
 
-    def numbers(self, table: Table, state: dict[str, Any]) -> Basis:
-        """Compute on rows without gaps. An empty `state` is filled with what they teach."""
-        result = self._compute(self._tree, table, state)
-        metadata = getattr(result, "__formulaic_metadata__", None)
-        result = getattr(result, "__wrapped__", result)
-        labels = getattr(metadata, "column_names", None)
-        if isinstance(result, dict):
-            labels, result = list(result), np.column_stack(list(result.values()))
-        values = np.asarray(result)
-        if values.dtype.kind not in "fiub" or values.shape[:1] != (table.size,):
-            raise InputError(f"{self.text!r} is not a number for each row; a factor needs C(...)")
-        suffixes = [f"[{j}]" for j in labels or range(values.shape[1])] if values.ndim > 1 else [""]
-        values = values.reshape(table.size, -1).astype(float)
-        if (bad := ~np.isfinite(values).all(axis=1)).any():
-            cells = (f"{name} = {table.cells(name).iloc[bad.argmax()]}" for name in self.inputs)
-            advice = f" ({', '.join(cells)}); change the formula or the value"
-            raise table.fault(f"{self.text!r} is not a finite number", bad, advice)
-        # A cubic spline's columns add up to one, which formulaic does not declare.
-        whole = self.text.startswith(("cr(", "cs(", "cc(")) and np.allclose(values.sum(axis=1), 1)
-        return Basis(values, suffixes, whole or getattr(metadata, "spans_intercept", False))
+    @property
+    def is_factor(self) -> bool:
+        return _is_factor(self._tree)
 
-    def labels(self, table: Table, state: dict[str, Any]) -> pd.Series:
-        """Compute as labels: for `C(x, ...)`, those of x."""
-        node = self._tree.args[0] if self.is_factor else self._tree
-        if name := self._column(node):
-            return table.cells(name)
-        return pd.Series(self._compute(node, table, state), name=self.text)
+    @property
+    def is_logical(self) -> bool:
+        return _is_logical(self._tree, self.inputs)
 
-    def factor_options(self, table: Table) -> tuple[Any, list[Any] | None]:
-        """The contrasts and the levels that `C(...)` was given."""
-        return self._compute(self._tree, table, {})
+    @property
+    def learners(self) -> list[str]:
+        """The calls that depend on all the training rows, as `scale(x)` does."""
+        return [spell(call) for call in self._calls if _learns(call)]
 
-    def _alias(self, match: re.Match[str]) -> str:
-        name = match[2] or match[3]
-        if name is None:
-            return match[0]
-        alias = f"_quoted_{len(self._quoted)}_"
-        self._quoted[alias] = name
-        return f" {alias} "
+    @property
+    def learns_from_fitted_rows(self) -> bool:
+        """These are centred on the rows that are fitted. All else sees whole columns, as in R."""
+        return any(call.function in ("center", "poly") for call in self._calls)
 
-    def _column(self, node: ast.AST) -> str | None:
-        name = self._quoted.get(dotted := _dotted(node), dotted)
-        return name if name and name in self._columns else None
+    @property
+    def handles_gaps(self) -> bool:
+        """Whether its gaps may differ from those of its inputs, as in `ifelse(a > 0, b, 0)`."""
+        return (
+            self._writes_gaps
+            or not self._operators.isdisjoint(["&", "|", "%in%"])
+            or any(c.function in (*CHOICES, "is.na") or "na.rm" in c.keywords for c in self._calls)
+        )
 
-    def _check(self, node: ast.AST) -> None:
-        dotted = _dotted(node)
-        children = list(ast.iter_child_nodes(node))
-        if name := self._column(node):
-            self._inputs[name], children = None, []
-        elif dotted:
-            if dotted not in CONSTANTS and not CONTRASTS.fullmatch(dotted):
-                raise unknown("the formula's name", self._quoted.get(dotted, dotted), self._columns)
-            children = []
-        elif isinstance(node, ast.Call):
-            called = _dotted(children.pop(0))
-            self.learns |= called in LEARNING
-            whole_factor = called == "C" and node is self._tree and node.args
-            if not whole_factor and _function(called) is None:
-                raise InputError(
-                    f"{self.text!r} calls a function that formulas do not have here; they have "
-                    f"I, C, {', '.join(LEARNING)} and NumPy's log, sqrt and the like. Compute "
-                    "anything else as a column of the data"
+    def learns(self, table: Table) -> bool:
+        """Whether it must see its columns before any row can be computed."""
+        has_labels = not table.non_numeric.isdisjoint(self.inputs) or any(
+            map(_is_factor, self._nodes)
+        )
+        return bool(self.learners) or (has_labels and not self._operators.isdisjoint(ORDERINGS))
+
+    def learn(self, table: Table, state: State) -> None:
+        state.clear()
+        self._compute(self._tree, table, state, learning=True)
+
+    def gaps(self, table: Table, state: State) -> dict[str, Bools]:
+        """The rows in which it has no value, by the column to blame."""
+        gaps = table.gaps(self.inputs)
+        if FROM_0_2 in state or not (self._writes_gaps or (gaps and self.handles_gaps)):
+            return gaps
+        value = self._compute(self._tree, table, state)
+        missing: Any = np.asarray(pd.isna(value.values if isinstance(value, Basis) else value))
+        missing = missing.any(axis=1) if missing.ndim > 1 else np.broadcast_to(missing, table.size)
+        if self._writes_gaps:
+            return {self.inputs[0]: missing}
+        return {name: some & missing for name, some in gaps.items()}
+
+    def numbers(self, table: Table, state: State) -> Basis:
+        """Compute on rows in which it has no gap."""
+        basis = self._compute(self._tree, table, state)
+        if not isinstance(basis, Basis):
+            if isinstance(basis, pd.Series) and basis.name is not None:
+                basis = table.numbers([basis.name], optional=True)[:, 0]
+            if np.asarray(basis).dtype.kind not in "fiub" or np.shape(basis) != (table.size,):
+                raise InputError(f"{self.text!r} is not a number for each row")
+            basis = Basis(np.array(basis, float)[:, None], [""])
+        if (bad := np.asarray(~np.isfinite(basis.values).all(axis=1))).any():
+            raise self._fault(table, bad, "is not a finite number", "the formula or the value")
+        return basis
+
+    def labels(self, table: Table, state: State) -> pd.Series:
+        """Compute as labels, on rows in which it has no gap."""
+        cells = _as_labels(self._compute(self._tree, table, state)).rename(self.text)
+        if len(cells) != table.size:
+            raise InputError(f"{self.text!r} is not a value for each row")
+        if (bad := cells.isna().to_numpy()).any():
+            fault, remedy = "has no value", "the formula or the value"
+            if self.is_factor:
+                fault = "meets a value that is not among its levels"
+            if any(call.function == "cut" for call in self._calls):
+                remedy = "the breaks, or give include.lowest=TRUE"
+            raise self._fault(table, bad, fault, remedy)
+        return cells
+
+    def contrasts(self, table: Table) -> Any:
+        """Those that `C(...)` was given, if any."""
+        match self._tree:
+            case Call("C", (_, node)) | Call("C", _, {"contrasts": node}):
+                found = self._compute(node, table, {})
+                if found is not None and not hasattr(found, "get_coding_matrix"):
+                    raise InputError(
+                        f"in {self.text!r}, contrasts are given as contr.sum, contr.treatment('a') "
+                        "and the like"
+                    )
+                return found
+        return None
+
+    def _check(self, names: list[str], columns: Collection[str]) -> None:
+        for name in names:
+            if name not in columns and name not in CONSTANTS and not CONTRASTS.fullmatch(name):
+                if name in ("sum", "treatment", "helmert"):
+                    raise InputError(f"{self.text!r} has {name}; write contr.{name}")
+                raise unknown("the formula's name", name, columns)
+        for operator in self._operators & INSTEAD.keys():
+            raise InputError(f"{self.text!r} has {operator}; {INSTEAD[operator]}")
+        for call in self._calls:
+            if call.function not in KNOWN and _row_function(call.function) is None:
+                advice = INSTEAD.get(
+                    call.function,
+                    "they have I, log, sqrt, poly, ns, bs, scale, factor, relevel, cut, ifelse, "
+                    "pmin and the like. Compute anything else as a column of the data",
                 )
-        elif isinstance(node, ast.BitXor):
-            raise InputError(f"{self.text!r} has ^; write a power as **")
-        elif not isinstance(node, (*STRUCTURE, *OPERATORS, *COMPARISONS, ast.Load)):
-            raise InputError(f"{self.text!r} is more than arithmetic; compute it as a column")
-        for child in children:
-            self._check(child)
+                raise InputError(
+                    f"{self.text!r} calls {call.function}, a function that formulas do not have "
+                    f"here; {advice}"
+                )
+        if not self.inputs:
+            raise InputError(f"{self.text!r} in the formula uses no column of the data")
 
-    def _compute(self, node: ast.AST, table: Table, state: dict[str, Any]) -> Any:
+    def _fault(self, table: Table, bad: Bools, fault: str, remedy: str) -> CellError:
+        cells = ", ".join(f"{x} = {table.cells(x).iloc[bad.argmax()]}" for x in self.inputs)
+        return table.fault(f"{self.text!r} {fault}", bad, f" ({cells}); change {remedy}")
+
+    def _compute(self, node: Node, table: Table, state: State, learning: bool = False) -> Any:
         try:
             with np.errstate(all="ignore"):
-                return self._walk(node, table, state)
+                return _Evaluator(self.inputs, table, state, learning).value(node)
         except InputError:
             raise
         except Exception as error:  # whatever NumPy or a transform makes of its arguments
             raise InputError(f"cannot compute {self.text!r}: {error}") from error
 
-    def _walk(self, node: Any, table: Table, state: dict[str, Any]) -> Any:
-        walk = functools.partial(self._walk, table=table, state=state)
-        if name := self._column(node):
-            return table.numbers([name], optional=True)[:, 0].copy()
+
+class _Evaluator:
+    """A value is a constant, an array of numbers, a Basis, or a Series of labels.
+
+    A column is a Series that has its name, until it is known whether its numbers are wanted.
+    """
+
+    def __init__(self, inputs: Collection[str], table: Table, state: State, learning: bool) -> None:
+        self._inputs, self._table, self._state, self._learning = inputs, table, state, learning
+
+    def value(self, node: Node) -> Any:
         match node:
-            case ast.Constant(value):
+            case Literal(value):
                 return value
-            case ast.List(items) | ast.Tuple(items):
-                return [walk(item) for item in items]
-            case ast.UnaryOp(ast.USub(), ast.Constant(int() as value)):
+            case Name(name) if name in self._inputs:
+                return self._column(name)
+            case Name(name):
+                return CONSTANTS[name] if name in CONSTANTS else _row_function(name)()
+            case Prefix("-", Literal(int() as value)):
                 return -value
-            case ast.UnaryOp(operator, operand):
-                return OPERATORS[type(operator)](np.asarray(walk(operand), float))[()]
-            case ast.BinOp(left, operator, right):
-                sides = (np.asarray(walk(side), float) for side in (left, right))
-                return OPERATORS[type(operator)](*sides)
-            case ast.Compare(left, operators, others):
-                nodes = [left, *others]
-                text = any(isinstance(getattr(side, "value", None), str) for side in nodes)
-                values = [
-                    table.cells(name).astype(str).to_numpy(object)
-                    if text and (name := self._column(side))
-                    else walk(side)
-                    for side in nodes
-                ]
-                tests = (
-                    COMPARISONS[type(op)](*values[j : j + 2]) for j, op in enumerate(operators)
-                )
-                return functools.reduce(np.logical_and, tests)
-            case ast.Call(function, arguments, keywords):
-                called = _dotted(function)
-                options = {keyword.arg or "": walk(keyword.value) for keyword in keywords}
-                if called == "C":
-                    return _factor_options(*map(walk, arguments[1:]), **options)
-                values = [walk(argument) for argument in arguments]
-                if called in LEARNING:
-                    _check_basis(values[1:] if called != "scale" else [], options)
-                    options["_state"] = state.setdefault(str(node.col_offset), {})
-                compute = _function(called)
-                if isinstance(compute, np.ufunc) and (options or len(values) != compute.nin):
-                    raise ValueError(f"the number of arguments of {called} is {compute.nin}")
-                return compute(*values, **options)
-        dotted = _dotted(node)
-        return CONSTANTS[dotted] if dotted in CONSTANTS else _function(dotted)()
+            case Prefix(operator, operand):
+                sign = {"-": np.negative, "+": np.positive}.get(operator, functions.negation)
+                return sign(self._floats(self.value(operand)))
+            case Chain(operators, operands) if operators[0] in TESTS:
+                pairs = zip(operators, pairwise(operands), strict=True)
+                tests = (self._compare(operator, *sides) for operator, sides in pairs)
+                return functools.reduce(functions.both, tests)
+            case Chain(operators, (first, *others)):
+                left = self.value(first)
+                for operator, right in zip(operators, map(self.value, others), strict=True):
+                    if operator == "%in%":
+                        tests = (self._test("==", left, one) == 1 for one in functions.c(right))
+                        left = functools.reduce(np.logical_or, tests)
+                    else:
+                        left = ARITHMETIC[operator](self._floats(left), self._floats(right))
+                return left
+            case Call():
+                return self._call(node)
+
+    def _column(self, name: str) -> pd.Series:
+        cells = self._table.cells(name)
+        if name in self._table.non_numeric and (blank := self._table.gaps([name])):
+            return cells.mask(blank[name])
+        return cells
+
+    def _call(self, call: Call) -> Any:
+        name = call.function
+        values = list(map(self.value, call.arguments))
+        options = {key.replace(".", "_"): self.value(node) for key, node in call.keywords.items()}
+        if first := next((key for key in ("x", "test") if key in options), None):
+            values.insert(0, options.pop(first))
+        if name in LISTS:
+            return functions.c(*values, **options)
+        if name == "I":
+            (value,) = values
+            return value
+        if name in CHOICES:
+            if not _is_factor(call):
+                values = list(map(self._numbers, values))
+                options = {key: self._numbers(value) for key, value in options.items()}
+            return functions.ifelse(self._floats(values[0]), *values[1:], **options)
+        if name in OF_LABELS:
+            return OF_LABELS[name](*map(_as_labels, values), **options)
+        if name not in REMEMBERING:
+            function = _row_function(name)
+            if isinstance(function, np.ufunc) and (options or len(values) != function.nin):
+                raise ValueError(f"the number of arguments of {name} is {function.nin}")
+            rows = (self._floats(v) if np.ndim(self._numbers(v)) == 1 else v for v in values)
+            return function(*rows, **{key: self._numbers(v) for key, v in options.items()})
+        memory = self._state.setdefault(spell(call), {}) if _learns(call) else {}
+        if name in FACTORS or name in CONVERSIONS:
+            return REMEMBERING[name](memory, _as_labels(values[0]), *values[1:], **options)
+        x, others = self._floats(values[0]), map(self._numbers, values[1:])
+        if name in BASES:
+            return _basis(name, memory, x, *others, **options)
+        return REMEMBERING[name](memory, x, *others, **options)
+
+    def _numbers(self, value: Any) -> Any:
+        """Columns as their numbers. Constants stay as they are, since some must be whole."""
+        if isinstance(value, Basis):
+            if value.values.shape[1] > 1:
+                raise ValueError("a basis has several columns, so multiply it as a term: a:b")
+            return value.values[:, 0]
+        if not isinstance(value, pd.Series):
+            return value
+        if value.name is None:
+            raise ValueError("a factor is not a number; as.numeric(...) counts its levels")
+        return self._table.numbers([value.name], optional=True)[:, 0]
+
+    def _floats(self, value: Any) -> Any:
+        return np.asarray(self._numbers(value), float)[()]
+
+    def _compare(self, operator: str, left: Node, right: Node) -> Any:
+        sides = [self.value(left), self.value(right)]
+        if operator in ORDERINGS:
+            key = f"order in {spell(Chain((operator,), (left, right)))}"
+            if self._learning and (order := self._order(sides)):
+                self._state[key] = order
+            if key in self._state:
+                sides = [functions.places(self._state[key], _as_labels(x)) for x in sides]
+        return self._test(operator, *sides)
+
+    def _order(self, sides: list[Any]) -> list[str] | None:
+        """The levels by which these are compared, if one is a factor."""
+        types = [_as_labels(side).dtype for side in sides]
+        factors = [dtype for dtype in types if isinstance(dtype, pd.CategoricalDtype)]
+        if not all(dtype.ordered and dtype == factors[0] for dtype in factors):
+            raise ValueError(
+                "a factor needs one order to be compared; make it an ordered categorical, or write "
+                "ordered(f, levels=c(...)) or f %in% c(...)"
+            )
+        if factors:
+            return list(map(str, factors[0].categories))
+        if any(isinstance(side, str) for side in sides) and any(t.kind in "fiub" for t in types):
+            raise ValueError("it compares numbers with text; write the number, without quotes")
+        return None
+
+    def _test(self, operator: str, left: Any, right: Any) -> Any:
+        if any(map(_is_text, (left, right))) or all(map(_holds_text, (left, right))):
+            left, right = _as_labels(left), _as_labels(right)
+            if FROM_0_2 in self._state:
+                left, right = left.astype(str), right.astype(str)
+            left, right = functions.ranks(left, right, by_meaning=operator not in ORDERINGS)
+        left, right = self._floats(left), self._floats(right)
+        return functions.truths(TESTS[operator](left, right), np.isnan(left) | np.isnan(right))
 
 
-def _dotted(node: ast.AST) -> str:
-    """The name that a node spells, such as `np.log` or `Sepal.Width`, or nothing."""
-    if isinstance(node, ast.Attribute) and (stem := _dotted(node.value)):
-        return f"{stem}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else ""
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, pd.Series) and value.name is None)
 
 
-def _function(name: str) -> Any:
-    if name == "I":
-        return lambda values: values
-    if ROW_FUNCTIONS.fullmatch(bare := re.sub(r"^(np|numpy)\.", "", name)):
+def _holds_text(value: Any) -> bool:
+    if not isinstance(value, pd.Series) or value.dtype.kind in "fiub":
+        return False
+    return any(as_number(cell) is None for cell in factorize(value)[1])
+
+
+def _as_labels(value: Any) -> pd.Series:
+    if isinstance(value, pd.Series):
+        return value
+    return pd.Series(np.ravel(value.values if isinstance(value, Basis) else value))
+
+
+def _basis(name: str, memory: Memory, x: Any, *arguments: Any, **options: Any) -> Basis:
+    finite = np.isfinite(x)
+    if not memory and not finite.any():
+        raise ValueError("no row has a finite value")
+    basis = BASES[name](memory, x[finite], *arguments, **options)
+    values = np.full((len(x), basis.values.shape[1]), np.nan)
+    values[finite] = basis.values
+    return basis._replace(values=values)
+
+
+def _row_function(name: str) -> Any:
+    if name in OF_NUMBERS:
+        return OF_NUMBERS[name]
+    if functions.NUMPY.fullmatch(bare := re.sub(r"^(np|numpy)\.", "", name)):
         return getattr(np, bare)
-    if name in LEARNING or CONTRASTS.fullmatch(name):
+    if CONTRASTS.fullmatch(name):
         from formulaic.transforms import TRANSFORMS
 
         first, *rest = name.split(".")
@@ -226,13 +372,41 @@ def _function(name: str) -> Any:
     return None
 
 
-def _factor_options(contrasts: Any = None, *, levels: list[Any] | None = None) -> tuple[Any, Any]:
-    if contrasts is not None and not hasattr(contrasts, "get_coding_matrix"):
-        raise ValueError("contrasts are given as contr.sum, contr.treatment('a') and the like")
-    return contrasts, None if levels is None else list(levels)
+def _learns(call: Call) -> bool:
+    if call.function in FACTORS and call.function != "relevel":
+        return "labels" in call.keywords
+    return call.function in REMEMBERING
 
 
-def _check_basis(arguments: list[Any], options: dict[str, Any]) -> None:
-    sizes = [*arguments[:3], options.get("df"), options.get("degree")]
-    if any(isinstance(size, int | float) and size > MAX_BASIS for size in sizes):
-        raise ValueError(f"the limit on a degree or df is {MAX_BASIS}")
+def _branches(call: Call) -> list[Node]:
+    """The arguments whose values a call passes on."""
+    named = [node for key, node in call.keywords.items() if key != "test"]
+    if call.function in CHOICES:
+        return [*call.arguments["test" not in call.keywords :], *named]
+    return [*call.arguments, *named] if call.function == "I" else []
+
+
+def _is_factor(node: Node) -> bool:
+    match node:
+        case Call("cut", (_, _, Name(labels), *_)) | Call("cut", _, {"labels": Name(labels)}):
+            return CONSTANTS.get(labels) is not False
+        case Call(name):
+            return name in (*FACTORS, "cut", "as.character") or any(
+                map(_is_factor, _branches(node))
+            )
+    return isinstance(node, Literal) and isinstance(node.value, str)
+
+
+def _is_logical(node: Node, columns: Collection[str]) -> bool:
+    match node:
+        case Chain(operators):
+            return operators[-1] in (*TESTS, "&", "|", "%in%")
+        case Prefix(operator):
+            return operator in ("!", "~")
+        case Call(name) if branches := _branches(node):
+            return all(_is_logical(branch, columns) for branch in branches)
+        case Call(name):
+            return name in ("is.na", "xor", "as.logical")
+        case Name(name):
+            return name not in columns and isinstance(CONSTANTS.get(name), bool)
+    return False

@@ -1,236 +1,275 @@
-"""Read a formula with formulaic, which says what its terms are and how factors are coded."""
+"""Read a formula into its response and its terms, as R's `terms` does."""
 
-import copy
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-import formulaic
-import pandas as pd
-from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
-from formulaic.parser.types import Factor, Operator, OrderedSet, Token
-from formulaic.parser.types import Term as Product
-
-from parsubset.data.expressions import QUOTED, Expression
-from parsubset.data.table import unknown
+from parsubset.data.expressions import Expression
+from parsubset.data.syntax import POWERS, Call, Chain, Literal, Name, Node, Prefix, read, spell
+from parsubset.data.table import Table, unknown
 from parsubset.data.terms import Term, Terms
 from parsubset.data.variables import quoted
 from parsubset.errors import InputError
 
 MAX_PRODUCTS = 100_000  # that one operator forms
 MAX_ORDER = 10  # variables in one interaction
-MAX_FACTORS = 6  # of those; the work of coding an interaction explodes with them
-SPECIAL = re.compile(r"(cbind|Surv|offset|strata)\((.*)\)", re.DOTALL)
-KEYWORD = re.compile(r"^\s*\w+\s*=(?!=)")
-PARSER_ERRORS = (FormulaicError, SyntaxError, RecursionError, ValueError, TypeError, LookupError)
-NAME = "$"  # marks a column's name, so that one called 1 or log(x) is not taken for anything else
+PAIRINGS = ("cbind", "Surv")
+BESIDE = ("offset", "strata")
+BARS = ("|", "||")
+CROSSINGS = (":", "*", "/", "%in%")
+SURV_ARGUMENTS = ("time", "time2", "event")
+
+Products = dict[frozenset[str], Term]  # in order; a:b and b:a are one term
 
 
 class Parsed(NamedTuple):
-    responses: list[str]
+    responses: list[str]  # of Surv: (time), (time, event) or (start, stop, event)
     pairing: str | None  # "cbind" or "Surv"
     terms: Terms
     intercept: bool
     offsets: list[str]
     strata: list[str]
+    random: list[str]  # the variable in (1 | site), if there is one
 
 
-class _Labels:
-    """Names the variables of a formula, and keeps the expressions and special calls among them."""
+def parse(formula: str, table: Table, free: Sequence[str], several: bool = False) -> Parsed:
+    """A dot stands for the `free` columns, less those that the formula gives another part.
 
-    def __init__(self, columns: Collection[str]) -> None:
-        self._columns = columns
+    `a + b ~` is one response, their sum, unless there may be `several`.
+    """
+    match read(formula):
+        case Chain(("~",), (left, right)):
+            reader = _Reader(table)
+        case Chain(("~", *_)):
+            raise InputError(f"the formula {formula[:200]!r} has more than one ~")
+        case _:
+            raise InputError(f"the formula {formula[:200]!r} has no response; write 'y ~ a + b'")
+    pairing, nodes = _responses(left, several)
+    responses = list(map(reader.label, nodes))
+    beside: dict[str, list[str]] = {"offset": [], "strata": [], "random": []}
+    for node in _added(right):
+        if part := _part_beside(node):
+            beside[part[0]] += map(reader.label, part[1])
+            reader.set_aside.add(id(node))
+    offsets, strata, random = (list(dict.fromkeys(labels)) for labels in beside.values())
+    if len(random) > 1:
+        raise InputError(
+            "a formula may have one random intercept; make the other a term with include=, or "
+            "name it in absorb="
+        )
+
+    named = Terms([], table.position, [], reader.expressions)
+    taken = {name for x in (*responses, *offsets, *strata, *random) for name in named.inputs(x)}
+    reader.dot = [name for name in free if name not in taken]
+    terms = sorted(reader.products(right, True).values(), key=len)
+    for label in responses:
+        if (label,) in terms:
+            raise InputError(f"{label!r} is the response, so it cannot be a term too")
+    terms = _with_logical_factors(terms, reader, table)
+    found = Terms(terms, table.position, [":".join(term) for term in terms], reader.expressions)
+    return Parsed(responses, pairing, found, reader.intercept, offsets, strata, random)
+
+
+class _Reader:
+    """Names a formula's variables, and multiplies its terms out."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._columns = table, table.position
         self.expressions: dict[str, Expression] = {}
-        self.calls: dict[str, tuple[str, list[str]]] = {}  # a function, and its arguments' labels
+        self.set_aside: set[int] = set()  # the nodes of offsets, strata and random intercepts
+        self.dot: list[str] = []
+        self.intercept = True
 
-    def of(self, factor: Any) -> str:
-        if factor.eval_method is Factor.EvalMethod.PYTHON:
-            return self._of_expression(factor.expr)
-        if factor.eval_method is Factor.EvalMethod.LITERAL:
-            raise InputError(f"the formula has a bare {factor.expr}; put arithmetic in I(...)")
-        if (name := factor.expr.removeprefix(NAME)) not in self._columns:
-            raise unknown("the formula's name", name, self._columns)
-        return name
-
-    def taken(self, responses: list[str]) -> set[str]:
-        """The columns of the response, offsets and strata."""
-        labels = [*responses, *(label for _, some in self.calls.values() for label in some)]
-        names = Terms([], self._columns, [], self.expressions)
-        return {name for label in labels for name in names.inputs(label)}
-
-    def _of_expression(self, text: str) -> str:
-        if text.strip("`") in self._columns:
-            return text if text in self._columns else text.strip("`")
-        if call := SPECIAL.fullmatch(text):
-            self.calls[text] = call[1], list(map(self._of_expression, _arguments(call[2])))
-        elif text not in self.expressions:
+    def label(self, node: Node) -> str:
+        if isinstance(node, Name):
+            if node.name not in self._columns:
+                raise unknown("the formula's name", node.name, self._columns)
+            return node.name
+        if (text := spell(node)) not in self._columns and text not in self.expressions:
+            if isinstance(node, Call) and node.function in (*PAIRINGS, *BESIDE):
+                raise _out_of_place(node)
             self.expressions[text] = Expression(text, self._columns)
         return text
 
+    def products(self, node: Node, added: bool) -> Products:
+        """Wherever 0 or 1 stands, it sets the intercept, by whether it is `added` or subtracted."""
+        match node:
+            case _ if id(node) in self.set_aside:
+                return {}
+            case Name(".", "."):
+                return _products((name,) for name in self.dot)
+            case Literal(0 | 1 as number):
+                self.intercept = bool(number) == added
+                return {}
+            case Literal(value):
+                raise InputError(
+                    f"the formula has a bare {value!r}; put arithmetic in I(...), and an unusual "
+                    "name in `backticks`"
+                )
+            case Prefix("+", operand):
+                return self.products(operand, added)
+            case Prefix("-", operand):
+                if self.products(operand, not added):
+                    raise InputError(
+                        f"{spell(node)!r} follows no terms, so it removes nothing; subtract it "
+                        f"from them, as in '. - a', or write I({spell(node)})"
+                    )
+                return {}
+            case Chain(("+" | "-", *_) as operators, operands):
+                total: Products = {}
+                for operator, operand in zip(("+", *operators), operands, strict=True):
+                    for key, term in self.products(operand, added == (operator == "+")).items():
+                        total.setdefault(key, term) if operator == "+" else total.pop(key, None)
+                return total
+            case Chain((operator,), (base, exponent)) if operator in POWERS:
+                return self._power(self.products(base, added), exponent)
+            case Chain(operators, (first, *others)) if operators[0] not in BARS and any(
+                operator in CROSSINGS for operator in operators
+            ):
+                left = self.products(first, added)
+                for operator, operand in zip(operators, others, strict=True):
+                    right = self.products(operand, added)
+                    if operator not in CROSSINGS or not left or not right:
+                        raise InputError(f"{spell(node)!r} is arithmetic; write I({spell(node)})")
+                    left = self._cross(operator, left, right)
+                return left
+            case Chain(("|" | "||", *_)):
+                raise _bad_bar(node)
+            case Call("I", (Name(name) as column,)) if name in self._table.non_numeric:
+                node = column  # a factor stays one
+            case Chain() | Prefix():
+                node = Call("I", (node,))
+        return _products([(self.label(node),)])
 
-def parse(formula: str, columns: Collection[str], free: Sequence[str]) -> Parsed:
-    """A dot stands for the `free` columns, less those of the response, offsets and strata."""
-    labels = _Labels(columns)
-    try:
-        sides = _sides(formula, labels, free)
-    except InputError:
-        raise
-    except PARSER_ERRORS as error:
-        cause = str(error).splitlines()[0]
+    def in_formula(self, label: str) -> str:
+        return label if label in self.expressions else quoted(label)
+
+    def _cross(self, operator: str, left: Products, right: Products) -> Products:
+        if len(left) == 1 and left.keys() == right.keys():
+            raise self._vanishing(left, 2)
+        if operator == ":":
+            return _multiply(left, right)
+        if operator == "%in%":
+            return _multiply(left, _all_together(right))
+        if operator == "/":
+            return _products([*left.values(), *_multiply(_all_together(left), right).values()])
+        return _products([*left.values(), *right.values(), *_multiply(left, right).values()])
+
+    def _power(self, base: Products, exponent: Node) -> Products:
+        match exponent:
+            case Literal(int() as power) if power > 0:
+                if len(base) == 1 and power > 1:
+                    raise self._vanishing(base, power)
+                terms = base
+                for _ in range(min(power, len(base)) - 1):
+                    terms = _multiply(terms, base)
+                return terms
+        raise InputError("a power of terms is a positive whole number; arithmetic needs I(...)")
+
+    def _vanishing(self, base: Products, power: int) -> InputError:
+        (term,) = base.values()
+        text = "*".join(map(self.in_formula, term))
+        return InputError(
+            "in a formula, a term's product with itself is that term again; for a power write "
+            f"I({f'({text})' if len(term) > 1 else text}**{power})"
+        )
+
+
+def _responses(left: Node, several: bool) -> tuple[str | None, Sequence[Node]]:
+    match left:
+        case Call("Surv", arguments, keywords):
+            return "Surv", _survival_arguments(left, list(arguments), dict(keywords))
+        case Call("cbind", arguments, keywords):
+            return "cbind", [*arguments, *keywords.values()]
+        case Chain(operators, operands) if several and set(operators) == {"+"}:
+            return None, operands
+    return None, [left]
+
+
+def _survival_arguments(call: Call, arguments: list[Node], named: dict[str, Node]) -> list[Node]:
+    """As in R, those without a name take the places that are left."""
+    kind = named.pop("type", None)
+    places = [name for name in SURV_ARGUMENTS if name not in named]
+    named |= dict(zip(places, arguments, strict=False))
+    usual = Literal("counting" if len(named) == len(SURV_ARGUMENTS) else "right")
+    fits = len(arguments) <= len(places) and named.keys() <= set(SURV_ARGUMENTS)
+    if not fits or "time" not in named or kind not in (None, usual):
         raise InputError(
-            f"cannot read the formula {formula[:200]!r}: {cause} "
-            "(an unusual name goes in `backticks`)"
-        ) from error
-
-    if any(len(term.factors) > 1 for term in sides.lhs):
-        raise InputError("the formula's response is an interaction; put arithmetic in I(...)")
-    responses, pairing = [labels.of(term.factors[0]) for term in sides.lhs], None
-    if len(responses) == 1 and labels.calls.get(responses[0], [""])[0] in ("cbind", "Surv"):
-        pairing, responses = labels.calls[responses[0]]
-    for label in labels.calls.keys() & responses:
-        raise _out_of_place(label)
-
-    products = sorted((term for term in sides.rhs if term != "1"), key=lambda x: len(x.factors))
-    terms: list[Term] = []
-    beside: dict[str, list[str]] = {"offset": [], "strata": []}
-    for term in dict.fromkeys(tuple(map(labels.of, product.factors)) for product in products):
-        if labels.calls.keys().isdisjoint(term):
-            terms.append(term)
-        elif len(term) > 1 or labels.calls[term[0]][0] not in beside:
-            raise _out_of_place(":".join(term))
-        else:
-            function, arguments = labels.calls[term[0]]
-            beside[function] += arguments
-    found = Terms(terms, columns, [":".join(term) for term in terms], labels.expressions)
-    intercept = len(products) < len(sides.rhs)
-    return Parsed(responses, pairing, found, intercept, beside["offset"], beside["strata"])
+            f"{spell(call)!r} is not Surv(time), Surv(time, event) or Surv(time, time2, event); "
+            "times can only be censored on the right"
+        )
+    return [named[name] for name in SURV_ARGUMENTS if name in named]
 
 
-def _sides(formula: str, labels: _Labels, free: Sequence[str]) -> Any:
-    """formulaic's terms, as `lhs` and `rhs`."""
-    parser, dot = _parser()
-    tokens = list(parser.get_tokens_from_formula(formula, context={}))
-    seen: list[str] = []  # also of terms that are subtracted
-    responses: list[str] = []
-    for token in tokens:
-        if token.kind is Token.Kind.NAME:
-            token.token = NAME + token.token
-        if token.kind in (Token.Kind.NAME, Token.Kind.PYTHON):
-            seen.append(labels.of(token.to_factor()))
-        elif "~" in token.token:
-            responses = responses or seen.copy()
-    if not responses:
-        raise InputError(f"the formula {formula!r} has no response; write it as 'y ~ a + b'")
-    taken = labels.taken(responses)
-    dot += [_product([NAME + name]) for name in free if name not in taken]
-    return parser.get_terms_from_ast(parser.get_ast_from_tokens(tokens, context={}), context={})
+def _added(node: Node) -> Iterator[Node]:
+    """The parts of a sum, without those that are subtracted."""
+    if isinstance(node, Chain) and node.operators[0] in ("+", "-"):
+        for operator, operand in zip(("+", *node.operators), node.operands, strict=True):
+            if operator == "+":
+                yield from _added(operand)
+    else:
+        yield node
 
 
-def _product(names: Iterable[str]) -> Any:
-    return Product([Factor(name, eval_method="lookup") for name in names])
+def _part_beside(node: Node) -> tuple[str, Sequence[Node]] | None:
+    """The part that this gives variables, if it is no term."""
+    match node:
+        case Call("offset" | "strata" as part, arguments, keywords):
+            if keywords or not arguments or (part == "offset" and len(arguments) > 1):
+                raise InputError(f"{spell(node)!r} is not like offset(log(t)) or strata(a, b)")
+            return part, arguments
+        case Chain(("|",), (Literal(1), Name() | Call() as group), bracketed=True):
+            return "random", [group]
+    return None
 
 
-def _out_of_place(term: str) -> InputError:
-    return InputError(
-        f"{term!r} is out of place: cbind and Surv are a whole response, and offset and strata "
-        "stand alone among the terms"
-    )
-
-
-def _arguments(text: str) -> list[str]:
-    """Split at the commas that are outside brackets and quotes, and drop the keywords."""
-    masked = QUOTED.sub(lambda match: "_" * len(match[0]), text)
-    depth, cuts = 0, [-1]
-    for place, character in enumerate(masked):
-        depth += (character in "([") - (character in ")]")
-        if character == "," and not depth:
-            cuts.append(place)
-    arguments = (text[start + 1 : end] for start, end in pairwise([*cuts, len(text)]))
-    return [KEYWORD.sub("", argument).strip() for argument in arguments]
-
-
-def full_rank_scopes(
-    terms: Sequence[Term], factors: Collection[str], intercept: bool
-) -> dict[Term, list[Sequence[tuple[str, bool]]]]:
-    """Ask formulaic where factors lose a level, by showing it two rows of the same structure."""
-    for term in terms:
-        if sum(label in factors for label in term) > MAX_FACTORS:
-            raise InputError(f"{':'.join(term)!r} passes the limit of {MAX_FACTORS} factors a term")
-    alias = {label: f"v{j}" for j, label in enumerate({x for term in terms for x in term})}
-    labels = {short: label for label, short in alias.items()}
-    rows = {alias[x]: pd.Categorical(["a", "b"]) if x in factors else [0.0, 1.0] for x in alias}
-    products = [_product(alias[label] for label in term) for term in terms]
-    constant = [Product([Factor("1", eval_method="literal")])] if intercept else []
-    formula = formulaic.SimpleFormula(constant + products, _ordering="none")
-    matrix = formula.get_model_matrix(pd.DataFrame(rows), output="numpy", na_action="ignore")
-    return {
-        term: [
-            [(labels[part.factor.expr], part.reduced) for part in scope.factors]
-            for scope in structure.scoped_terms
-        ]
-        for term, structure in zip(terms, matrix.model_spec.structure[intercept:], strict=True)
+def _with_logical_factors(terms: list[Term], reader: _Reader, table: Table) -> list[Term]:
+    """In R a truth value is a factor, so it has both its levels where a term lacks its margin."""
+    logical = table.logical | {text for text, one in reader.expressions.items() if one.is_logical}
+    if not logical:
+        return terms
+    margins = {*map(frozenset, terms), *([frozenset[str]()] if reader.intercept else [])}
+    factors = {
+        label: reader.label(Call("C", (read(reader.in_formula(label)),)))
+        for term in terms
+        for label in logical.intersection(term)
+        if frozenset(term) - {label} not in margins
     }
+    return list(_products(tuple(factors.get(x, x) for x in term) for term in terms).values())
 
 
-def _parser() -> tuple[Any, list[Any]]:
-    """formulaic's parser with limits on its products, and the list that its dot stands for."""
-    dot: list[Any] = []
-
-    class Resolver(DefaultOperatorResolver):
-        @property
-        def operators(self) -> list[Operator]:
-            operators = [copy.copy(operator) for operator in super().operators]
-            for operator in operators:
-                if operator.symbol == ".":
-                    operator._to_terms = lambda: OrderedSet(dot)
-                elif operator.symbol in ("**", "^"):
-                    operator._to_terms = _power
-                elif operator.symbol in ("*", ":", "/", "in"):
-                    operator._to_terms = partial(_limited, operator._to_terms)
-            return operators
-
-    two_sided = DefaultFormulaParser.FeatureFlags.TWOSIDED
-    return DefaultFormulaParser(operator_resolver=Resolver(), feature_flags=two_sided), dot
+def _products(terms: Iterable[Term]) -> Products:
+    found: Products = {}
+    for term in terms:
+        found.setdefault(frozenset(term), term)
+    return found
 
 
-def _limited(multiply: Callable[..., Any], left: Collection[Any], right: Collection[Any]) -> Any:
+def _all_together(terms: Products) -> Products:
+    return _products([tuple(dict.fromkeys(label for term in terms.values() for label in term))])
+
+
+def _multiply(left: Products, right: Products) -> Products:
     if len(left) * len(right) > MAX_PRODUCTS:
         raise InputError(
             f"the formula multiplies {len(left):,} terms by {len(right):,}, and the limit is "
             f"{MAX_PRODUCTS:,} products; use fewer variables or a lower order of interaction"
         )
-    if len(left) == 1 and list(left) == list(right):
-        raise _vanishing(left, 2)
-    terms = multiply(left, right)
-    if any(len(term.factors) > MAX_ORDER for term in terms):
+    terms = _products(tuple(dict.fromkeys(a + b)) for a in left.values() for b in right.values())
+    if max(map(len, terms)) > MAX_ORDER:
         raise InputError(f"an interaction in the formula passes the limit of {MAX_ORDER} variables")
     return terms
 
 
-def _vanishing(base: Collection[Any], power: int) -> InputError:
-    labels = [factor.expr for term in base for factor in term.factors]
-    text = "*".join(quoted(label[1:]) if label[0] == NAME else label for label in labels)
-    if len(labels) > 1:
-        text = f"({text})"
+def _out_of_place(node: Node) -> InputError:
     return InputError(
-        "in a formula, a term's product with itself is that term again; for a power write "
-        f"I({text}**{power})"
+        f"{spell(node)!r} is out of place: cbind and Surv are a whole response, and offset and "
+        "strata are added to the terms, each alone"
     )
 
 
-def _power(base: Collection[Any], exponent: Iterable[Any]) -> Any:
-    """As formulaic's, but dropping repeats at each step, where it would form every product."""
-    text = " + ".join(map(str, exponent))
-    if not text.isdecimal() or not int(text):
-        raise InputError(
-            "a power of terms must be a positive whole number; arithmetic needs I(...)"
-        )
-    if len(base) == 1 and int(text) > 1:
-        raise _vanishing(base, int(text))
-    terms = base
-    for _ in range(min(int(text), len(base)) - 1):
-        terms = _limited(lambda a, b: OrderedSet(x * y for x in a for y in b), terms, base)
-    return terms
+def _bad_bar(node: Node) -> InputError:
+    return InputError(
+        f"{spell(node)!r} cannot be fitted: the only term with a bar is one random intercept, "
+        "added as (1 | site). For a slope in each group write x:site, for nested groups make one "
+        "column of them, for fixed effects use absorb=, and for 'or' write I(a | b)"
+    )

@@ -14,6 +14,7 @@ from parsubset.data.blocks import Block, Complete, Roles, Source
 from parsubset.data.design import Design, Rows
 from parsubset.data.encoding import Encoding
 from parsubset.data.expand import expand
+from parsubset.data.gap_codes import Codes, gap_codes, warn_of_gap_codes
 from parsubset.data.response import Response, inputs_of
 from parsubset.data.rules import Rules
 from parsubset.data.survey import learn_transforms, survey
@@ -66,11 +67,13 @@ def prepare(
         block = given.source.head
         rows = block.complete(roles)
         _check(design, rows.x.size, rows.dropped, rows.gaps, roles)
+        warn_of_gap_codes(gap_codes(rows, roles))
         names = {option: block.x.find(option, name) for option, name in (reserved or {}).items()}
         cells = {option: block.x.cells(name) for option, name in names.items()}
         return replace(_with_rows(design, rows), reserved=cells)
     total = given.source.fold(partial(_reduce_block, design, roles), _merge)
     _check(design, total.triangle.n if total.triangle else 0, total.dropped, total.gaps, roles)
+    warn_of_gap_codes(total.codes)
     return replace(design, triangle=total.triangle, dropped=total.dropped)
 
 
@@ -79,7 +82,7 @@ def read_again(data: Any, encoding: Encoding, response: Response, intercept: boo
     x, y = data if isinstance(data, tuple) else (data, None)
     block = source_of(x, y).in_memory().head
     response = replace(response, offsets=response.all_offsets, separate_offset=None)
-    roles = _roles(encoding.needs(encoding.names), response)
+    roles = _roles(encoding.plain, response, list(encoding.variables.values()))
     if not block.x.labelled and len(block.x.names) == len(encoding.inputs):
         block.x.rename(encoding.inputs)
     if y is not None and len(block.y.names) == len(roles.responses):
@@ -138,9 +141,9 @@ def _learn(
     terms = given.terms()
     chosen = Choices(terms, **choices)
     labels = dict.fromkeys(label for term in chosen.kept for label in term)
-    roles = _roles([name for label in labels for name in terms.inputs(label)], response)
     unsure = non_numeric | terms.expressions.keys()
     variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
+    roles = _roles([label for label in labels if label not in unsure], response, variables)
     others = [*response.variables, *response.offsets, *response.strata]
     learn_transforms([*variables, *others], source, roles)
     fields = survey(variables, source, roles)
@@ -149,16 +152,21 @@ def _learn(
     return roles, encoding, chosen.rules(encoding.terms)
 
 
-def _roles(predictors: Sequence[str], response: Response) -> Roles:
-    if beside := inputs_of([*response.offsets, *response.strata]):
-        predictors = [*predictors, *beside]
-    return Roles(predictors, inputs_of(response.variables), response.weights)
+def _roles(plain: Sequence[str], response: Response, variables: Sequence[Variable] = ()) -> Roles:
+    variables = [*variables, *response.offsets, *response.strata]
+    predictors = [*plain, *inputs_of(variables)] if variables else plain
+    roles = Roles(predictors, inputs_of(response.variables), response.weights)
+    variables += response.variables
+    if any((expression := one.expression) and expression.handles_gaps for one in variables):
+        return roles._replace(variables=[*map(Variable.of_column, plain), *variables])
+    return roles
 
 
 class _Total(NamedTuple):
     triangle: Any  # None until there is a complete row
     dropped: int
     gaps: Counter[str]
+    codes: Codes
 
 
 def _reduce_block(design: Design, roles: Roles, block: Block) -> _Total:
@@ -166,14 +174,16 @@ def _reduce_block(design: Design, roles: Roles, block: Block) -> _Total:
     if rows.x.size:
         part = _with_rows(design, rows)
         triangle = reduce.triangulate(part.matrix, part.shifted_y, part.weights, design.intercept)
-    return _Total(triangle, rows.dropped, rows.gaps)
+    return _Total(triangle, rows.dropped, rows.gaps, gap_codes(rows, roles))
 
 
 def _merge(one: _Total, other: _Total) -> _Total:
     triangle = one.triangle or other.triangle
     if one.triangle and other.triangle:
         triangle = reduce.merge(one.triangle, other.triangle)
-    return _Total(triangle, one.dropped + other.dropped, one.gaps + other.gaps)
+    return _Total(
+        triangle, one.dropped + other.dropped, one.gaps + other.gaps, one.codes | other.codes
+    )
 
 
 def _check(design: Design, n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
-from parsubset.data.table import Table, listed
-from parsubset.data.variables import Variable, meaning
+from parsubset.data.table import Table, listed, meaning
+from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.io.frames import is_whole
 

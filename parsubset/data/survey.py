@@ -14,13 +14,12 @@ import pandas as pd
 
 from parsubset.arrays import Bools, Ints
 from parsubset.data.blocks import Block, Roles, Source
-from parsubset.data.table import Table, leave_out
+from parsubset.data.table import MAX_LEVELS, Table, leave_out
 from parsubset.data.variables import Variable, quoted
 from parsubset.errors import InputError
 from parsubset.io.messages import listed, warn
 from parsubset.io.notation import POSSIBLE_GAPS, as_number, if_a_gap
 
-MAX_LEVELS = 1_000
 FEW_LEVELS = 10  # up to this many values are taken for levels, however rare each is
 MAX_CODES = 20  # more distinct whole numbers than this, stored as text, may well be measurements
 # Codes this short may differ by case alone, as Aa and AA do, unless one is this much rarer.
@@ -44,17 +43,19 @@ class Counts(NamedTuple):
 
 
 def learn_transforms(variables: Sequence[Variable], source: Source, roles: Roles) -> None:
-    """Fill the state of transforms such as `scale` and `bs`, which need their columns whole."""
-    learners = [(v, e) for v in variables if (e := v.expression) and e.learns]
-    if not learners:
-        return
-    names = list(dict.fromkeys(name for variable, _ in learners for name in variable.inputs))
-    frames, keep = zip(*source.fold(partial(_gather, roles, names), list.__add__), strict=True)
-    table = Table(pd.concat(frames)).take(np.concatenate(keep))
-    for variable, expression in learners:
-        if table.size:
-            compute = expression.labels if expression.is_factor else expression.numbers
-            compute(table, variable.state)
+    """Fill the state of expressions such as `scale(x)`, which need their columns whole."""
+    learners = [(v, e) for v in variables if (e := v.expression) and e.learns(source.head.x)]
+    # Which rows are fitted may itself depend on what an expression learns.
+    first = [(v, e) for v, e in learners if e.handles_gaps or not e.learns_from_fitted_rows]
+    later = [(v, e) for v, e in learners if e.learns_from_fitted_rows]
+    for some, rows in (first, Roles((), (), roles.weights)), (later, roles):
+        if names := list(dict.fromkeys(name for variable, _ in some for name in variable.inputs)):
+            parts, keep = zip(
+                *source.fold(partial(_gather, rows, names), list.__add__), strict=True
+            )
+            table = Table.stack(parts, parts[0]).take(np.concatenate(keep))
+            for variable, expression in some if table.size else ():
+                expression.learn(table, variable.state)
 
 
 def survey(variables: Sequence[Variable], source: Source, roles: Roles) -> dict[str, Fields]:
@@ -63,8 +64,9 @@ def survey(variables: Sequence[Variable], source: Source, roles: Roles) -> dict[
     counted = [v for v in variables if (e := v.expression) is None or e.is_factor]
     found = source.fold(partial(_bases, roles, computed), _first_found) if computed else {}
     totals = source.fold(partial(_count, roles, counted), _add) if counted else []
+    no_rows = source.head.x.take(np.zeros(source.head.x.size, bool))
     for variable, counts in zip(counted, totals, strict=True):
-        given = source.head.x.cells(variable.inputs[0]).dtype
+        given = variable.cells(no_rows).dtype if counts.kept else None
         order = given.categories.tolist() if isinstance(given, pd.CategoricalDtype) else None
         if variable.expression or order is not None or _is_factor(variable, counts.given, source):
             found[variable.label] = _factor(variable, counts.kept, order, source.head.x)
@@ -86,9 +88,9 @@ def _first_found(one: Any, other: Any) -> Any:
     return one or other
 
 
-def _gather(roles: Roles, names: list[str], block: Block) -> list[tuple[pd.DataFrame, Bools]]:
-    frame = pd.DataFrame({name: block.x.cells(name).to_numpy(copy=True) for name in names})
-    return [(frame, block.complete(roles).keep)]
+def _gather(roles: Roles, names: list[str], block: Block) -> list[tuple[Table, Bools]]:
+    frame = pd.DataFrame({name: block.x.cells(name).array.copy() for name in names})
+    return [(Table(frame), block.complete(roles).keep)]
 
 
 def _count(roles: Roles, variables: list[Variable], block: Block) -> list[Counts]:
@@ -175,10 +177,7 @@ def _factor(variable: Variable, seen: Counter[Any], order: list[Any] | None, hea
             f"{label!r} has more than {MAX_LEVELS:,} levels, the limit for a factor; merge some, "
             f"or {leave_out(variable.inputs[0])}"
         )
-    contrasts, stated = expression.factor_options(head) if expression else (None, None)
-    if stated is not None and (others := [value for value in seen if value not in stated]):
-        raise InputError(f"{label!r} meets values that are not among its levels: {listed(others)}")
-    order = stated or order
+    contrasts = expression.contrasts(head) if expression else None
     if order is None or not set(order) >= set(seen):
         order = sorted(seen, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
     # A file's blocks may give one level both as text and as a number.

@@ -4,6 +4,7 @@ import copy
 import difflib
 import re
 import shlex
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,14 +14,17 @@ import pandas as pd
 
 from parsubset.arrays import Bools, Floats, Ints
 from parsubset.errors import InputError
+from parsubset.io.arrow import to_pandas
 from parsubset.io.messages import check_distinct, listed
 from parsubset.io.notation import as_number, if_a_gap
 
 NUMERIC_KINDS = "fiub"
+MAX_LEVELS = 1_000  # of a factor
 # A large matrix of these types is used as it is, since doubles would take several times the room.
 COMPACT_TYPES = tuple(map(np.dtype, (np.float32, np.int8, np.bool_)))
 LARGE_CELLS = 2**22
 ODD_SHARE = 1e-3  # of its columns, such as the response, may be of another type
+RUN = 256  # rows
 LONGEST_MARK = 20  # longer text among numbers is a remark, not a mark for a gap
 GROUPED = re.compile(r"[+-]?\d[\d.,'\s]+")
 
@@ -68,6 +72,22 @@ def factorize(cells: pd.Series) -> tuple[Ints, list[Any]]:
     filled = np.array([not isinstance(value, str) or bool(value.strip()) for value in values], bool)
     renumbered = np.append(np.where(filled, filled.cumsum() - 1, -1), -1)
     return renumbered[codes], [value for value, keep in zip(values, filled, strict=True) if keep]
+
+
+def meaning(level: str) -> float | str:
+    """What stays of a level when a file or frame types it otherwise: 2 as 2.0, TRUE as True."""
+    number = as_number({"true": 1, "false": 0}.get(level.strip().lower(), level))
+    return level.strip() if number is None else number
+
+
+def places_among(levels: Sequence[str], codes: Ints, distinct: list[Any]) -> Ints:
+    """Where factorized cells stand among these levels: -1 in a gap, or if they are not there."""
+    exact = {level: place for place, level in enumerate(levels)}
+    meanings: dict[float | str, int] = {}
+    for level, place in exact.items():  # two levels that mean the same match only exactly
+        meanings[meaning(level)] = -1 if meaning(level) in meanings else place
+    known = [exact.get(text, meanings.get(meaning(text), -1)) for text in map(str, distinct)]
+    return np.array([*known, -1])[codes]
 
 
 def is_lazy(data: Any) -> bool:
@@ -128,7 +148,7 @@ class Table:
         self.non_numeric = {names[j] for j in self._odd}
         self._series: dict[str, pd.Series] = {}
         self._factorized: dict[str, tuple[Ints, list[Any]]] = {}
-        for cached in ("position", "_slot"):
+        for cached in ("position", "_slot", "extremes"):
             vars(self).pop(cached, None)
 
     @cached_property
@@ -140,6 +160,31 @@ class Table:
         """The positions in `_matrix`."""
         numeric = (name for name in self.names if name not in self.non_numeric)
         return {name: j for j, name in enumerate(numeric)} if self._odd else self.position
+
+    @property
+    def logical(self) -> set[str]:
+        """The columns of truth values."""
+        if not isinstance(self._cells, pd.DataFrame):
+            return set(self.names) if self._cells.dtype.kind == "b" else set()
+        return {
+            name
+            for name, dtype in zip(self.names, self._cells.dtypes.tolist(), strict=True)
+            if dtype.kind == "b"
+            or (dtype == np.object_ and pd.api.types.infer_dtype(self.cells(name)) == "boolean")
+        }
+
+    @cached_property
+    def extremes(self) -> tuple[Sequence[str], Floats]:
+        """The numeric columns, and the least and greatest of all their rows, as two rows."""
+        names, matrix = list(self._slot) if self._odd else self.names, self._matrix
+        if not matrix.shape[0]:
+            return names, np.full((2, len(names)), np.nan)
+        if hasattr(matrix, "toarray"):
+            with warnings.catch_warnings(action="ignore"):  # of a column that has only gaps
+                ends = [dense(end(axis=0)).ravel() for end in (matrix.nanmin, matrix.nanmax)]
+        else:
+            ends = [_down_columns(np.fmin, matrix), _down_columns(np.fmax, matrix)]
+        return names, np.array(ends, float)
 
     def find(self, role: str, name: str) -> str:
         """The column that the user means by this name."""
@@ -167,6 +212,8 @@ class Table:
         if isinstance(self._cells, pd.DataFrame):
             if name not in self._series:  # pandas takes long to give a column
                 column = self._cells[self._cells.columns[j]]
+                if getattr(getattr(column.dtype, "pyarrow_dtype", None), "ordered", False):
+                    column = column.array.__arrow_array__().to_pandas().set_axis(column.index)
                 self._series[name] = column if column.name == name else column.rename(name)
             whole = self._series[name]
         else:
@@ -264,6 +311,15 @@ class Table:
         return np.array([*values, np.nan])[codes]
 
 
+def _down_columns(function: np.ufunc, matrix: Any) -> Any:
+    """NumPy is slow across short rows, so a long matrix is first reduced by runs of rows."""
+    runs, width = len(matrix) // RUN, matrix.shape[1]
+    if runs > 1 and matrix.strides[0] > matrix.strides[1]:
+        folded = function.reduce(matrix[: runs * RUN].reshape(runs, RUN, width))
+        matrix = np.vstack([folded, matrix[runs * RUN :]])
+    return function.reduce(matrix)
+
+
 def _odd_columns(cells: Any) -> tuple[set[int], np.dtype | None]:
     """The columns that stay out of the numeric matrix, and its type if no cell needs converting."""
     large = cells.shape[0] * cells.shape[1] > LARGE_CELLS
@@ -305,9 +361,10 @@ def _unpack(data: Any, role: str) -> tuple[Any, list[Any] | None]:
         from parsubset.data.scheduling import compute
 
         return _unpack(compute(None, data)[0], role)
-    for method in ("to_pandas", "toarray"):  # Arrow and Polars; sparse vectors
-        if hasattr(type(data), method):
-            return _unpack(getattr(data, method)(), role)
+    if hasattr(type(data), "to_pandas"):
+        return _unpack(to_pandas(data), role)
+    if hasattr(type(data), "toarray"):  # a sparse vector
+        return _unpack(data.toarray(), role)
     try:
         if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
             return _unpack(pd.DataFrame(data), role)

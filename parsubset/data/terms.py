@@ -98,7 +98,8 @@ class Terms:
 
 
 def _spelling(name: str) -> list[str]:
-    return sorted(re.sub(r"[\s`]", "", name).replace('"', "'").split(":"))
+    labels = re.sub(r"[\s`]", "", name).replace('"', "'").replace("^", "**").split(":")
+    return sorted(re.sub(r"^(?:C|factor|as\.factor)\((.*)\)$", r"\1", label) for label in labels)
 
 
 def check_dense_limit(columns: int) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Floats, Ints
-from parsubset.data.expressions import MAX_BASIS, Expression
-from parsubset.data.table import Table, as_number, factorize, listed
+from parsubset.arrays import Bools, Floats, Ints
+from parsubset.data.bases import MAX_BASIS
+from parsubset.data.expressions import Expression
+from parsubset.data.table import Table, factorize, listed, places_among
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Variable:
         """A bound on the number of fields."""
         return 2 * MAX_BASIS if self.levels is None else len(self.levels) + len(self.contrasts)
 
+    def gaps(self, table: Table) -> dict[str, Bools]:
+        """The rows in which it has no value, by the column to blame."""
+        expression = self.expression
+        return expression.gaps(table, self.state) if expression else table.gaps(self.inputs)
+
     def cells(self, table: Table) -> pd.Series:
         """The variable's values as labels, on rows without gaps."""
         expression = self.expression
@@ -50,9 +56,9 @@ class Variable:
         return factorize(self.cells(table)) if self.expression else table.factorized(self.label)
 
     def fields(self, table: Table, wanted: Sequence[int]) -> Floats:
-        """These fields for each row, NaN where an input is missing."""
+        """These fields for each row, NaN in a gap."""
         complete = np.ones(table.size, bool)
-        for missing in table.gaps(self.inputs).values():
+        for missing in self.gaps(table).values():
             complete &= ~missing
         values = np.full((table.size, len(wanted)), np.nan, order="F")
         if not complete.any():
@@ -75,7 +81,7 @@ class Variable:
         return {
             "label": self.label,
             "inputs": list(self.inputs),
-            "state": _pack(self.state),
+            "learned": _pack(self.state),
             "levels": None if self.levels is None else list(self.levels),
             "contrasts": list(map(list, self.contrasts)),
         }
@@ -84,24 +90,18 @@ class Variable:
     def from_json(cls, saved: Mapping[str, Any]) -> "Variable":
         (label,) = texts([saved["label"]])
         levels = None if saved["levels"] is None else texts(saved["levels"])
-        state = dict(_unpack(saved["state"]))
+        state = dict(_unpack(saved["learned"]))
         contrasts = tuple(tuple(map(float, contrast)) for contrast in saved["contrasts"])
         variable = cls(label, texts(saved["inputs"]), state, levels, contrasts)
         expression = variable.expression  # which refuses anything but arithmetic
-        if expression and expression.learns and not variable.state:
+        if expression and not set(expression.learners) <= state.keys():
             raise ValueError(f"{label!r} lacks what it learned in training")
         if any(len(contrast) != len(levels or ()) for contrast in contrasts):
             raise ValueError(f"the levels and contrasts of {label!r} disagree")
         return variable
 
     def _codes(self, table: Table, levels: tuple[str, ...]) -> Ints:
-        codes, distinct = self.factorized(table)
-        exact = {level: number for number, level in enumerate(levels)}
-        meanings: dict[float | str, int] = {}
-        for level, number in exact.items():  # two levels that mean the same match only exactly
-            meanings[meaning(level)] = -1 if meaning(level) in meanings else number
-        known = [exact.get(text, meanings.get(meaning(text), -1)) for text in map(str, distinct)]
-        codes = np.array([*known, -1])[codes]
+        codes = places_among(levels, *self.factorized(table))
         if (codes < 0).any():
             level = self.cells(table).iloc[codes.argmin()]
             fault = f"{self.label!r} has the unseen level {str(level)!r}"
@@ -109,15 +109,18 @@ class Variable:
         return codes
 
 
+def gaps_in(variables: Sequence[Variable], x: Table, y: Table) -> list[tuple[str, Bools]]:
+    """The rows in which one of these has no value, by the column to blame."""
+    found: dict[str, Bools] = {}
+    for variable in variables:
+        for name, gaps in variable.gaps(x if variable.inputs[0] in x.position else y).items():
+            found[name] = found.get(name, False) | gaps
+    return list(found.items())
+
+
 def quoted(name: str) -> str:
     """A column's name as a formula has it."""
     return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
-
-
-def meaning(level: str) -> float | str:
-    """What stays of a level when a file or frame types it otherwise: 2 as 2.0, TRUE as True."""
-    number = as_number({"true": 1, "false": 0}.get(level.strip().lower(), level))
-    return level.strip() if number is None else number
 
 
 def texts(names: Any) -> tuple[str, ...]:

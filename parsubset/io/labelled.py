@@ -40,7 +40,7 @@ def _decoded(codes: pd.Series, labels: dict[Any, str], notation: Notation) -> pd
         names = [
             labels[c] if counts[labels[c]] == 1 else f"{labels[c]} ({_plain(c)})" for c in used
         ]
-        return codes.astype(pd.CategoricalDtype(used)).cat.rename_categories(names)
+        return codes.astype(pd.CategoricalDtype(used, ordered=True)).cat.rename_categories(names)
     # Such labels may be the ends of a scale, or a code such as 99 for "refused".
     if known and notation.missing is None:
         code = _plain(known[-1])

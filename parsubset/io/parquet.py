@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from parsubset.errors import InputError
+from parsubset.io.arrow import to_pandas
 from parsubset.io.frames import MAX_INSERTED, WIDE, assemble, with_gaps
 from parsubset.io.messages import check_distinct
 from parsubset.io.notation import Notation
@@ -40,17 +41,17 @@ class ParquetRows:
     def read(self) -> pd.DataFrame:
         """All the rows."""
         if self._footer is None:
-            return self._tidy(parquet.read_table(self._path).to_pandas())
+            return self._tidy(to_pandas(parquet.read_table(self._path)))
         with self._open(pre_buffer=False) as file:
             wide = self._footer.num_columns > WIDE
-            return self._tidy(_read_wide(file) if wide else file.read().to_pandas())
+            return self._tidy(_read_wide(file) if wide else to_pandas(file.read()))
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows, a block at a time."""
         with self._open(buffer_size=BUFFER_BYTES, pre_buffer=False) as file:
             rows = max(BLOCK_CELLS // file.metadata.num_columns, 1)
             for batch in file.iter_batches(rows, use_threads=False):
-                yield self._tidy(batch.to_pandas())
+                yield self._tidy(to_pandas(batch))
 
     def _open(self, **options: Any) -> parquet.ParquetFile:
         return parquet.ParquetFile(
@@ -79,7 +80,7 @@ def _read_wide(file: parquet.ParquetFile) -> pd.DataFrame:
         del kinds[name]
     counts = Counter(kind for kind in kinds.values() if kind in NUMERIC)
     if not counts:
-        return file.read().to_pandas()
+        return to_pandas(file.read())
     usual, count = counts.most_common(1)[0]
     joined = {usual} if counts.total() - count < MAX_INSERTED else set(counts)
     inside = [name for name, kind in kinds.items() if kind in joined]

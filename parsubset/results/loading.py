@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from parsubset.data.encoding import Encoding
+from parsubset.data.old_labels import respelled
 from parsubset.data.reduce import Reduction
 from parsubset.data.response import Response
 from parsubset.data.rules import Rules
@@ -130,6 +131,7 @@ def _sequence(content: Content) -> Result | Path:
 
 
 def _training(content: Content) -> Training:
+    content = respelled(content)
     fingerprint = content["fingerprint"]
     return Training(
         Encoding.from_json(content["encoding"]),

@@ -17,7 +17,7 @@ FORMULAS = [
     "y ~ (a + b + f + g)^3 - a:b",
     "y ~ f:g + a:f",
     "y ~ 0 + f * g + a / f",
-    "y ~ np.log(a) + I(b**2) + {a / -c} + I(a > 4) + I(f == 'u') + np.sqrt(c):g",
+    "y ~ np.log(a) + I(b**2) + I(a / -c) + I(a > 4) + I(f == 'u') + np.sqrt(c):g",
     "y ~ poly(a, 3) * g + center(b) + scale(c) + poly(b, 2, raw=True)",
     "scale(y) ~ bs(a, df=5, extrapolation='extend') + I(center(c)**2)",
     "y ~ bs(b, knots=[3, 6], degree=2)",
@@ -64,7 +64,7 @@ def test_a_cubic_spline_has_full_rank_beside_the_intercept(frame):
     assert np.linalg.matrix_rank(np.column_stack([np.ones(60), x])) == 1 + x.shape[1] == 4
 
 
-def test_transforms_learn_from_the_complete_rows_only(frame):
+def test_center_learns_from_the_complete_rows_only(frame):
     frame.loc[:9, "y"] = np.nan
     frame.loc[10, "a"] = np.nan
     design = prepare("y ~ center(a) + bs(a, df=4)", data=frame)
@@ -79,16 +79,14 @@ def test_transforms_learn_from_the_complete_rows_only(frame):
         ("~ a", "no response"),
         ("y ~ a +", "cannot read the formula"),
         ("y ~ (a", "cannot read the formula"),
-        ("y ~ a | b", "cannot read the formula"),
         ("y ~ a b", "cannot read the formula"),
         ("y ~ . - aa", "'aa' is not in the data; did you mean 'a'"),
         ("y ~ log(z)", "'z' is not in the data"),
         ("y ~ 1", "no predictors"),
-        ("y + a ~ b", "one column"),
+        ("poly(y, 2) ~ b", "one column"),
         ("y ~ log(a - 5)", r"not a finite number in row \d+ \(a = "),
         ("y ~ log(f)", "'f' has text in row 1"),
-        ("y ~ log(a, b)", "number of arguments of log is 1"),
-        ("y ~ I(a^2)", r"power as \*\*"),
+        ("y ~ np.log(a, b)", "number of arguments of np.log is 1"),
         ("y ~ a.mean()", "function that formulas do not have"),
         ("y ~ poly(a, 10**9)", "degree or df"),
         ("y ~ poly(a, 1000000000)", "degree or df"),

@@ -40,7 +40,14 @@ def in_blocks(request, tmp_path, monkeypatch):
     return convert
 
 
-@pytest.mark.parametrize("formula", ["y ~ .", "log(y) ~ poly(a, 2) * g + C(f) + bs(b, df=4) - 1"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ .",
+        "log(y) ~ poly(a, 2) * g + C(f) + bs(b, df=4) - 1",
+        "y ~ ns(a, 3) + relevel(factor(f), 'w') + cut(b, 3) + ifelse(b > mean(b), g == 'p', 2)",
+    ],
+)
 def test_blocks_give_the_design_of_the_whole(frame, in_blocks, formula):
     frame = frame.sort_values("f", ignore_index=True)  # so that no block has every level
     frame.loc[:14, "g"] = None
