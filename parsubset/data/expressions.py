@@ -124,21 +124,21 @@ class Expression:
         gaps = table.gaps(self.inputs)
         if FROM_0_2 in state or not (self._writes_gaps or (gaps and self.handles_gaps)):
             return gaps
-        value = self._compute(self._tree, table, state)
+        value = self._by_row(table, state)
         missing: Any = np.asarray(pd.isna(value.values if isinstance(value, Basis) else value))
-        missing = missing.any(axis=1) if missing.ndim > 1 else np.broadcast_to(missing, table.size)
+        missing = missing.any(axis=1) if missing.ndim > 1 else missing
         if self._writes_gaps:
             return {self.inputs[0]: missing}
         return {name: some & missing for name, some in gaps.items()}
 
     def numbers(self, table: Table, state: State) -> Basis:
         """Compute on rows in which it has no gap."""
-        basis = self._compute(self._tree, table, state)
+        basis = self._by_row(table, state)
         if not isinstance(basis, Basis):
             if isinstance(basis, pd.Series) and basis.name is not None:
                 basis = table.numbers([basis.name], optional=True)[:, 0]
-            if np.asarray(basis).dtype.kind not in "fiub" or np.shape(basis) != (table.size,):
-                raise InputError(f"{self.text!r} is not a number for each row")
+            if np.asarray(basis).dtype.kind not in "fiub":
+                raise InputError(f"{self.text!r} is not a number; a factor needs factor(...)")
             basis = Basis(np.array(basis, float)[:, None], [""])
         if (bad := np.asarray(~np.isfinite(basis.values).all(axis=1))).any():
             raise self._fault(table, bad, "is not a finite number", "the formula or the value")
@@ -146,9 +146,7 @@ class Expression:
 
     def labels(self, table: Table, state: State) -> pd.Series:
         """Compute as labels, on rows in which it has no gap."""
-        cells = _as_labels(self._compute(self._tree, table, state)).rename(self.text)
-        if len(cells) != table.size:
-            raise InputError(f"{self.text!r} is not a value for each row")
+        cells = _as_labels(self._by_row(table, state)).rename(self.text)
         if (bad := cells.isna().to_numpy()).any():
             fault, remedy = "has no value", "the formula or the value"
             if self.is_factor:
@@ -196,6 +194,12 @@ class Expression:
     def _fault(self, table: Table, bad: Bools, fault: str, remedy: str) -> CellError:
         cells = ", ".join(f"{x} = {table.cells(x).iloc[bad.argmax()]}" for x in self.inputs)
         return table.fault(f"{self.text!r} {fault}", bad, f" ({cells}); change {remedy}")
+
+    def _by_row(self, table: Table, state: State) -> Any:
+        value = self._compute(self._tree, table, state)
+        if np.shape(value.values if isinstance(value, Basis) else value)[:1] != (table.size,):
+            raise InputError(f"{self.text!r} does not give a value for each row")
+        return value
 
     def _compute(self, node: Node, table: Table, state: State, learning: bool = False) -> Any:
         try:
@@ -263,7 +267,7 @@ class _Evaluator:
             (value,) = values
             return value
         if name in CHOICES:
-            if not _is_factor(call):
+            if not _is_factor(call) and not any(map(_holds_text, [*values, *options.values()])):
                 values = list(map(self._numbers, values))
                 options = {key: self._numbers(value) for key, value in options.items()}
             return functions.ifelse(self._floats(values[0]), *values[1:], **options)
@@ -286,9 +290,7 @@ class _Evaluator:
     def _numbers(self, value: Any) -> Any:
         """Columns as their numbers. Constants stay as they are, since some must be whole."""
         if isinstance(value, Basis):
-            if value.values.shape[1] > 1:
-                raise ValueError("a basis has several columns, so multiply it as a term: a:b")
-            return value.values[:, 0]
+            return _one_column(value)
         if not isinstance(value, pd.Series):
             return value
         if value.name is None:
@@ -340,13 +342,21 @@ def _is_text(value: Any) -> bool:
 def _holds_text(value: Any) -> bool:
     if not isinstance(value, pd.Series) or value.dtype.kind in "fiub":
         return False
-    return any(as_number(cell) is None for cell in factorize(value)[1])
+    return {as_number(cell) for cell in factorize(value)[1]} == {None}
 
 
 def _as_labels(value: Any) -> pd.Series:
     if isinstance(value, pd.Series):
         return value
-    return pd.Series(np.ravel(value.values if isinstance(value, Basis) else value))
+    if isinstance(value, Basis):
+        value = _one_column(value)
+    return pd.Series(np.ravel(value))
+
+
+def _one_column(basis: Basis) -> Any:
+    if basis.values.shape[1] > 1:
+        raise InputError("a basis, such as poly(x, 2), has several columns, so it must be a term")
+    return basis.values[:, 0]
 
 
 def _basis(name: str, memory: Memory, x: Any, *arguments: Any, **options: Any) -> Basis:

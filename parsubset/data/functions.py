@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.bases import Memory
+from parsubset.data.bases import Basis, Memory
 from parsubset.data.table import MAX_LEVELS, factorize, meaning, places_among
 from parsubset.io.messages import listed
 from parsubset.io.notation import as_number
@@ -83,7 +83,7 @@ def seq(*ends: Any, by: Any = None, length_out: Any = None, **named: Any) -> lis
 
 
 def c(*items: Any) -> list[Any]:
-    if any(isinstance(item, pd.Series) for item in items):
+    if any(isinstance(item, pd.Series | Basis) for item in items):
         raise ValueError("a list holds constants, not columns")
     return [one for item in items for one in np.ravel(np.array(item, object)).tolist()]
 
@@ -163,6 +163,8 @@ def as_numeric(memory: Memory, x: pd.Series) -> Floats:
         return places(memory["levels"], x) + 1
     if x.dtype.kind in "fiub":
         return x.to_numpy(float, na_value=np.nan)
+    if x.dtype.kind in "mM":
+        raise ValueError("dates and durations have no one unit; make them numbers in the data")
     codes, distinct = factorize(x)
     return np.array([*map(as_number, distinct), None], float)[codes]
 

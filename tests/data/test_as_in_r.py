@@ -91,6 +91,8 @@ def test_a_labelled_column_compares_by_its_codes(tmp_path, suffix):
         ("I(factor(code) + 1)", "a factor is not a number"),
         ("I(a > 1 && b > 1)", "write &"),
         ("ifelse(a = 1 = 2)", "is written =="),
+        ("ifelse(a > 5, f, g)", r"needs factor\("),
+        ("I(mean(a))", "a value for each row"),
         ("d$a", "name a column alone"),
         ("I(a[1])", "whole columns"),
         ("rcs(a, 4)", r"write ns\(x"),

@@ -44,7 +44,7 @@ whole <- c(
   "y ~ bs(a, knots = c(6, 3), degree = 2) + bs(b, df = 5, Boundary.knots = c(-3, 3))",
   "y ~ ns(a, 3) + bs(age, 5) + scale(b) + z",
   "y ~ ifelse(is.na(z), 0, z) + is.na(z) + a",
-  "y ~ ifelse(male == 1, z, 0)",
+  "y ~ ifelse(male == 1, z, 0) + factor(ifelse(a > 8.8, NA, g))",
   "y ~ I(z > 3 | male == 1) + pmax(z, a, na.rm = TRUE) + I(z %in% 1:5 | flag)",
   "y ~ I(z > 3 & male == 1) + ifelse(a > 8.8, NA, a)",
   "y - a ~ b", "y / a ~ b", "y + a ~ b", "1 / y^2 ~ b", "y > 25 ~ b",
