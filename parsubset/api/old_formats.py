@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from parsubset.api.old_labels import respelled
 from parsubset.arrays import Floats
 from parsubset.data.encoding import Encoding
 from parsubset.data.reduce import Reduction
@@ -48,6 +49,7 @@ def _from_format_1(old: Content) -> Content:
 
 
 def _from_format_2(old: Content) -> Content:
+    old = respelled(old)
     response: Content = dict(old["response"], sampling=False)
     pairing = "Surv" if response.pop("kind") == "survival" else "cbind"
     response["pairing"] = pairing if len(response["variables"]) > 1 else None
@@ -174,10 +176,8 @@ def _old_sums(design: Design, count: int) -> Floats:
     known = known - known.min(axis=0)
     known /= np.where(known.any(axis=0), known.max(axis=0), 1)
     weights = 1 + known @ (1 + np.sin(np.arange(known.shape[1]) ** 2))
-    block: Any = sample.matrix[:, :count]
-    positive = (
-        block - block.min(axis=0).astype(float) if isinstance(block, np.ndarray) else abs(sample.matrix[:, :count])
-    )
+    block = sample.matrix[:, :count].astype(float)
+    positive = abs(block) if hasattr(block, "toarray") else block - block.min(axis=0)
     return np.append(weights @ positive, weights @ abs(others))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.table import Table, listed
-from parsubset.data.variables import Variable, meaning
+from parsubset.data.table import Table, listed, meaning
+from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.io.frames import is_whole
 

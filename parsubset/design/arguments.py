@@ -96,7 +96,9 @@ def _with_formula(given: Arguments, formula: str, family: Family) -> Arguments:
     from parsubset.data.formula import parse
 
     columns, response = given.source.head.x.position, given.response
-    parsed = parse(formula, columns, given.inputs)
+    parsed = parse(formula, given.source.head.x, given.inputs, family.widths[1] > 3)
+    if parsed.random:
+        raise InputError(f"a random intercept for {parsed.random[0]!r} cannot be fitted")
     terms = parsed.terms
     if parsed.pairing not in (None, family.pairing):
         other = _first(lambda one: one.pairing == parsed.pairing and not one.linear)

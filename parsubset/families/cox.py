@@ -10,8 +10,8 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
 from parsubset.data.response import Response, events, not_negative
 from parsubset.data.sample import Sample
-from parsubset.data.table import Table, listed
-from parsubset.data.variables import Variable, meaning
+from parsubset.data.table import Table, listed, meaning
+from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.families.base import Family, Layout, Predictor, Reading, mean_mass
 from parsubset.families.timeline import Timeline

@@ -14,9 +14,11 @@ from typing import Literal, Protocol, TypedDict, Unpack, overload
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import feather
 
 from parsubset.errors import InputError
 from parsubset.io import formats
+from parsubset.io.arrow import to_pandas
 from parsubset.io.delimited import Opener, open_delimited
 from parsubset.io.frames import tidy
 from parsubset.io.messages import listed
@@ -175,7 +177,7 @@ def _open_file(path: Path, notation: Notation) -> pd.DataFrame | Reader:
         rows = ParquetRows(path, notation)
         return rows if rows.is_tall else rows.read()
     if suffix in formats.FEATHER:
-        return tidy(pd.read_feather(path), notation)
+        return tidy(to_pandas(feather.read_table(path)), notation)
     if suffix in formats.WORKBOOKS:
         from parsubset.io.workbooks import open_sheet
 

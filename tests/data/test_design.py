@@ -7,6 +7,7 @@ import pytest
 
 from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
+from parsubset.families.named import FAMILIES
 
 X = np.random.default_rng(0).normal(size=(12, 3))
 Y = X @ [1, 2, 3] + np.sin(np.arange(12))
@@ -67,9 +68,9 @@ def test_rows_with_gaps_are_dropped_once_and_counted(frame):
     weights = changed(np.ones(60), [1, 6, 7], [0, 0, np.nan])
     design = prepare(frame, "y", exclude="c", weights=weights)
     assert design.dropped == 4
-    assert design.kept.tolist() == [0, 5, *range(8, 60)]
-    np.testing.assert_array_equal(design.x[:, :2], frame.loc[design.kept, ["a", "b"]])
-    np.testing.assert_array_equal(design.y, frame.y[design.kept])
+    assert design.sample.kept.tolist() == [0, 5, *range(8, 60)]
+    np.testing.assert_array_equal(design.x[:, :2], frame.loc[design.sample.kept, ["a", "b"]])
+    np.testing.assert_array_equal(design.sample.y, frame.y[design.sample.kept])
 
 
 def test_columns_are_blamed_when_most_rows_go(frame):
@@ -95,7 +96,7 @@ def test_different_indexes_are_never_paired_silently(frame):
         prepare(x, y.sort_values())
     with pytest.raises(InputError, match="y and weights have different indexes"):
         prepare(x.to_numpy(), y, weights=frame.c[::-1])
-    np.testing.assert_array_equal(prepare(x[::-1], y[::-1]).y, y[::-1])
+    np.testing.assert_array_equal(prepare(x[::-1], y[::-1]).sample.y, y[::-1])
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_different_indexes_are_never_paired_silently(frame):
 def test_every_kind_of_number_and_gap_is_read(column):
     for design in prepare(column, [1, 2, 3, 5]), prepare({"a": column}, [1, 2, 3, 5]):
         assert (design.x.tolist(), design.dropped) == ([[1], [0], [1]], 1)
-    assert prepare([1, 2, 3, 5], column).y.tolist() == [1, 0, 1]
+    assert prepare([1, 2, 3, 5], column).sample.y.tolist() == [1, 0, 1]
 
 
 def test_the_design_and_the_users_data_share_nothing():
@@ -122,7 +123,7 @@ def test_the_design_and_the_users_data_share_nothing():
     design = prepare(x, y, weights=weights)
     assert design.reduction.n == 12
     np.testing.assert_array_equal(x, X)
-    for ours in design.x, design.y, design.weights:
+    for ours in design.x, design.sample.y, design.sample.weights:
         assert not any(np.shares_memory(ours, theirs) for theirs in (x, y, weights))
 
 
@@ -130,23 +131,25 @@ def test_taken_rows_get_their_own_reduction_and_survive_pickling(frame):
     design = prepare("y ~ scale(a) * f", data=frame, weights="b")
     assert design.reduction.n == 60
     part = pickle.loads(pickle.dumps(design.take(np.array([3, 3, 5, 8]))))
-    assert (part.reduction.n, part.kept.tolist()) == (4, [3, 3, 5, 8])
-    np.testing.assert_array_equal(part.weights, frame.b[[3, 3, 5, 8]])
+    assert (part.reduction.n, part.sample.kept.tolist()) == (4, [3, 3, 5, 8])
+    np.testing.assert_array_equal(part.sample.weights, frame.b[[3, 3, 5, 8]])
 
 
 def test_classes_and_several_responses(frame):
-    design = prepare("f ~ .", data=frame, response="classes")
-    assert np.array(design.response.classes)[design.y.astype(int)].tolist() == frame.f.tolist()
-    design = prepare("a + log(b) ~ .", data=frame, response="multiple")
+    design = prepare("f ~ .", data=frame, family=FAMILIES["multinomial"]())
+    assert (
+        np.array(design.response.classes)[design.sample.y.astype(int)].tolist() == frame.f.tolist()
+    )
+    design = prepare("a + log(b) ~ .", data=frame, family=FAMILIES["mgaussian"]())
     assert design.response.names == ("a", "log(b)")
     assert list(design.encoding.terms) == ["c", "f", "g", "y"]
-    np.testing.assert_array_equal(design.y, np.column_stack([frame.a, np.log(frame.b)]))
+    np.testing.assert_array_equal(design.sample.y, np.column_stack([frame.a, np.log(frame.b)]))
 
 
 def test_a_large_x_of_single_precision_is_not_copied():
     x = np.ones((100, 50_000), np.float32)
     design = prepare(x, np.arange(100))
-    assert np.shares_memory(design.matrix, x)
+    assert np.shares_memory(design.sample.matrix, x)
     assert design.columns(np.arange(3)).dtype == np.float64
 
 

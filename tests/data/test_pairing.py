@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster, get_client, worker_client
 from parsubset.design.arguments import parse_arguments
 from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
+from parsubset.families.gaussian import Gaussian
 
 ROWS = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (400, 3)), columns=["a", "b", "c"])
 ROWS = ROWS.assign(y=ROWS.a + 2 * ROWS.b, w=ROWS.c, key=range(400), group=np.arange(400) % 7)
@@ -47,7 +48,7 @@ OWN = {"own shuffle": lambda: lazy().map_partitions(lambda rows: rows.sample(fra
 
 
 def source(x, y, weights=None, client=None):
-    return parse_arguments(x, y, None, weights, None, True, "numeric", client).source
+    return parse_arguments(x, y, None, weights, None, True, Gaussian(), client).source
 
 
 def assert_paired(rows, count):
@@ -107,7 +108,7 @@ def test_rows_that_are_shuffled_apart_are_refused(name):
 def test_frames_that_are_sorted_apart_are_paired_by_a_unique_index():
     other = lazy(ROWS.sample(frac=1, random_state=0).reset_index(drop=True)).set_index("key")
     rows = lazy(ROWS.sample(frac=1, random_state=1).reset_index(drop=True)).set_index("key")
-    assert_paired(source(rows[X], other.y.repartition(npartitions=3), ROWS.w), 400)
+    assert_paired(source(rows[X], other.sample.y.repartition(npartitions=3), ROWS.w), 400)
 
 
 def test_columns_of_a_parquet_folder_stay_paired(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 import parsubset
 from parsubset.design.preparing import prepare
+from parsubset.families.named import FAMILIES
 
 ROWS = pd.DataFrame(
     {
@@ -82,37 +83,39 @@ def test_a_bad_response_is_named_by_its_cell(method):
     ],
 )
 def test_the_event_is_the_later_label_unless_it_is_named(cells, positive, event):
-    design = prepare(ROWS["time"], cells, response="binary", positive=positive)
+    design = prepare(ROWS["time"], cells, family=FAMILIES["binomial"](), positive=positive)
     assert design.response.event == event
-    assert design.y.tolist() == [cell == event for cell in cells]
+    assert design.sample.y.tolist() == [cell == event for cell in cells]
 
 
 def test_an_event_that_is_not_a_label_is_refused():
     with pytest.raises(parsubset.InputError, match="'dead', but 'label' has only 'no', 'yes'"):
-        prepare(ROWS[["a", "label"]], "label", response="binary", positive="dead")
+        prepare(ROWS[["a", "label"]], "label", family=FAMILIES["binomial"](), positive="dead")
     with pytest.raises(parsubset.InputError, match="not read as two labels"):
-        prepare(ROWS[["a", "count"]], "count", response="count", positive=1)
+        prepare(ROWS[["a", "count"]], "count", family=FAMILIES["poisson"](), positive=1)
 
 
 def test_two_columns_may_be_names_values_or_a_call():
     rows = ROWS[["a", "time", "event"]]
     for design in (
-        prepare(rows, ["time", "event"], response="survival"),
-        prepare(rows["a"], rows[["time", "event"]].to_numpy(), response="survival"),
-        prepare("Surv(time, event=event == 1) ~ .", data=rows, response="survival"),
+        prepare(rows, ["time", "event"], family=FAMILIES["cox"]()),
+        prepare(rows["a"], rows[["time", "event"]].to_numpy(), family=FAMILIES["cox"]()),
+        prepare("Surv(time, event=event == 1) ~ .", data=rows, family=FAMILIES["cox"]()),
     ):
         assert design.encoding.names == ("a",)
-        np.testing.assert_array_equal(design.y, rows.dropna()[["time", "event"]])
+        np.testing.assert_array_equal(design.sample.y, rows.dropna()[["time", "event"]])
 
 
 def test_rows_without_trials_are_as_if_absent():
-    design = prepare("cbind(count, event) ~ time", data=ROWS, response="binary")
-    assert design.kept.tolist() == [0, 1, 2, 3, 5, 6, 7]
-    assert design.trials.tolist() == [2, 1, 3, 3, 5, 2, 2]
+    design = prepare("cbind(count, event) ~ time", data=ROWS, family=FAMILIES["binomial"]())
+    assert design.sample.kept.tolist() == [0, 1, 2, 3, 5, 6, 7]
+    assert design.sample.trials.tolist() == [2, 1, 3, 3, 5, 2, 2]
 
 
 def test_offsets_add_up_and_their_columns_are_no_candidates():
     rows = ROWS[["a", "time", "event", "count"]]
-    design = prepare("count ~ . + offset(log(time))", data=rows, offset="event", response="count")
+    design = prepare(
+        "count ~ . + offset(log(time))", data=rows, offset="event", family=FAMILIES["poisson"]()
+    )
     assert design.encoding.names == ("a",)
-    np.testing.assert_allclose(design.offset, (np.log(rows["time"]) + rows["event"]).drop(1))
+    np.testing.assert_allclose(design.sample.offset, (np.log(rows["time"]) + rows["event"]).drop(1))

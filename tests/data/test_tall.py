@@ -40,7 +40,14 @@ def in_blocks(request, tmp_path, monkeypatch):
     return convert
 
 
-@pytest.mark.parametrize("formula", ["y ~ .", "log(y) ~ poly(a, 2) * g + C(f) + bs(b, df=4) - 1"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ .",
+        "log(y) ~ poly(a, 2) * g + C(f) + bs(b, df=4) - 1",
+        "y ~ ns(a, 3) + relevel(factor(f), 'w') + cut(b, 3) + ifelse(b > mean(b), g == 'p', 2)",
+    ],
+)
 def test_blocks_give_the_design_of_the_whole(frame, in_blocks, formula):
     frame = frame.sort_values("f", ignore_index=True)  # so that no block has every level
     frame.loc[:14, "g"] = None
@@ -102,7 +109,10 @@ def test_blocks_are_reduced_on_the_active_cluster(frame):
 
 
 def test_more_columns_than_a_triangle_may_have_are_gathered():
-    assert prepare(da.ones((8, 5_001), chunks=(4, -1)), da.arange(8)).matrix.shape == (8, 5_001)
+    assert prepare(da.ones((8, 5_001), chunks=(4, -1)), da.arange(8)).sample.matrix.shape == (
+        8,
+        5_001,
+    )
 
 
 def test_what_needs_the_rows_says_so(frame):

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from parsubset.cli import main
 from parsubset.cli.reading import read_file
-from parsubset.data.preparing import prepare
+from parsubset.design.preparing import prepare
 from parsubset.errors import InputError
 from parsubset.io.files import read_table
 

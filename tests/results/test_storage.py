@@ -75,7 +75,7 @@ def test_version_2_opens_whole(name):
     pd.testing.assert_series_equal(saved.best().coef, fresh.best().coef, rtol=1e-6)
     predictions = saved.best().predict(PENGUINS), fresh.best().predict(PENGUINS)
     np.testing.assert_allclose(*predictions, rtol=1e-6)
-    assert saved.page().remarks() == fresh.page().remarks()
+    assert saved._page().remarks() == fresh._page().remarks()
 
 
 @pytest.mark.parametrize("ridge", [0, 5])

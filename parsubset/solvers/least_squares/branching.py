@@ -6,8 +6,6 @@ from parsubset.compiled.simd import (
     larger,
     largest,
     load,
-    lowest_bit,
-    not_above,
     pad,
     root,
     splat,
@@ -39,8 +37,8 @@ def choose(search: SquaresSearch, node: Node) -> int:
         score = pad(larger(score, 0.0), m - c, -1.0)
         store(scores + c, score)
         best = larger(score, best)
-    highest = largest(best)
-    for c in range(0, m, LANES):
-        if lanes := not_above(highest, load(scores + c)):
-            return c + lowest_bit(lanes)
-    return 0
+    highest, slot = largest(best), 0
+    for slot in range(m):
+        if scores[slot] == highest:
+            break
+    return slot

@@ -57,7 +57,7 @@ def violation(path, x, y, l1=1.0, ridge=0.0, groups=None, standardize=True, extr
     `groups` pairs a mask over [predictor, output] with the weight of its norm. `l1` may be a
     column, with a weight for each predictor.
     """
-    family = path.training.family.name
+    family = path._design.family.name
     y = np.eye(y.max() + 1)[y] if family == "multinomial" else y.reshape(len(y), -1)
     scales = (
         np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1) if standardize else np.ones(x.shape[1])

@@ -4,11 +4,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from parsubset.solvers.wide.columns import Columns
 from scipy import sparse
 
 from parsubset import InputError, best_subsets
 from parsubset.design.preparing import prepare
+from parsubset.fitting.columns import Columns
 from parsubset.solvers import choice
 from parsubset.solvers.wide import solver as module
 from tests import kernel, naive_likelihood
@@ -80,7 +80,7 @@ def test_the_best_single_column_and_pair_need_no_penalty():
 
 def test_the_codes_are_within_their_stated_error():
     x = np.random.default_rng(0).standard_cauchy((90, 50)) * np.logspace(-150, 150, 50) + 1e-150
-    arrays = Columns.of(prepare(x, np.arange(90.0))).arrays
+    arrays = Columns.measured(prepare(x, np.arange(90.0)), coded=True).arrays
     exact = x / abs(x).max(axis=0)
     exact = (exact - exact.mean(axis=0)) / exact.std(axis=0) / 90**0.5
     errors = np.linalg.norm(arrays["codes"][:, :90].T * arrays["step"] - exact, axis=0)
