@@ -1,0 +1,54 @@
+"""A quick seeded part of `python -m tests.stress`, and proof that it can fail."""
+
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tests.stress import judging
+from tests.stress.drawing import FAMILIES, NOT_YET, draw_problem
+from tests.stress.oracle import Oracle
+from tests.stress.running import draw_jobs, run
+
+
+def test_searches_agree_with_enumeration():
+    kinds = [kind for kind in FAMILIES if kind not in NOT_YET]
+    counts = run(draw_jobs(600, 1, kinds, "any", "rules" not in NOT_YET), patience=60)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (600, 0, 0)
+
+
+def hang(pipe, patience, show):
+    pipe.send(patience)
+    threading.Event().wait()
+
+
+def test_each_search_that_hangs_is_ended_and_counted(monkeypatch):
+    monkeypatch.setattr("tests.stress.running.work", hang)
+    counts = run(draw_jobs(2, 1, ["cox"], "any", False), patience=0)
+    assert (counts["searches"], counts["unfinished"]) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("fault", "spoil"),
+    [
+        ("above the infimum", lambda t: t.assign(deviance=t.deviance * 1.00001)),
+        ("below the infimum", lambda t: t.assign(deviance=t.deviance * 0.99999)),
+        ("proof is false", lambda t: t.drop(index=1)),
+        ("lower bound is false", lambda t: t.drop(index=1).assign(proven=t["size"] == 0)),
+        ("missing", lambda t: t.drop(index=2)),
+        ("listed twice", lambda t: t.iloc[[0, 1, 1]]),
+    ],
+)
+def test_a_spoilt_table_is_wrong(monkeypatch, fault, spoil):
+    options, notes = {"top": 2, "n_jobs": 1}, set()
+    with np.errstate(all="ignore"):
+        oracle = Oracle(draw_problem("poisson", 3))
+        judging.judge(oracle, options, None, notes)
+        found = judging.search(oracle.problem, options, None, notes)
+        table = spoil(found.table)
+        model_at = lambda row: found.model_at(table.index[row])  # noqa: E731
+        spoilt = SimpleNamespace(table=table, stats=found.stats, model_at=model_at)
+        monkeypatch.setattr(judging, "search", lambda *_: spoilt)
+        with pytest.raises(judging.Wrong, match=fault):
+            judging.judge(oracle, options, None, notes)
