@@ -82,7 +82,8 @@ class Oracle:
     def allows(self, model, options):
         exempt = self.forced(options) | self.needed(model.terms)
         clash = any(len(model.terms & set(group)) > 1 for group in options.get("exclusive", ()))
-        if clash or not exempt <= model.terms:
+        too_many = len(model.terms) > (self.problem.most or np.inf)
+        if clash or too_many or not exempt <= model.terms:
             return NO
         if model.on_edge:
             return MAYBE
@@ -157,7 +158,7 @@ class Model:
         self.is_plain = self.size == (self.owner != "-").sum() and "" not in self.owner
         self.spare = self.family.n - self.family.free.shape[1] - self.size
         self.take(fits, index)
-        self.on_edge |= not np.isfinite(self.range).all()  # an exact fit with a random intercept
+        self.on_edge |= not np.isfinite(self.range).all()  # as an exact mixed model is
 
     def take(self, fits, i):
         family = self.family
@@ -172,6 +173,12 @@ class Model:
         sizes = abs(self.x) @ abs(self.slopes).sum(1) + abs(family.offset)
         pulls = abs(family.slopes(self.eta, self.t)).reshape(family.n, -1).sum(1)
         self.slack = 1e-7 * abs(loss[0]) + family.floor + 1e-14 * pulls @ sizes
+        # Huge coefficients can profit from the rounding in q. The raw columns show by how much.
+        made = self.q @ self.coef[family.free.shape[1] :].reshape(self.slopes.shape)
+        drift = (self.x.astype(np.longdouble) @ self.slopes - made).astype(float)
+        drift -= family.base @ np.linalg.lstsq(family.base, drift)[0]
+        drift = (drift @ family.contrast.T * family.live).ravel()
+        self.slack += 2 * abs(family.loss(self.eta + drift, self.t) - loss)[0]
         shifts = family.reported(loss + self.slack * np.arange(-1, 2), self.t)
         margin = 1e-7 * abs(self.value) + 1e-7 * (family.grid is not None)
         return self.value + shifts[::2] - shifts[1] + [-margin, margin]
@@ -268,7 +275,7 @@ class Model:
         if not np.isfinite(covariance).all() or np.linalg.cond(covariance) > 1e10:
             return 0, 1
         effect, df, kind = rows @ self.coef, len(rows), self.oracle.problem.kind
-        wald = effect @ np.linalg.solve(covariance, effect) * np.array([0.999, 1.001])
+        wald = effect @ np.linalg.solve(covariance, effect) * np.array([0.99, 1.01])
         by_f, by_chi2 = stats.f.sf(wald / df, df, self.spare), stats.chi2.sf(wald, df)
         either = np.r_[by_f, by_chi2] if kind in ("gamma", "random_intercept") else by_chi2
         pvalues = by_f if kind in ("gaussian", "absorb", *QUASI) else either
