@@ -31,7 +31,8 @@ def check_outputs(inputs: Iterable[Path | None], **outputs: Path | None) -> None
             continue
         if option == "plot" and path.suffix.lower()[1:] not in PLOT_FORMATS:
             raise InputError(f"--plot '{path}' must end in one of .{', .'.join(PLOT_FORMATS)}")
-        if fault := _unwritable(path):
+        may_be_finished = option == "checkpoint" and os.path.isfile(path)  # and so only be read
+        if not may_be_finished and (fault := _unwritable(path)):
             raise InputError(f"cannot write --{option} '{path}': {fault}")
         for other, role in taken:
             both_exist = path.exists() and other.exists()

@@ -3,14 +3,18 @@
 Nothing in it depends on a solver's layout or on the machine.
 """
 
+import errno
 import io
 import json
 import logging
 import os
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Protocol
 from zipfile import BadZipFile, ZipFile
 
+import locket
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
@@ -26,6 +30,8 @@ FORMAT, VERSION = "parsubset checkpoint", 2
 FIRST_INTERVAL, LONGEST_INTERVAL = 1.0, 60.0
 # On a slow disk the interval grows, until writing takes this share of the time.
 WRITING_SHARE = 0.05
+# Some cluster file systems are mounted without locks.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _DAMAGE = (
     BadZipFile,
     EOFError,
@@ -77,9 +83,36 @@ class Checkpoint:
         self._started, self._interval = time.perf_counter(), FIRST_INTERVAL
         self._due = self._started + FIRST_INTERVAL
         self.earlier_seconds = 0.0
+        self._was_finished = False
 
-    def open(self) -> None:
-        """Resume from the file if there is one, and show that it can be written."""
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Resume from the file, and be its one writer. A finished file is only read."""
+        stored = self._read()[1].subtrees if os.path.exists(self._path) else None
+        self._was_finished = stored is not None and not stored.number
+        with ExitStack() as stack:
+            if not self._was_finished:
+                self._lock(stack)
+            self._resume()  # this reads again, since the last writer may have only just ended
+            if not self._was_finished:
+                write_atomically(self._path, self._content())
+            yield
+
+    def _lock(self, stack: ExitStack) -> None:
+        """The system frees the lock when its process dies. Removing its file would be a race."""
+        folder, name = os.path.split(os.path.realpath(self._path))
+        try:
+            stack.enter_context(locket.lock_file(os.path.join(folder, f".{name}.lock"), timeout=0))
+        except locket.LockError:
+            raise self._refusal("is in use by a search that is still running") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise InputError(f"cannot write '{self._path}': {error.strerror}") from error
+            logging.getLogger("parsubset").warning(
+                "The disk of '%s' has no locks, so give no other search this file.", self._path
+            )
+
+    def _resume(self) -> None:
         if os.path.exists(self._path):
             header, state = self._read()
             planner = self._planner
@@ -87,7 +120,6 @@ class Checkpoint:
             planner.waiting = state.subtrees or planner.waiting
             planner.nodes, planner.tasks = header["nodes"], header["tasks"]
             self.earlier_seconds = header["seconds"]
-        write_atomically(self._path, self._content())
 
     def __call__(self) -> None:
         if (start := time.perf_counter()) >= self._due:
@@ -97,6 +129,8 @@ class Checkpoint:
 
     def save(self) -> None:
         """Write the file. A disk that fills up must not cost the search or its result."""
+        if self._was_finished:
+            return
         try:
             write_atomically(self._path, self._content())
         except (InputError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from parsubset.errors import ClusterError
 from parsubset.parallel.checkpoint import Checkpoint
@@ -41,10 +41,8 @@ def run_search(
 ) -> Stats:
     """Search until the planner is finished or `stop` says so. The planner keeps what was found."""
     load(planner.solver)
-    if checkpoint:
-        checkpoint.open()
-    display = Progress(planner, progress)
-    with stop.on_signals():
+    with checkpoint.opened() if checkpoint else nullcontext(), stop.on_signals():
+        display = Progress(planner, progress)
         try:
             begin(planner, workers.head_start, stop)
             drive(planner, workers, stop, [*watchers, display, *filter(None, [checkpoint])])
