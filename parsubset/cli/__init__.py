@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 import warnings
 from typing import Any
 
@@ -12,7 +13,13 @@ from parsubset.cli.output import BAD_INPUT, FAILED, INTERRUPTED, notice
 from parsubset.cli.predict import predict
 from parsubset.cli.show import report, show
 from parsubset.errors import ClusterError, InputError
+from parsubset.report.spelling import legible
 from parsubset.version import __version__
+
+
+class _Context(click.Context):
+    def get_help(self) -> str:
+        return legible(super().get_help(), sys.stdout)
 
 
 class Program(click.Group):
@@ -63,3 +70,7 @@ def main() -> None:
     # imported and again at exit, would take a third of a small search's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+for _command in (main, *main.commands.values()):
+    _command.context_class = _Context

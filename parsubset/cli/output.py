@@ -11,6 +11,7 @@ import click
 
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
+from parsubset.report.spelling import legible
 from parsubset.report.text import printable
 
 FAILED, BAD_INPUT, STOPPED, INTERRUPTED = 1, 2, 3, 130
@@ -20,7 +21,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run suc
 
 def notice(text: str) -> None:
     """Tell the user something, with any control characters from the data spelled out."""
-    click.echo("\n".join(map(printable, text.split("\n"))), err=True)
+    click.echo(legible("\n".join(map(printable, text.split("\n"))), sys.stderr), err=True)
 
 
 def check_outputs(inputs: Iterable[Path | None], **outputs: Path | None) -> None:
@@ -51,7 +52,7 @@ def as_csv(frame: Any, index: bool = False) -> bytes:
 
 
 def print_text(text: object) -> None:
-    write(f"{text}\n".encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+    write(legible(f"{text}\n", sys.stdout).encode(sys.stdout.encoding or "utf-8"))
 
 
 def print_found(found: Any, frame: Any, form: str) -> None:

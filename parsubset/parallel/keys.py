@@ -4,12 +4,12 @@
 the settings' path. Every Dask process that has this path in DASK_CONFIG then speaks only TLS.
 """
 
-import json
 import os
 import sys
 import tempfile
 from pathlib import Path
 
+import yaml
 from distributed import Security
 
 from parsubset.errors import InputError
@@ -39,9 +39,9 @@ def make_keys(parent: str | os.PathLike[str]) -> Path:
     contents = {
         key: security.tls_client_key,
         cert: security.tls_client_cert,
-        settings: json.dumps(
-            {"distributed": {"comm": comm, "scheduler": server, "worker": server}},
-            ensure_ascii=False,
+        # This is ASCII whatever the paths, since Dask reads it in the system's encoding.
+        settings: yaml.safe_dump(
+            {"distributed": {"comm": comm, "scheduler": server, "worker": server}}
         ),
     }
     for path, text in contents.items():

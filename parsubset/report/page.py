@@ -2,11 +2,13 @@
 
 import html
 import shutil
+import sys
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from parsubset.report.spelling import legible
 from parsubset.report.text import cell, joined, printable
 
 LEAST_NAMES_WIDTH = 24  # the room for a row's names, however narrow the terminal
@@ -36,7 +38,7 @@ class Page(NamedTuple):
         if abridged:
             below.insert(0, "+ and - are changes from the row above.")
         parts = _filled(above, width), "\n".join(lines), _filled(below, width)
-        return "\n\n".join(filter(None, parts))
+        return legible("\n\n".join(filter(None, parts)), sys.stdout)
 
     def html(self) -> str:
         body = paragraphs([self.heading]) + table_html(self.table) + paragraphs(self.notes)
@@ -127,7 +129,7 @@ def _lines(table: Columns, width: int) -> tuple[list[str], bool]:
 
 
 def _aligned(name: str, values: Sequence[Any]) -> list[str]:
-    texts = _texts(name, values)
+    texts = [legible(text, sys.stdout) for text in _texts(name, values)]
     longest = max(map(len, texts))
     return [text.rjust(longest) if name else text.ljust(longest) for text in texts]
 

@@ -1,5 +1,4 @@
 import multiprocessing
-import resource
 import threading
 
 import numba
@@ -79,6 +78,7 @@ def test_files_that_were_swapped_are_rebuilt(cache_home):
 
 
 def test_a_full_disk_costs_only_a_notice(cache_home, caplog):
+    resource = pytest.importorskip("resource")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))
     try:

@@ -18,7 +18,6 @@ from parsubset.parallel.workers import choose_workers, map_tasks
 from tests.parallel.searches import PATIENCE, assert_same, noise, undisturbed, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 @pytest.fixture(autouse=True)
@@ -53,8 +52,9 @@ def test_n_jobs_counts_as_in_scikit_learn(monkeypatch, n_jobs, threads):
     assert choose_workers(None, n_jobs).sizing().slots == threads
 
 
-@pytest.mark.parametrize("number", SIGNALS)
-def test_a_signal_keeps_the_finished_items(where, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_the_finished_items(where, name):
+    number = getattr(signal, name)
     x, y = noise(200)
     handler = signal.getsignal(number)
 

@@ -39,12 +39,12 @@ def stopped(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_cross_validation_keeps_its_folds(stopped, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_cross_validation_keeps_its_folds(stopped, name):
     def call():
         return parsubset.cross_validate("best_subsets", X, Y, 5, n_jobs=1)
 
-    kept = stopped("held_out", "_score_fold", 3, call, number)
+    kept = stopped("held_out", "_score_fold", 3, call, getattr(signal, name))
     assert_allclose(kept.errors, call().errors[:3])
     assert "interrupted after 3 of 5 folds" in " ".join(str(kept).split())
 

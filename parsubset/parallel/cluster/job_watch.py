@@ -117,7 +117,7 @@ class JobWatch:
         if job.refusal:
             return job.refusal
         with suppress(OSError):  # there is no file until the job starts
-            if status := job.status_file.read_text().strip():
+            if status := job.status_file.read_text(encoding="ascii").strip():
                 return _with_log(job, f"ended with exit status {status}")
             record.checks_alone += 1
         if record.state and record.state.ended:

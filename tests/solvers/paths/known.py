@@ -8,7 +8,9 @@ from scipy.special import expit, softmax
 
 
 def load(name):
-    return json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
+    return json.loads(
+        (Path(__file__).parent / "reference" / f"{name}.json").read_text(encoding="utf-8")
+    )
 
 
 def cases(name):
