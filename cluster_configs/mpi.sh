@@ -10,11 +10,13 @@
 #   INTERFACE   the network to use, such as ib0
 set -euo pipefail
 
-if [[ ${1:--} == -* || -f $1 ]] || ! parsubset "$1" --help &>/dev/null; then set -- search "$@"; fi
 # A command that has no use for workers needs no cluster.
-if [[ $(parsubset "$1" --help) != *--scheduler-file* || ($1 == path && $* != *--cross-validate*) ]]; then
-  exec parsubset "$@"
-fi
+case ${1:-} in
+  search | infer | compare) ;;
+  path) [[ $* == *--cross-validate* ]] || exec parsubset "$@" ;;
+  show | predict | report) exec parsubset "$@" ;;
+  *) set -- search "$@" ;;
+esac
 
 command=''
 trap '[ -n "$command" ] && kill -TERM "$command" || exit 143' TERM INT HUP
@@ -27,7 +29,7 @@ trap 'rm -rf "$private"; kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 mpirun ${RANKS:+-np "$RANKS"} \
   env DASK_CONFIG="$DASK_CONFIG" DASK_LOGGING__DISTRIBUTED=warning OMP_NUM_THREADS=1 \
   "$(command -v dask-mpi)" --scheduler-file "$private/scheduler.json" --protocol tls \
-  ${INTERFACE:+--interface "$INTERFACE"} --no-dashboard --dashboard-address 127.0.0.1:0 \
+  ${INTERFACE:+--interface "$INTERFACE"} --dashboard-address 127.0.0.1:0 \
   --worker-class distributed.Worker --nthreads "${THREADS:-1}" --memory-limit 0 &
 mpi=$!
 until [ -s "$private/scheduler.json" ]; do

@@ -26,12 +26,17 @@ fail() {
   exit 1
 }
 
-if [[ ${1:--} == -* || -f $1 ]] || ! parsubset "$1" --help &>/dev/null; then set -- search "$@"; fi
 # A command that has no use for workers needs no cluster.
-if [[ $(parsubset "$1" --help) != *--scheduler-file* || ($1 == path && $* != *--cross-validate*) ]]; then
+alone() {
   trap '' USR1
   exec parsubset "$@"
-fi
+}
+case ${1:-} in
+  search | infer | compare) ;;
+  path) [[ $* == *--cross-validate* ]] || alone "$@" ;;
+  show | predict | report) alone "$@" ;;
+  *) set -- search "$@" ;;
+esac
 
 checkpoint='' previous=''
 [ "$1" != search ] || checkpoint=${CHECKPOINT:-parsubset-$SLURM_JOB_ID.ckpt}

@@ -12,22 +12,17 @@ import zipfile
 
 import pytest
 
+from parsubset.cli import main
 from tests.parallel.searches import PATIENCE, ROOT
 
 SCHEDULER = 'until [ "$1" = --scheduler-file ]; do shift; done; echo {} >"$2"; exec sleep 99'
 PROGRAMS = {
     "python": f"""[ "$1" != -m ] || {{ mkdir keys; echo keys/dask.yaml; exit; }}
         exec {shlex.quote(sys.executable)} "$@" """,
-    "parsubset": """case $* in
-        'show --help') exit ;;
-        @(search|path|compare)' --help') echo --scheduler-file; exit ;;
-        *--help) exit 2 ;;
-        esac
-        printf '%s\\n' "$@" >arguments
-        eval "$THEN" """,
+    "parsubset": """printf '%s\\n' "$@" >>arguments; eval "$THEN" """,
     "dask": SCHEDULER,
     "dask-mpi": "",
-    "mpirun": SCHEDULER,
+    "mpirun": f"[[ $* != *--no-dashboard* ]] || exit 2; {SCHEDULER}",  # as dask-mpi 2022.4
     "srun": 'eval "$WORKERS"',
     "scancel": "exit 1",
     "scontrol": 'echo "$@" >scontrol.log',
@@ -41,7 +36,7 @@ def run(tmp_path):
     """Run a script whose command then does `then`. Gives its status, messages and arguments."""
     (tmp_path / "bin").mkdir()
     for name, body in PROGRAMS.items():
-        (tmp_path / "bin" / name).write_text(f"#!/bin/bash\nshopt -s extglob\n{body}\n")
+        (tmp_path / "bin" / name).write_text(f"#!/bin/bash\n{body}\n")
         (tmp_path / "bin" / name).chmod(0o755)
     for nodes in (5, 6):
         with zipfile.ZipFile(tmp_path / f"{nodes} nodes", "w") as archive:
@@ -80,6 +75,15 @@ def run(tmp_path):
 def test_a_command_gets_only_the_options_that_it_takes(run, script, line, before):
     own = [word for word in shlex.split(line) if word != before[0]]
     assert run(script, line, then="exit 3")[::2] == (3, [*before, *own])
+
+
+@pytest.mark.parametrize("script", ["slurm.sbatch", "mpi.sh"])
+@pytest.mark.parametrize("name", main.commands)
+def test_a_script_knows_which_subcommands_use_workers(run, script, name):
+    options = {option.name for option in main.commands[name].params}
+    first, *others = run(script, f"{name} data --cross-validate 3")[2]
+    assert (first, JOIN[0] in others) == (name, "scheduler_file" in options)
+    assert name not in others and "--help" not in others
 
 
 @pytest.mark.parametrize(
