@@ -15,7 +15,7 @@ from typing import Any
 
 import dask.threaded
 from dask.base import get_scheduler
-from dask.utils import get_default_shuffle_method, key_split
+from dask.utils import get_default_shuffle_method
 from distributed import (
     Client,
     Security,
@@ -174,16 +174,7 @@ def waits_for(scheduler: Any, key: Any, addresses: Iterable[str]) -> bool:
     return key in scheduler.tasks and waits(scheduler.tasks[key])
 
 
-def trim_scheduler_logs(scheduler: Any, group: str) -> None:
-    """Drop copies of recent messages, and the note of every graph with tasks of this group."""
-    for stream in scheduler.stream_comms.values():
-        stream.recent_message_log.clear()
-    key_split.cache_clear()  # it remembers 100,000 keys, and none of ours comes again
-    spans = scheduler.extensions.get("spans")
-    tasks = scheduler.task_groups.get(group)
-    if spans and tasks and tasks.span_id and (metadata := spans.spans[tasks.span_id].metadata):
-        notes = metadata["collections"]
-        notes[:] = [note for note in notes if note != {"type": "low-level-graph"}]
+# Collections
 
 
 def shuffle_names(data: Any) -> set[str]:

@@ -19,6 +19,9 @@ from parsubset.errors import InputError
 CLOSE_HTTP = "def dask_setup(server):\n    server.http_server.stop()\n"
 LOOPBACK = "127.0.0.1"
 NO_HTTP = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0", "preload": [CLOSE_HTTP]}
+# A scheduler keeps its last 1,000 messages to each worker, with their tasks' arguments. That is
+# changed only in a scheduler of our own.
+LOG_LENGTH = 10
 ROLES = ("scheduler", "worker", "client")
 
 
@@ -36,13 +39,13 @@ def make_keys(parent: str | os.PathLike[str]) -> Path:
     tls = {"ca-file": str(cert), **dict.fromkeys(ROLES, pair)}
     comm = {"require-encryption": True, "default-scheme": "tls", "tls": tls}
     server = {"preload": [CLOSE_HTTP], "http": {"routes": []}}
+    distributed = {"comm": comm, "scheduler": server, "worker": server}
+    distributed["admin"] = {"low-level-log-length": LOG_LENGTH}
     contents = {
         key: security.tls_client_key,
         cert: security.tls_client_cert,
         # This is ASCII whatever the paths, since Dask reads it in the system's encoding.
-        settings: yaml.safe_dump(
-            {"distributed": {"comm": comm, "scheduler": server, "worker": server}}
-        ),
+        settings: yaml.safe_dump({"distributed": distributed}),
     }
     for path, text in contents.items():
         path.touch(0o600)

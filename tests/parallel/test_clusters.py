@@ -1,10 +1,13 @@
 import asyncio
+import itertools
 import json
 import logging
 import os
 import signal
 import socket
 import stat
+import sys
+from contextlib import contextmanager
 
 import dask
 import psutil
@@ -14,12 +17,13 @@ from distributed import Client
 
 from parsubset import ClusterError, InputError, best_subsets, cluster
 from parsubset.parallel.cluster import batch_queue, clusters, job_watch, jobs, monitor
-from parsubset.parallel.keys import NO_HTTP, make_keys
+from parsubset.parallel.keys import LOG_LENGTH, NO_HTTP, make_keys
 from parsubset.parallel.workers import map_tasks
 from tests.parallel.searches import PATIENCE, ROOT, assert_same, noise, undisturbed, wait_until
 
 CONFIGS = ROOT / "cluster_configs"
 AWKWARD = "it's a $(touch oops) `folder`; é"
+FAR_QUEUE = '[[ $* == *"-M far" ]] || exit 0; echo >>asked; echo CLUSTER: far; echo 1 PENDING'
 DIRECTIVES = {
     "slurm": ["#SBATCH --cpus-per-task=8", "#SBATCH --mem=4G", "#SBATCH -t 01:00:00"],
     "pbs": ["#PBS -l select=1:ncpus=8:mem=3815MB", "#PBS -l walltime=01:00:00"],
@@ -53,8 +57,7 @@ def config(tmp_path, monkeypatch):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(job_watch, "CHECK_SECONDS", 0.02)
-    for module in (batch_queue, monitor):
-        monkeypatch.setattr(module, "QUEUE_SECONDS", 0.02)
+    monkeypatch.setattr(batch_queue, "QUEUE_SECONDS", 0.02)
     monkeypatch.setattr(monitor, "TICK_SECONDS", 0.02)
     monkeypatch.setattr("parsubset.parallel.workers.POLL_SECONDS", 0.02)
 
@@ -73,7 +76,7 @@ def run_a_task(client, **options):
 
 
 def command(name, body):
-    with open(name, "w") as file:
+    with open(name, "w", encoding="utf-8") as file:
         file.write(f"#!/bin/bash\n{body}\n")
     os.chmod(name, 0o755)
 
@@ -96,28 +99,50 @@ def test_local_processes_open_only_their_own_ports_on_loopback(config):
     with cluster(config("local", workers=2)) as client:
         assert_only_dask_listens(client, before, "tls")
         assert len(client.nthreads()) == 2
+        streams = client.cluster.scheduler.stream_comms.values()
+        assert {stream.recent_message_log.maxlen for stream in streams} == {LOG_LENGTH}
         assert_same(best_subsets(*noise(44), top=3, client=client), undisturbed(44, 3))
     assert listening(os.getpid()) == before
 
 
 @pytest.mark.parametrize("kind", DIRECTIVES)
-def test_a_job_script_asks_for_its_resources_and_keeps_names_as_text(config, tmp_path, kind):
+def test_a_job_script_asks_for_its_resources_and_quotes_our_own_paths(
+    config, tmp_path, monkeypatch, kind
+):
     command(python := f"{AWKWARD}/python", 'printf "%s\\n" "$DASK_CONFIG" "$@" >arguments')
     for name in ("sbatch", "qsub", "bsub"):
         command(name, 'cat "$@" >job.sh; bash job.sh; echo 1')
-    path = config(kind, python=python, local_directory=AWKWARD, worker_extra_args=[AWKWARD])
+    monkeypatch.setattr(sys, "executable", python)
+    path = config(kind)
     handler = signal.getsignal(signal.SIGINT)
     with cluster(path) as client:
         settings, *arguments = (tmp_path / "arguments").read_text().splitlines()
         assert os.path.isfile(settings)
         assert client.scheduler.address in arguments
         assert client.scheduler.address.startswith("tls://")
-    assert arguments.count(AWKWARD) == 2
     assert arguments[arguments.index("--nthreads") + 1] == "8"
     assert set(DIRECTIVES[kind]) <= set((tmp_path / "job.sh").read_text().splitlines())
     assert not (tmp_path / "oops").exists()
     assert not os.path.exists(os.path.dirname(settings))
     assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_cluster_files_values_are_read_by_the_shell(config, tmp_path, monkeypatch):
+    command("singularity", 'printf "%s\\n" "$@" >arguments')
+    command("sbatch", 'TMPDIR=/node/scratch bash "$1"; echo 1')
+    monkeypatch.setenv("SCRATCH", str(tmp_path))
+    values = {
+        "python": "singularity exec image.sif python",
+        "local_directory": "$TMPDIR",
+        "worker_extra_args": ["--resources GPU=1", "--lifetime", 3300],
+        "shared_temp_directory": "$SCRATCH",
+        "job_name": "fit[1]",
+    }
+    with cluster(config("slurm", **values)):
+        assert list(tmp_path.glob(".parsubset-*"))
+        arguments = (tmp_path / "arguments").read_text()
+    assert arguments.startswith("exec\nimage.sif\npython\n-m\n")
+    assert "\n/node/scratch\n--resources\nGPU=1\n--lifetime\n3300\n" in arguments
 
 
 def test_a_job_joins_by_tls_and_opens_no_other_port(config, start, tmp_path):
@@ -219,29 +244,73 @@ def test_a_job_that_runs_without_registering_is_cancelled(config, impatient, mon
         assert (tmp_path / "cancelled").exists()
 
 
-def test_pending_jobs_are_waited_for_with_a_notice(config, impatient, monkeypatch, notices):
-    def leave_after_many_waits(finished):
-        waits.append(finished)
-        if monitor.QUEUED in notices and len(waits) > 30:
+def assert_waits(client, notices):
+    def leave_after_many_answers(finished):
+        if monitor.QUEUED in notices and os.path.getsize("asked") > 5:
             raise TimeoutError
 
-    waits = []
-    monkeypatch.setattr(job_watch, "START_CHECKS", 3)
-    command("squeue", "echo 1 PENDING")
-    with pytest.raises(TimeoutError), cluster(config("slurm")) as client:
-        run_a_task(client, on_wait=leave_after_many_waits)
+    with pytest.raises(TimeoutError):
+        run_a_task(client, on_wait=leave_after_many_answers)
     assert notices == [monitor.WAITING, monitor.QUEUED]
+
+
+def test_pending_jobs_are_waited_for_with_a_notice(config, impatient, monkeypatch, notices):
+    monkeypatch.setattr(job_watch, "START_CHECKS", 3)
+    command("squeue", "echo >>asked; echo 1 PENDING")
+    with cluster(config("slurm")) as client:
+        assert_waits(client, notices)
+
+
+def test_the_queue_is_asked_once_for_all_who_wait(config, impatient, monkeypatch, notices):
+    def leave_after_many_waits(finished):
+        if monitor.QUEUED in notices and next(waits) > 20:
+            raise TimeoutError
+
+    waits = itertools.count()
+    monkeypatch.setattr(batch_queue, "QUEUE_SECONDS", PATIENCE)
+    command("squeue", "echo >>asked; echo 1 PENDING")
+    with pytest.raises(TimeoutError), cluster(config("slurm", jobs=3)) as client:
+        run_a_task(client, on_wait=leave_after_many_waits)
+    assert os.path.getsize("asked") == 1
+
+
+@pytest.mark.parametrize("reply", ["Submitted batch job 1 on cluster far", "1;far"])
+def test_a_job_on_another_slurm_cluster_is_seen_and_cancelled_there(
+    config, impatient, notices, tmp_path, reply
+):
+    command("sbatch", f"echo '{reply}'")
+    command("squeue", FAR_QUEUE)
+    command("scancel", 'echo "$@" >>cancelled')
+    with cluster(config("slurm", job_extra_directives=["--clusters=near,far"])) as client:
+        assert_waits(client, notices)
+    assert set((tmp_path / "cancelled").read_text().splitlines()) == {"-M far 1"}
+
+
+@contextmanager
+def own_cluster(**options):
+    options |= {"n_workers": 1, "cores": 1, "memory": "1GB", "interface": "lo"}
+    with (
+        jobs._import_jobqueue().SLURMCluster(**options, scheduler_options=NO_HTTP) as own,
+        Client(own, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("directive", ["-M far", "-Mfar", "--hold --clusters=far", "--hold"])
+def test_a_users_own_jobs_on_another_slurm_cluster_are_seen(
+    config, impatient, notices, monkeypatch, directive
+):
+    if "far" not in directive:
+        monkeypatch.setenv("SBATCH_CLUSTERS", "far")
+    command("squeue", FAR_QUEUE)
+    with own_cluster(job_extra_directives=[directive]) as client:
+        assert_waits(client, notices)
 
 
 def test_dead_jobs_of_a_users_own_cluster_are_reported(config, impatient, monkeypatch):
     monkeypatch.setattr(monitor, "PATIENCE_TICKS", 20)
     command("squeue", "echo 1 FAILED")
-    options = {"n_workers": 1, "cores": 1, "memory": "1GB", "interface": "lo"}
-    with (
-        jobs._import_jobqueue().SLURMCluster(**options, scheduler_options=NO_HTTP) as own,
-        Client(own, set_as_default=False) as client,
-        pytest.raises(ClusterError, match="have all left the queue"),
-    ):
+    with own_cluster() as client, pytest.raises(ClusterError, match="have all left the queue"):
         run_a_task(client)
 
 
@@ -268,10 +337,10 @@ def test_a_job_that_ends_is_replaced_and_so_is_one_that_then_fails(config, impat
     ],
 )
 def test_each_systems_queue_is_read(config, system, program, line, pending, ended):
-    assert asyncio.run(batch_queue.job_states(system)) is None
+    assert asyncio.run(batch_queue.read_queue(system)) is None
     listing = ["JOBID USER", "-----", "", line.format(11, pending), line.format(12, ended)]
     command(program, "echo '{}'".format("\n".join(listing)))
-    states = asyncio.run(batch_queue.job_states(system))
+    states = asyncio.run(batch_queue.read_queue(system))
     assert {number: state.ended for number, state in states.items()} == {"11": False, "12": True}
 
 

@@ -9,7 +9,6 @@ import os
 from unittest import mock
 
 import pytest
-from dask.utils import key_split
 from distributed import Client, Status, Worker, get_worker
 
 from parsubset import dask_internals as internals
@@ -130,25 +129,14 @@ def test_the_scheduler_knows_what_a_result_waits_for(client, scheduler, worker):
     wait_until(lambda: waits(after, []))
 
 
-def test_debugging_records_can_be_dropped(client, scheduler):
-    key = ("group", "token", 0)
-    (future,) = client.get({key: (int,)}, [key], sync=False)
-    future.result(PATIENCE)
-    notes = scheduler.extensions["spans"].spans[scheduler.task_groups["group"].span_id].metadata
-    logs = [stream.recent_message_log for stream in scheduler.stream_comms.values()]
-    logs.append(client.scheduler_comm.recent_message_log)
-
-    def sizes():
-        graphs = notes["collections"].count({"type": "low-level-graph"})
-        return [graphs, key_split.cache_info().currsize, *map(len, logs)]
-
+def test_a_clients_copies_of_its_messages_can_be_dropped(client):
     def trim():
-        internals.trim_scheduler_logs(scheduler, "group")
         internals.trim_client_log(client)
-        return sizes()
+        return len(log)
 
-    assert all(sizes())
-    assert not any(on_loop(client, trim))
+    log = client.scheduler_comm.recent_message_log
+    client.submit(abs, -5).result(PATIENCE)
+    assert log and not on_loop(client, trim)
 
 
 def test_a_server_says_what_it_is(client, worker):

@@ -73,11 +73,8 @@ def test_the_work_of_a_frozen_worker_goes_to_the_others(no_workers, start, patie
 )
 def test_which_workers_count_as_stalled(activity, stalls):
     polls = itertools.count(1)
-    fakes = {
-        "worker_activity": lambda _: {"worker": activity(next(polls))},
-        "trim_scheduler_logs": lambda *_: None,
-    }
-    watcher = SearchPlugin("name", "client", "group", patience=3)
+    fakes = {"worker_activity": lambda _: {"worker": activity(next(polls))}}
+    watcher = SearchPlugin("name", "client", patience=3)
     asyncio.run(watcher.start(SimpleNamespace(handlers={})))
     # A scheduler in this process may have given the class a copy of its module's names.
     with mock.patch.dict(SearchPlugin.poll.__globals__, fakes):

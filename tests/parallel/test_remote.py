@@ -132,22 +132,30 @@ def test_a_killed_client_resumes_on_other_workers(client, wanted, start, tmp_pat
     assert_same(search(client, checkpoint=path), wanted)
 
 
-def test_the_scheduler_keeps_nothing_for_each_batch(client, steer, monkeypatch):
+def test_the_scheduler_keeps_no_group_for_each_batch(client, steer):
     scheduler, records = client.cluster.scheduler, []
 
     def count(number, planner):
         spans = list(scheduler.extensions["spans"].spans.values())
         groups = sum(len(span.groups) for span in spans)
-        notes = len(spans[-1].metadata["collections"])
-        records.append((len(spans), groups, len(scheduler.task_prefixes), notes))
+        records.append((len(spans), groups, len(scheduler.task_prefixes)))
 
-    monkeypatch.setattr(monitor, "TICK_SECONDS", 0.0)
-    monkeypatch.setattr(monitor, "PATIENCE_TICKS", 10**6)
     steer(BUDGET, count)
     search(client)
     assert len(records) > 15
-    assert records[-1][:3] == records[2][:3]
-    assert records[-1][3] < 10
+    assert records[-1] == records[2]
+
+
+def test_a_shared_scheduler_keeps_its_log_of_other_peoples_messages(make_cluster):
+    with (
+        make_cluster(n_workers=1, processes=False, worker_class=Worker) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        client.submit(abs, -1, key="theirs").result(PATIENCE)
+        assert map_tasks(abs, [-1], name="abs", client=client) == [1]
+        wait_until(lambda: "parsubset" not in str(list(cluster.scheduler.plugins)))
+        (stream,) = cluster.scheduler.stream_comms.values()
+        assert "theirs" in str(list(stream.recent_message_log))
 
 
 def test_workers_may_die_retire_and_join_late(make_cluster, wanted, steer, monkeypatch):
@@ -238,13 +246,15 @@ def test_a_late_worker_without_this_source_is_named(
         search(no_workers)
 
 
-def test_the_digest_ignores_line_ends_and_hidden_files(tmp_path):
+def test_the_digest_ignores_line_ends_and_hidden_files(tmp_path, monkeypatch):
     copy = shutil.copytree(PACKAGE, tmp_path / "parsubset")
     (copy / ".backup.py").write_text("1")
     (copy / "__init__.py").write_bytes(
         (PACKAGE / "__init__.py").read_bytes().replace(b"\n", b"\r\n")
     )
-    assert source_digest(copy) == source_digest()
+    digest = source_digest()
+    monkeypatch.setattr("parsubset.parallel.cluster.serialize.PACKAGE", copy)
+    assert source_digest.__wrapped__() == digest
 
 
 def test_the_command_joins_a_scheduler_by_its_address(client, start, wanted, tmp_path):

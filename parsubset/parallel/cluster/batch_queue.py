@@ -2,16 +2,20 @@
 
 import asyncio
 import getpass
+import os
 import re
+import time
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from parsubset.dask_internals import submitted_jobs
 
 # Sites ask that their queue be polled no more than a few times a minute.
 QUEUE_SECONDS = 15.0
 ANSWER_SECONDS = 60.0
+CLUSTERS_DIRECTIVE = re.compile(r"""(?m)^#SBATCH(?: .*)? (?:-M|--clusters?)[= "']*([\w.,-]+)""")
 
 
 class Listing(NamedTuple):
@@ -35,15 +39,64 @@ SYSTEMS = {
 
 
 class State(NamedTuple):
-    name: str  # in the system's own words
+    words: str  # they follow "job 12"
     ended: bool
 
 
-async def job_states(system: str) -> dict[str, State] | None:
+# A queue may take a moment to list a new job, so it must miss one twice.
+_UNLISTED, _GONE = State("is not listed", False), State("has left the queue", True)
+
+
+class _Poller:
+    """The one source of questions about a cluster's jobs."""
+
+    def __init__(self) -> None:
+        self.states: WeakKeyDictionary[Any, State] = WeakKeyDictionary()  # by job
+        self._asking: asyncio.Task | None = None
+        self._due = 0.0
+
+    def refresh(self, system: str, jobs: list[Any]) -> None:
+        if self._asking is None and time.monotonic() >= self._due:
+            self._asking = asyncio.create_task(self._ask(system, jobs))
+
+    async def _ask(self, system: str, jobs: list[Any]) -> None:
+        places = {job: _slurm_clusters(job) if system == "slurm" else "" for job in jobs}
+        listed = {place: await read_queue(system, place) for place in set(places.values())}
+        for job, place in places.items():
+            before = self.states.pop(job, None)
+            if (states := listed[place]) is not None:
+                absent = _GONE if before in (_UNLISTED, _GONE) else _UNLISTED
+                self.states[job] = states.get(job.job_id, absent)
+        self._asking, self._due = None, time.monotonic() + QUEUE_SECONDS
+
+
+_POLLERS: WeakKeyDictionary[Any, _Poller] = WeakKeyDictionary()  # by cluster
+
+
+def job_states(cluster: Any) -> dict[Any, State | None]:
+    """Each job's last known state. Call this on the cluster's loop; it never waits."""
+    jobs = [job for job in submitted_jobs(cluster).values() if job.job_id]
+    if not jobs or (system := cluster.job_cls.config_name) not in SYSTEMS:
+        return {}
+    poller = _POLLERS.setdefault(cluster, _Poller())
+    poller.refresh(system, jobs)
+    return {job: poller.states.get(job) for job in jobs}
+
+
+def _slurm_clusters(job: Any) -> str:
+    """Where sbatch said that it sent a job, or else where it was asked to, if anywhere."""
+    return (
+        job.cancel_command.partition(" -M ")[2]
+        or os.environ.get("SBATCH_CLUSTERS")
+        or ",".join(CLUSTERS_DIRECTIVE.findall(job.job_script())[-1:])
+    )
+
+
+async def read_queue(system: str, clusters: str = "") -> dict[str, State] | None:
     """The state of each listed job by its number, or None if the system does not answer."""
-    listing = SYSTEMS[system]
+    listing, elsewhere = SYSTEMS[system], ["-M", clusters] if clusters else []
     try:
-        output = await _output(*listing.command.split(), getpass.getuser())
+        output = await _output(*listing.command.split(), getpass.getuser(), *elsewhere)
     except (KeyError, OSError):  # the user has no name, or the command is missing, fails or hangs
         return None
     states = {}
@@ -51,18 +104,8 @@ async def job_states(system: str) -> dict[str, State] | None:
         with suppress(IndexError):
             if number := re.match(r"\d+", words[0]):
                 name = words[listing.state_column]
-                states[number[0]] = State(name, name in listing.ended.split())
+                states[number[0]] = State(f"is in the state {name}", name in listing.ended.split())
     return states
-
-
-async def has_jobs_queued(cluster: Any) -> bool | None:
-    """Whether a job of this cluster is pending or running, or None if that cannot be known."""
-    jobs = submitted_jobs(cluster).values()
-    if not jobs or (system := cluster.job_cls.config_name) not in SYSTEMS:
-        return None
-    if (states := await job_states(system)) is None:
-        return None
-    return any(job.job_id in states and not states[job.job_id].ended for job in jobs)
 
 
 async def _output(*command: str) -> str:

@@ -12,7 +12,7 @@ from parsubset.dask_internals import ask_scheduler, run_on_loop, trim_client_log
 from parsubset.errors import ClusterError
 from parsubset.parallel.cluster.plugin import SearchPlugin
 from parsubset.parallel.cluster.transfer import PIECE_BYTES, Uploaded
-from parsubset.parallel.graph import SWEEP, Key
+from parsubset.parallel.graph import Key
 from parsubset.parallel.shared import Value
 from parsubset.parallel.stop import POLL_SECONDS
 
@@ -47,7 +47,7 @@ class Channel:
             futures.wait([run_on_loop(self._client, self._end())], POLL_SECONDS)
 
     async def _install(self, patience: int) -> None:
-        plugin = SearchPlugin(self._name, self._client.id, SWEEP, patience)
+        plugin = SearchPlugin(self._name, self._client.id, patience)
         try:
             await self._client.register_plugin(plugin)
         except Exception as error:

@@ -20,7 +20,7 @@ from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.cluster.batch_queue import SYSTEMS
 from parsubset.parallel.cluster.job_watch import JobWatch, raise_if_jobs_failed
 from parsubset.parallel.cluster.jobs import job_cluster, site_setting, start_jobs
-from parsubset.parallel.keys import CLOSE_HTTP, LOOPBACK, NO_HTTP, make_keys
+from parsubset.parallel.keys import CLOSE_HTTP, LOG_LENGTH, LOOPBACK, NO_HTTP, make_keys
 from parsubset.parallel.pool import Pool
 from parsubset.parallel.stop import signals_as_interrupts
 
@@ -32,6 +32,7 @@ for name in {"SIGINT", "SIGHUP"} & set(dir(signal)):
     signal.signal(getattr(signal, name), signal.SIG_IGN)
 """
 CONNECT_SECONDS = 10
+KEYS_FOLDER = "shared_temp_directory"
 CLIENT_CERTIFICATE = "distributed.comm.tls.client.cert"
 
 
@@ -98,6 +99,7 @@ def cluster(
 
 def _start(config: File, stack: ExitStack) -> Client:
     options = _read(config)
+    stack.enter_context(dask.config.set({"distributed.admin.low-level-log-length": LOG_LENGTH}))
     try:
         kind = str(options.pop("kind", None)).lower()
         if kind == "local":
@@ -106,10 +108,8 @@ def _start(config: File, stack: ExitStack) -> Client:
             raise InputError(f"it needs `kind:` with one of local, {', '.join(SYSTEMS)}")
         least = _count(options, "jobs", 1, least=0)
         most = _count(options, "max_jobs", least, least=max(least, 1))
-        site_folder = os.path.expandvars(
-            site_setting(kind, options, "shared_temp_directory") or "~"
-        )
-        settings = make_keys(options.pop("shared_temp_directory", site_folder))
+        folder = options.pop(KEYS_FOLDER, site_setting(kind, options, KEYS_FOLDER))
+        settings = make_keys(os.path.expandvars(folder or "~"))
         stack.callback(shutil.rmtree, settings.parent, ignore_errors=True)
         jobs = stack.enter_context(job_cluster(kind, options, settings))
     except ClusterError:

@@ -6,7 +6,6 @@ Dask waits for ever for a job that dies before its worker registers.
 import asyncio
 import logging
 import re
-import time
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
@@ -16,21 +15,13 @@ from weakref import WeakKeyDictionary
 
 from distributed import Client
 
-from parsubset.dask_internals import (
-    registered_names,
-    run_on_loop,
-    submit_jobs,
-    submitted_jobs,
-)
+from parsubset.dask_internals import registered_names, run_on_loop, submit_jobs, submitted_jobs
 from parsubset.errors import ClusterError
-from parsubset.parallel.cluster import batch_queue
-from parsubset.parallel.cluster.batch_queue import State
+from parsubset.parallel.cluster.batch_queue import State, job_states
 
 CHECK_SECONDS = 1.0
 # How long a job may run without a worker. Imports from a busy file system can take minutes.
 START_CHECKS = 600
-# A queue may take a moment to list a new job, so it must miss one twice.
-ABSENCES = 2
 # After a job has shown that the script works, so many that fail are put down to their nodes.
 RETRIES = 3
 LOG_LINES, LOG_BYTES = 8, 4096
@@ -51,8 +42,6 @@ class _Record:
 
     registered: bool = False
     checks_alone: int = 0  # since it started, or since its worker left
-    absences: int = 0
-    state: State | None = None
     failure: str = ""
 
 
@@ -63,7 +52,6 @@ class JobWatch:
         self._cluster, self._client = cluster, client
         self._records: WeakKeyDictionary[Any, _Record] = WeakKeyDictionary()
         self._retries = 0
-        self._next_question = time.monotonic() + CHECK_SECONDS
 
     def __enter__(self) -> None:
         # Where the client is the current one, closing it leaves it in Dask's settings.
@@ -91,27 +79,16 @@ class JobWatch:
                 self._records[job] = _Record(registered=True)
             elif not record.failure:
                 alone[name] = job
-        await self._ask_queue(list(alone.values()))
+        states = job_states(self._cluster) if alone else {}
         for name, job in alone.items():
-            if cause := self._cause_of_end(job):
+            if cause := self._cause_of_end(job, states.get(job)):
                 await self._end(name, job, cause)
         await submit_jobs(self._cluster)
         jobs = submitted_jobs(self._cluster)
         failures = [self._records.get(job, _Record()).failure for job in jobs.values()]
         return failures[0] if failures and all(failures) else ""
 
-    async def _ask_queue(self, jobs: list[Any]) -> None:
-        if not jobs or time.monotonic() < self._next_question:
-            return
-        states = await batch_queue.job_states(self._cluster.job_cls.config_name)
-        self._next_question = time.monotonic() + batch_queue.QUEUE_SECONDS
-        if states is not None:
-            for job in jobs:
-                record = self._records[job]
-                record.state = states.get(job.job_id)
-                record.absences = 0 if record.state else record.absences + 1
-
-    def _cause_of_end(self, job: Any) -> str:
+    def _cause_of_end(self, job: Any, state: State | None) -> str:
         """Why a job that has no worker will not bring one, or "" if it still may."""
         record = self._records[job]
         if job.refusal:
@@ -120,10 +97,8 @@ class JobWatch:
             if status := job.status_file.read_text(encoding="ascii").strip():
                 return _with_log(job, f"ended with exit status {status}")
             record.checks_alone += 1
-        if record.state and record.state.ended:
-            return _with_log(job, f"is in the state {record.state.name}")
-        if record.absences >= ABSENCES:
-            return _with_log(job, "has left the queue")
+        if state and state.ended:
+            return _with_log(job, state.words)
         if record.checks_alone > START_CHECKS:
             seconds = START_CHECKS * CHECK_SECONDS
             return _with_log(job, f"ran for {seconds:g} seconds without reaching the scheduler")

@@ -4,6 +4,7 @@ import asyncio
 import re
 import shlex
 import signal
+import sys
 import uuid
 from itertools import takewhile
 from pathlib import Path
@@ -16,14 +17,8 @@ from parsubset.dask_internals import submit_jobs, submitted_jobs
 from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.keys import NO_HTTP, security_of
 
-# dask-jobqueue pastes values into the script as they are. These go into its shell command,
-SHELL_WORDS = ("python", "local_directory", "interface", "death_timeout")
-# and these into its directives, where each system has its own rules for quotes, or none.
-DIRECTIVE_WORDS = (
-    *("name", "job_name", "queue", "account", "project"),
-    *("log_directory", "walltime", "resource_spec", "job_mem"),
-)
-PLAIN_WORD = re.compile(r"[\w@+=:,./-]+")
+# dask-jobqueue pastes these into directives as they are, where a space would end the value.
+DIRECTIVE_WORDS = ("job_name", "queue", "account", "project", "log_directory", "walltime")
 LISTS = ("job_script_prologue", "job_extra_directives", "job_directives_skip", "worker_extra_args")
 # A busy batch system can take minutes to accept a job.
 SUBMIT_SECONDS = 300
@@ -48,6 +43,7 @@ def job_cluster(system: str, options: dict[str, Any], settings: Path) -> Any:
 
     # The kernel holds no lock, so one process a job serves all its cores and compiles once.
     ours: dict[str, Any] = {"processes": chosen("processes") or 1}
+    ours["python"] = chosen("python") or shlex.quote(sys.executable)
     if "job_name" not in options and site_setting(system, options, "name") == "dask-worker":
         ours["job_name"] = "parsubset"
     ours["job_script_prologue"] = chosen("job_script_prologue") or chosen("env_extra") or []
@@ -72,11 +68,8 @@ def _check(options: dict[str, Any]) -> None:
         if name in options:
             raise InputError(f"{name} cannot be set, since jobs always use TLS with their own keys")
     for name in DIRECTIVE_WORDS:
-        if (value := options.get(name)) is not None and not PLAIN_WORD.fullmatch(str(value)):
-            raise InputError(
-                f"{name} is {value!r}, but a job's directives take only letters, digits and "
-                "@+=:,./-_ (a path may be relative)"
-            )
+        if re.search(r"\s", str(options.get(name))):
+            raise InputError(f"{name} is {options[name]!r}, but a job's directive takes no space")
     for name in LISTS:
         if not isinstance(options.get(name, []), list):
             raise InputError(f"{name} must be a list, as in {name}: [{options[name]!r}]")
@@ -84,26 +77,28 @@ def _check(options: dict[str, Any]) -> None:
 
 def _job_class(base: Any, settings: Path) -> type:
     class Job(base):
-        """Quotes the user's text, uses the keys, and leaves word of its start and end.
+        """Uses the keys, and leaves word of its start and end.
 
-        What the job takes from jobqueue.yaml is not quoted, since sites write $TMPDIR there.
+        A cluster file is the user's own script, so its values reach the shell unquoted.
         """
 
         def __init__(self, scheduler: str, **given: Any) -> None:
             self.refusal = ""
             # It is empty while the script runs, and then holds its exit status.
             self.status_file = settings.with_name(f"job-{uuid.uuid4().hex}")
-            given |= {n: shlex.quote(str(given[n])) for n in SHELL_WORDS if given.get(n)}
-            if "worker_extra_args" in given:
-                given["worker_extra_args"] = [
-                    shlex.quote(str(w)) for w in given["worker_extra_args"]
-                ]
             prologue = _prologue(given["job_script_prologue"], self.status_file, settings)
             given |= {"job_script_prologue": prologue, "security": None}
             super().__init__(shlex.quote(scheduler), **given)
             # Grid Engine may ignore the shebang for the queue's shell, which is often csh.
             if base.config_name == "sge" and not re.search(r"(?m)^#\$ .*-S\s", self.job_script()):
                 self.job_header += "\n#$ -S /bin/bash"
+
+        def _job_id_from_submit_output(self, out: str) -> str:
+            # Without -M, scancel would look for this number on the wrong Slurm cluster.
+            named = re.search(r"(?m)(?:job \d+ on cluster |^\d+;)([\w.-]+)$", out)
+            if named and base.config_name == "slurm":
+                self.cancel_command = f"{base.cancel_command} -M {named[1]}"
+            return super()._job_id_from_submit_output(out)
 
         async def start(self) -> None:
             try:

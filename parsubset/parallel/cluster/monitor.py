@@ -12,7 +12,7 @@ from distributed import Client
 
 from parsubset.dask_internals import run_on_loop, trim_client_log
 from parsubset.errors import ClusterError
-from parsubset.parallel.cluster.batch_queue import QUEUE_SECONDS, has_jobs_queued
+from parsubset.parallel.cluster.batch_queue import State, job_states
 from parsubset.parallel.cluster.job_watch import raise_if_jobs_failed
 from parsubset.parallel.graph import Key
 from parsubset.parallel.stop import POLL_SECONDS
@@ -47,9 +47,7 @@ class Monitor:
         self._polling: futures.Future | None = None
         self._answered = 0  # the tick of the last answer
         self._empty_since: int | None = None  # the tick since which no worker has been in sight
-        self._asking_queue: futures.Future | None = None
-        self._next_question = 0.0
-        self._queued: bool | None = None
+        self._queued = False
 
     def update(self, pending: Callable[[], list[Key]]) -> None:
         """Call this often. It raises ClusterError once there is no point in waiting."""
@@ -70,32 +68,37 @@ class Monitor:
     async def _ask(self, keys: list[Key]) -> Any:
         trim_client_log(self._client)
         try:
-            return await self._poll(keys)
+            answer = await self._poll(keys)
         except OSError:
             return None
+        if answer and not answer["threads"]:
+            answer["jobs"] = list(job_states(self._client.cluster).values())
+        return answer
 
     def _read(self, answer: dict[str, Any]) -> None:
         self._answered = self.ticks
         self.threads, self.stalled = answer["threads"], list(answer["stalled"])
         self.stuck = set(answer["stuck"])
         if self.threads:
-            self._empty_since = self._queued = None
+            self._empty_since, self._queued = None, False
         elif self.stalled:
             raise ClusterError(
                 f"no worker has worked for {_patience()}: {', '.join(self.stalled[:3])} may be "
                 "frozen, cut off, or paused for lack of memory; see the workers' logs"
             )
         else:
-            self._wait_for_workers()
+            self._wait_for_workers(answer["jobs"])
 
-    def _wait_for_workers(self) -> None:
+    def _wait_for_workers(self, jobs: list[State | None]) -> None:
+        queued = any(state and not state.ended for state in jobs)
         if self._empty_since is None:
             logging.getLogger("parsubset").warning(WAITING)
-        self._ask_queue()
-        if self._empty_since is None or self._queued:
+        if queued and not self._queued:
+            logging.getLogger("parsubset").warning(QUEUED)
+        if self._empty_since is None or queued:
             self._empty_since = self.ticks
-        waited = self.ticks - self._empty_since
-        if self._queued is False and waited > PATIENCE_TICKS:
+        self._queued, waited = queued, self.ticks - self._empty_since
+        if jobs and all(jobs) and waited > PATIENCE_TICKS:
             raise ClusterError("the workers' jobs have all left the queue; see their logs")
         limit = dask.config.get(NO_WORKERS_SETTING, None) or NO_WORKERS_DEFAULT
         if waited * TICK_SECONDS > parse_timedelta(limit):
@@ -103,16 +106,6 @@ class Monitor:
                 f"the cluster has had no worker for {limit}; see the workers' logs, or wait "
                 f"longer by setting {NO_WORKERS_SETTING} in Dask's configuration"
             )
-
-    def _ask_queue(self) -> None:
-        if self._asking_queue is None and time.monotonic() >= self._next_question:
-            self._next_question = time.monotonic() + QUEUE_SECONDS
-            self._asking_queue = run_on_loop(self._client, has_jobs_queued(self._client.cluster))
-        elif self._asking_queue is not None and self._asking_queue.done():
-            queued, self._asking_queue = self._asking_queue.result(), None
-            if queued and not self._queued:
-                logging.getLogger("parsubset").warning(QUEUED)
-            self._queued = queued
 
 
 def _patience() -> str:

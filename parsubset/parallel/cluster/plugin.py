@@ -10,13 +10,7 @@ import cloudpickle
 from distributed import SchedulerPlugin
 
 from parsubset import dask_internals
-from parsubset.dask_internals import (
-    set_handler,
-    tell_worker,
-    trim_scheduler_logs,
-    waits_for,
-    worker_activity,
-)
+from parsubset.dask_internals import set_handler, tell_worker, waits_for, worker_activity
 
 FORGET = "parsubset-forget"
 
@@ -28,8 +22,8 @@ class SearchPlugin(SchedulerPlugin):
     `patience` polls in a row. Counting polls, not seconds, excuses a scheduler that was suspended.
     """
 
-    def __init__(self, name: str, client: str, group: str, patience: int) -> None:
-        self.name, self._client, self._group, self._patience = name, client, group, patience
+    def __init__(self, name: str, client: str, patience: int) -> None:
+        self.name, self._client, self._patience = name, client, patience
         self._pieces: dict[tuple[int, int], bytes] = {}  # by the numbers of value and piece
         self._readers: set[str] = set()
         self._history: dict[str, tuple[float, set[Any], int]] = {}  # by worker, at the last poll
@@ -64,7 +58,6 @@ class SearchPlugin(SchedulerPlugin):
             else:
                 stalled.append(address)
         self._history = history
-        trim_scheduler_logs(self._scheduler, self._group)
         stuck = [key for key in keys if waits_for(self._scheduler, key, stalled)]
         return {"threads": threads, "stalled": stalled, "stuck": stuck}
 
@@ -73,7 +66,6 @@ class SearchPlugin(SchedulerPlugin):
         self._pieces.clear()
         for address in self._readers:
             tell_worker(self._scheduler, address, FORGET, plugin=self.name)
-        trim_scheduler_logs(self._scheduler, self._group)
         set_handler(self._scheduler, self.name, None)
         self._scheduler.remove_plugin(self.name)
 

@@ -26,12 +26,12 @@ PACKAGE = Path(__file__).parents[2]
 
 
 @cache
-def source_digest(package: Path = PACKAGE) -> str:
+def source_digest() -> str:
     """A hash of the package's source, since two commits can share a version."""
     digest = hashlib.sha256()
-    names = (path.relative_to(package).as_posix() for path in package.rglob("*.py"))
+    names = (path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
     for name in sorted(name for name in names if "/." not in f"/{name}"):
-        source = (package / name).read_bytes().replace(b"\r\n", b"\n")
+        source = (PACKAGE / name).read_bytes().replace(b"\r\n", b"\n")
         digest.update(name.encode() + b"\0" + source + b"\0")
     return digest.hexdigest()[:12]
 
