@@ -147,7 +147,7 @@ def test_a_cluster_files_values_are_read_by_the_shell(config, tmp_path, monkeypa
 
 def test_a_job_joins_by_tls_and_opens_no_other_port(config, start, tmp_path):
     command("qsub", 'cp "$1" job.sh; set -m; bash job.sh >job.log 2>&1 & echo $!')
-    command("qdel", 'kill -- "-$1"')
+    command("qdel", 'kill -KILL -- "-$1"')
     before = listening(os.getpid())
     with cluster(config("pbs", cores=1)) as client:
         assert_same(best_subsets(*noise(44), top=3, client=client), undisturbed(44, 3))
@@ -317,7 +317,7 @@ def test_dead_jobs_of_a_users_own_cluster_are_reported(config, impatient, monkey
 def test_a_job_that_ends_is_replaced_and_so_is_one_that_then_fails(config, impatient, notices):
     command("sbatch", 'echo >>submitted; set -m; bash -c "$(cat "$1")" &>log & echo $!')
     second_fails = ['[ "$(wc -l <submitted)" != 2 ] || exit 9']
-    command("scancel", 'kill -- "-$1"')
+    command("scancel", 'kill -KILL -- "-$1"')
     with cluster(config("slurm", cores=1, nanny=False, job_script_prologue=second_fails)) as client:
         client.wait_for_workers(1, PATIENCE)
         (first,) = client.run(os.getpid).values()
