@@ -11,6 +11,7 @@ import click
 
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
+from parsubset.report.spelling import legible
 from parsubset.report.text import printable
 
 FAILED, BAD_INPUT, STOPPED, INTERRUPTED = 1, 2, 3, 130
@@ -20,7 +21,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run suc
 
 def notice(text: str) -> None:
     """Tell the user something, with any control characters from the data spelled out."""
-    click.echo("\n".join(map(printable, text.split("\n"))), err=True)
+    click.echo(legible("\n".join(map(printable, text.split("\n"))), sys.stderr), err=True)
 
 
 def check_outputs(inputs: Iterable[Path | None], **outputs: Path | None) -> None:
@@ -31,7 +32,8 @@ def check_outputs(inputs: Iterable[Path | None], **outputs: Path | None) -> None
             continue
         if option == "plot" and path.suffix.lower()[1:] not in PLOT_FORMATS:
             raise InputError(f"--plot '{path}' must end in one of .{', .'.join(PLOT_FORMATS)}")
-        if fault := _unwritable(path):
+        may_be_finished = option == "checkpoint" and os.path.isfile(path)  # and so only be read
+        if not may_be_finished and (fault := _unwritable(path)):
             raise InputError(f"cannot write --{option} '{path}': {fault}")
         for other, role in taken:
             both_exist = path.exists() and other.exists()
@@ -50,7 +52,7 @@ def as_csv(frame: Any, index: bool = False) -> bytes:
 
 
 def print_text(text: object) -> None:
-    write(f"{text}\n".encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
+    write(legible(f"{text}\n", sys.stdout).encode(sys.stdout.encoding or "utf-8"))
 
 
 def print_found(found: Any, frame: Any, form: str) -> None:
