@@ -23,7 +23,7 @@ class Data:
     @property
     def options(self):
         names = ("family", "weights", "offset", "intercept", "ridge")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"weights_are": "counts"}
 
     @cached_property
     def _risk_sets(self):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from parsubset.data.table import Table
 from parsubset.design.preparing import prepare
+from parsubset.families.multinomial import Multinomial
 from parsubset.options.declare import takes
 from parsubset.options.selection import ClusterVariables
 from parsubset.report.page import Page, Printed
@@ -67,7 +68,7 @@ def cluster_variables(options: ClusterVariables) -> Clusters:
         data=options.data,
         exclude=options.exclude,
         weights=options.weights,
-        response="classes",  # it is not used, so any kind of cell will do
+        family=Multinomial(),  # it is not used, so any kind of cell will do
         own_coding=False,
     )
     labels, stability = find_groups(design, options.bootstraps, options.seed)

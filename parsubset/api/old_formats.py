@@ -178,7 +178,7 @@ def _old_sums(design: Design, count: int) -> Floats:
     weights = 1 + known @ (1 + np.sin(np.arange(known.shape[1]) ** 2))
     block = sample.matrix[:, :count].astype(float)
     positive = abs(block) if hasattr(block, "toarray") else block - block.min(axis=0)
-    return np.append(weights @ positive, weights @ abs(others))
+    return np.append(weights @ positive, weights @ np.abs(others))
 
 
 def _name(design: Design, column: int) -> str:

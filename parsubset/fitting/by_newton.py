@@ -100,7 +100,7 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
 
 
 def _inverse_root(matrix: Floats) -> Floats:
-    scales = np.sqrt(matrix.diagonal().clip(np.finfo(float).tiny))
+    scales = np.sqrt(matrix.diagonal().clip(LEAST_CURVATURE**2))
     values, directions = np.linalg.eigh(matrix / scales / scales[:, None])
     return directions / np.sqrt(values.clip(EPSILON)) / scales[:, None]
 

@@ -76,12 +76,28 @@ class Columns:
         with np.errstate(over="ignore"):
             return np.hypot(self.norm, self.centre * self.matrix.shape[0] ** 0.5)
 
-    def loaded(self, rows: FitRows) -> Floats:
+    def loaded(self, rows: FitRows, part: slice = slice(None)) -> Floats:
         """A padded row for each column and output; zeros for a constant column."""
-        table, record = aligned((len(self.norm) * rows.outputs, rows.length)), self.record(rows)
-        compiled.run(record.address, 0, len(table), table.ctypes.data)
-        table[~self.varies.repeat(rows.outputs)] = 0
+        first, last, _ = part.indices(len(self.norm) * rows.outputs)
+        table, record = aligned((last - first, rows.length)), self.record(rows)
+        compiled.run(record.address, first, last, table.ctypes.data)
+        table[~self.varies.repeat(rows.outputs)[part]] = 0
         return table
+
+    def varies_within(self, rows: FitRows) -> Bools:
+        """Whether each column varies within some risk set, which is all that such a fit sees."""
+        line, step = rows.layout.timeline, max(CELLS_AT_ONCE // 16 // rows.length, 1)
+        if (
+            line is None
+            or rows.outputs > 1
+            or (len(line.stratum_starts), rows.count) == (2, rows.n)
+        ):
+            return self.varies
+        parts = (slice(first, first + step) for first in range(0, len(self.norm), step))
+        lengths = np.concatenate(
+            [np.linalg.norm(self.loaded(rows, part), axis=1) for part in parts]
+        )
+        return lengths > rank.LEAST_TOLERANCE
 
     def record(self, rows: FitRows | None = None) -> Record:
         """A `Matrix` for one thread."""

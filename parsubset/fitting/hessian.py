@@ -27,8 +27,8 @@ LOST, FALLEN = 1e-6, 0.25
 MOST_REBASINGS = 8
 # A remainder of this share of the rank rule's tolerance is surely rounding.
 SURELY_ROUNDING = 1e-2
-# Along a separating column, the curvature is below the first number, the gain that is left is below
-# the second share of the objective, and Newton's step would still move some η by the third.
+# Along a spent column, the curvature is below the first number, and the gain that is left is below
+# the second share of the objective. If it separates, Newton's step still moves some η by the third.
 VANISHED, SPENT, RUNNING = 1e-8, 1e-13, 0.1
 
 
@@ -107,16 +107,20 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
 
 
 @inlined
-def separates(fit: Regression, j: int, mean_variance: float) -> bool:
-    """Whether column j moves only rows whose loss has all but reached its infimum."""
+def is_spent(fit: Regression, j: int, mean_variance: float) -> bool:
+    """Whether column j has no curvature to speak of, and nothing left to gain.
+
+    So it is under separation; but also beside a gross outlier, where the coefficient is finite.
+    """
     pivot, slope = fit.pivots[j], abs(fit.net_gradient[j])
     noise = fit.shift * fit.moments[j]
     if pivot > VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
         return False
     if slope * slope > (SPENT * fit.objective + 1e-3 * fit.exact_level) * max(pivot, noise):
         return False
-    peak = peak_of(fit, row_at(fit.columns[j]), fit.damping)
-    return pivot < 100 * noise or slope * peak > RUNNING * pivot
+    if not fit.concluding or pivot < 100 * noise:
+        return True
+    return slope * peak_of(fit, row_at(fit.columns[j]), fit.damping) > RUNNING * pivot
 
 
 @inlined
@@ -153,7 +157,7 @@ def invert(fit: Regression, may_rebase: bool) -> bool:
         )
         # A slope that a change of the column within its tolerance could cause is no slope.
         fit.is_level[j] = abs(fit.net_gradient[j]) <= fit.rounding[j] * residual and (
-            moment <= dust or separates(fit, j, mean_variance)
+            moment <= dust or is_spent(fit, j, mean_variance)
         )
         if is_lost:
             rebase(fit, j, row)

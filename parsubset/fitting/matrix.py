@@ -92,7 +92,7 @@ def run(address: int, first: int, last: int, table: int) -> None:
     matrix = open_matrix(address)
     for column in range(first, last):
         if table:
-            load_column(matrix, column, row_at(table) + column * matrix.length)
+            load_column(matrix, column, row_at(table) + (column - first) * matrix.length)
         elif matrix.kind == SPARSE:
             measure_sparse(matrix, column)
         else:

@@ -13,9 +13,11 @@ from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regre
 
 ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
 HALVINGS = 40
-LONGEST_STEP = 20.0  # in η, beyond the size that η has already
+SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
+# Below this deviance the classes may be separated, and doubling every coefficient then squares it.
+NEARLY_EXACT = 1.0
 # A step that gains this much more than predicted is doubled, which hurries past separated rows.
-UNDERSHOT, DOUBLINGS = 1.1, 3
+UNDERSHOT, DOUBLINGS = 1.1, 20
 # A Hessian serves until η has drifted this far; in a rough fit further, but for only a few steps.
 STALE, ROUGHLY_STALE, ROUGH_STEPS = 0.1, 1.5, 4
 # As shares of the objective: the decrement at which a fit stops, and the gap to its dual point.
@@ -93,7 +95,7 @@ def objective_along(fit: Regression, length: float) -> float:
 def take_step(fit: Regression, asked: float) -> float:
     """Move about so far along the step. Returns how far, or 0 if no move lowers the objective."""
     longest = 1.0 if fit.toll else math.inf  # a convex penalty is below its chord only that far
-    if not fit.reach < LONGEST_STEP / 2**DOUBLINGS:
+    if not fit.reach < SHORT_STEP:
         longest = min((LONGEST_STEP + peak_of(fit, fit.eta, fit.ones)) / fit.reach, longest)
     allowed = fit.objective + ROUNDING * abs(fit.objective) + 0.1 * fit.exact_level
     length = asked = min(asked, longest)
@@ -106,8 +108,12 @@ def take_step(fit: Regression, asked: float) -> float:
     if not (reached <= allowed and length > 0):
         objective_along(fit, 0.0)
         return 0.0
-    undershot = fit.reach * length > 0.5 and fit.objective - reached > UNDERSHOT * fit.decrement
+    undershot = (
+        fit.reach * length > SHORT_STEP and fit.objective - reached > UNDERSHOT * fit.decrement
+    )
     for _ in range(DOUBLINGS if undershot and length == asked else 0):
+        if length == longest:
+            break
         further = objective_along(fit, min(2 * length, longest))
         if not further < reached:
             objective_along(fit, length)
@@ -117,6 +123,21 @@ def take_step(fit: Regression, asked: float) -> float:
     fit.eta, fit.trial = fit.trial, fit.eta
     fit.objective, fit.drift = reached - length * fit.toll, fit.drift + length * fit.reach
     return length
+
+
+@inlined
+def try_doubling(fit: Regression) -> None:
+    """Newton's steps crawl along a narrow margin, where risk sets lose the Hessian's digits too."""
+    copy(fit.change, fit.beta, fit.size)
+    for row in range(0, fit.length, LANES):
+        store(fit.direction + row, load(fit.eta + row) - load(fit.offset + row))
+    reached = objective_along(fit, 1.0)
+    if reached < fit.objective / 2:
+        fit.objective, fit.drift = reached, math.inf
+        copy(fit.beta, fit.trial_beta, fit.size)
+        fit.eta, fit.trial = fit.trial, fit.eta
+    else:
+        objective_along(fit, 0.0)
 
 
 @inlined
@@ -165,7 +186,9 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
                 return NEAR
         before, age, was_fresh = fit.decrement, age + 1, fit.drift == 0
         moved = take_step(fit, damped_length(fit) if enough else 1.0)
-        if not moved and was_fresh:
+        if fit.objective < NEARLY_EXACT and not (fit.quadratic or fit.ridge):
+            try_doubling(fit)
+        if not moved and was_fresh and fit.drift == 0:
             break
         if settled or not moved:  # only a new Hessian can show that a column has become level
             fit.drift = math.inf
@@ -187,7 +210,9 @@ def conclude(fit: Regression) -> None:
         take_step(fit, 1.0)
     copy(fit.trial, fit.eta, fit.length)
     deviance_at_trial(fit, INFORMATION)
+    fit.concluding = True
     form_hessian(fit, fit.ones)
+    fit.concluding = False
     for j in range(fit.size):
         has_vanished = fit.objective < fit.exact_level and fit.pivots[j] < VANISHED * fit.squares[j]
         is_flat = fit.is_level[j] or has_vanished

@@ -75,6 +75,7 @@ class Regression(Struct):
     inverse: Row
     pivots: Row  # each column's curvature beside the earlier ones
     is_level: Indices  # whether the loss has neither slope nor curvature along it
+    concluding: bool  # whether only columns that separate may be level
     separates: Indices  # at the end of a fit: whether its coefficient is infinite
     given: int
     remainder: Row  # each column's curvature beside the first `given`

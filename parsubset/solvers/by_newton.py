@@ -12,9 +12,8 @@ from parsubset.solvers.problem import Problem
 
 
 class NewtonProblem(Problem):
-    def __init__(self, design: Design, space: ModelSpace, ridge: float) -> None:
-        self.design, self.space, self.ridge = design, space, ridge
-        self.rows = rows = FitRows.of(design, ridge)
+    def __init__(self, design: Design, space: ModelSpace, rows: FitRows, ridge: float) -> None:
+        self.design, self.space, self.rows, self.ridge = design, space, rows, ridge
         family, layout = design.family, rows.layout
         if family.linear:  # no model of every candidate is fitted, so there is no dispersion
             self.criteria = Criteria.of_squares(design.only(np.arange(0)).reduction, np.nan, space)

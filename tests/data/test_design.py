@@ -147,10 +147,10 @@ def test_classes_and_several_responses(frame):
 
 
 def test_a_large_x_of_single_precision_is_not_copied():
-    x = np.ones((100, 50_000), np.float32)
-    design = prepare(x, np.arange(100))
+    x = np.ones((400, 50_000), np.float32)
+    design = prepare(x, np.arange(400))
     assert np.shares_memory(design.sample.matrix, x)
-    assert design.columns(np.arange(3)).dtype == np.float64
+    assert design.sample.columns(np.arange(3)).dtype == np.float64
 
 
 @pytest.mark.parametrize(

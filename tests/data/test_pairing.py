@@ -108,7 +108,7 @@ def test_rows_that_are_shuffled_apart_are_refused(name):
 def test_frames_that_are_sorted_apart_are_paired_by_a_unique_index():
     other = lazy(ROWS.sample(frac=1, random_state=0).reset_index(drop=True)).set_index("key")
     rows = lazy(ROWS.sample(frac=1, random_state=1).reset_index(drop=True)).set_index("key")
-    assert_paired(source(rows[X], other.sample.y.repartition(npartitions=3), ROWS.w), 400)
+    assert_paired(source(rows[X], other.y.repartition(npartitions=3), ROWS.w), 400)
 
 
 def test_columns_of_a_parquet_folder_stay_paired(tmp_path):

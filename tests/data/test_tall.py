@@ -118,7 +118,7 @@ def test_more_columns_than_a_triangle_may_have_are_gathered():
 def test_what_needs_the_rows_says_so(frame):
     design = prepare(dd.from_pandas(frame, npartitions=2), "y")
     for use in lambda: design.x, lambda: design.take(np.arange(3)):
-        with pytest.raises(InputError, match="rows in memory"):
+        with pytest.raises(InputError, match="needs the rows"):
             use()
 
 
@@ -138,8 +138,8 @@ def test_all_rows_can_be_brought_into_memory(frame, in_blocks):
     found = prepare(in_blocks(frame), "y", weights="c", needs_rows=True)
     whole = prepare(frame, "y", weights="c")
     assert found.encoding.names == whole.encoding.names
-    for name in "x", "y", "weights", "kept":
-        np.testing.assert_array_equal(getattr(found, name), getattr(whole, name))
+    for name in "matrix", "y", "weights", "kept":
+        np.testing.assert_array_equal(getattr(found.sample, name), getattr(whole.sample, name))
 
 
 @pytest.mark.parametrize("missing", [[], ["?"]])

@@ -87,6 +87,6 @@ def test_a_table_by_one_criterion_is_not_ranked_by_another():
 def test_a_column_in_hopeless_models_alone_still_has_a_coefficient_if_present():
     x = ROWS[["a", "b"]]
     result = best_subsets(x, x["a"] + 1e-6 * ROWS["y"], top=2, max_size=1)
-    found = result.average().loc["b"]
+    found = result.average(top=3).loc["b"]
     assert found["coef"] == 0
     assert found["coef_if_present"] == pytest.approx(result.model(1, 2).coef["b"])

@@ -40,7 +40,7 @@ def test_cp_is_that_of_leaps():
 def test_ranking_orders_models_as_the_criterion_does(name):
     result = best_subsets(X, Y, top=6, weights=WEIGHTS)
     expected = result.table.sort_values(name, ascending=name != "adj_r2").index
-    assert result.leaders(name).tolist() == expected.tolist()
+    assert result._subsets.leaders(name).tolist() == expected.tolist()
 
 
 def test_sizes_without_a_criterion_are_ruled_out():

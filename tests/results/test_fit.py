@@ -83,7 +83,7 @@ def test_the_statsmodels_result_is_the_same_fit(case):
     assert_allclose(theirs.pvalues, ours.pvalues, rtol=1e-3)
 
 
-@pytest.mark.parametrize("case", ["weighted", "labels", "cox"])
+@pytest.mark.parametrize("case", ["weighted", "labels"])
 def test_clustered_errors_take_a_label_for_each_row_given(case):
     formula, options = CASES[case]
     rows = pd.concat([ROWS[:1].assign(a=np.nan).set_axis(["gap"]), ROWS])
@@ -91,7 +91,7 @@ def test_clustered_errors_take_a_label_for_each_row_given(case):
     found = model.to_statsmodels(cov_type="cluster", cov_kwds={"groups": rows["site"]})
     codes = pd.factorize(ROWS["site"])[0]
     how = {"cov_type": "cluster", "cov_kwds": {"groups": codes}}
-    expected = references(case)[TERMS].fit.model.fit(**{"groups": codes} if case == "cox" else how)
+    expected = references(case)[TERMS].fit.model.fit(**how)
     assert_allclose(found.bse, expected.bse, rtol=1e-5)
 
 

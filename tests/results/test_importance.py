@@ -41,7 +41,7 @@ def test_a_saved_likelihood_search_asks_for_its_rows(tmp_path):
     result = search("cox")
     result.save(tmp_path / "result.json")
     saved = load(tmp_path / "result.json")
-    with pytest.raises(InputError, match=r"needs the rows.*data="):
+    with pytest.raises(InputError, match=r"needs every column of the rows.*data="):
         saved.importance()
     pd.testing.assert_frame_equal(saved.importance(top=3), result.importance(top=3))
     pd.testing.assert_frame_equal(saved.importance(data=ROWS), result.importance())
@@ -71,7 +71,7 @@ def test_a_sampled_weight_is_within_its_error_of_the_counted_one(name, monkeypat
     counted = result.importance("aic", by="term")
     monkeypatch.setattr(all_models, "term_sets", lambda *arguments: None)
     monkeypatch.setattr(all_models, "MOST_FITS", 30_000)
-    sampled = result.importance("aic", by="term").loc[counted.index]
+    sampled = SEARCHES[name]().importance("aic", by="term").loc[counted.index]
     assert not counted["error"].any()
     assert sampled["error"].between(0, 0.06, inclusive="neither").all()
     assert (abs(sampled["weight"] - counted["weight"]) < 4 * sampled["error"]).all()

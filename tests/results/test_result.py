@@ -13,9 +13,11 @@ Y = X @ [1, 0.3, 0, 0, 0.2] + RNG.normal(size=40)
 
 def stopped(result, proven):
     """The result as a time limit would have left it, with the RSS of open rows 25% above bound."""
-    bound = np.where(proven, result.found.objective, result.found.objective / 1.25)
-    found = result.found._replace(proven=np.array(proven, bool), lower_bound=bound)
-    return replace(result, found=found, stats=result.stats._replace(finished=False))
+    subsets = result._subsets
+    bound = np.where(proven, subsets.found.objective, subsets.found.objective / 1.25)
+    found = subsets.found._replace(proven=np.array(proven, bool), lower_bound=bound)
+    stats = result.stats._replace(finished=False)
+    return replace(result, _subsets=replace(subsets, found=found, stats=stats))
 
 
 def test_table_has_the_documented_columns():

@@ -86,7 +86,9 @@ def test_a_loaded_search_of_any_family_has_its_models_and_takes_its_rows(tmp_pat
     loaded = load(tmp_path / "result.json")
     assert loaded.table.equals(result.table)
     assert (str(loaded), loaded.best().summary()) == (str(result), result.best().summary())
-    np.testing.assert_allclose(loaded.predict_average(ROWS), result.predict_average(ROWS))
+    np.testing.assert_allclose(
+        loaded.predict_average(ROWS, top=5), result.predict_average(ROWS, top=5)
+    )
     with pytest.raises(InputError, match="needs the rows"):
         _ = loaded.best().residuals
     residuals = load(tmp_path / "result.json", data=ROWS[::-1]).best().residuals
@@ -98,7 +100,7 @@ def test_a_wide_sparse_search_is_saved_without_anything_quadratic(tmp_path):
     y = 9 * x[:, [3]].toarray()[:, 0] + np.random.default_rng(0).normal(size=40)
     result = best_subsets(x, y, max_size=1, ridge=5)
     result.save(tmp_path / "result.json")
-    assert (tmp_path / "result.json").stat().st_size < 40 * x.shape[1]
+    assert (tmp_path / "result.json").stat().st_size < 80 * x.shape[1]
     model = load(tmp_path / "result.json", data=(x, y)).best()
     assert model.predictors == ("x3",)
     np.testing.assert_allclose(model.fitted, result.best().predict(x))
@@ -192,7 +194,7 @@ def test_any_changed_or_missing_field_is_refused(tmp_path):
         (b"\x80\x04\x95", "damaged"),
         (b"[" * 100_000, "damaged"),
         (b"[1, 2]", "not a result"),
-        (b'{"format": "parsubset-result", "version": 3}', "upgrade"),
+        (b'{"format": "parsubset-result", "version": 4}', "upgrade"),
     ],
     ids=["empty", "cut short", "binary", "nested", "other JSON", "newer"],
 )

@@ -9,7 +9,12 @@ from scipy.special import expit
 # What the product does not have yet. Delete a name, and it is tested.
 NOT_YET = {
     *("gamma", "tweedie", "negbinomial", "fixed_theta", "multinomial", "ordinal"),
-    *("late_entry", "random_intercept", "absorb", "rules", "sampling_weights"),
+    *(
+        "late_entry",
+        "random_intercept",
+        "absorb",
+        "rules",
+    ),
 }
 
 # Each kind of model, and the features that do not apply to it.
@@ -220,7 +225,6 @@ def _draw_response(rng, problem, n):
 
     if "survey_weights" in has:
         data["w"] = rng.uniform(0.1, 1, n) ** 2 * 10 ** rng.uniform(0, 4)
-        data["w"] /= data["w"].mean() if single and "sampling_weights" in NOT_YET else 1
     elif "wide_weights" in has:
         data["w"] = 10 ** rng.uniform(0, 6, n)
         data["w"] = data["w"].round() if single else data["w"] / 1000

@@ -72,7 +72,11 @@ class Fits:
             eta, penalty = self.eta(active, coef), self.penalty[active]
             pulls = family.slopes(eta, t)[:, :, None]
             slope = z.mT @ pulls + penalty @ coef[:, :, None]
-            step = -np.linalg.solve(damped(family.curvature(z, eta, t) + penalty), slope)
+            hessian = damped(family.curvature(z, eta, t) + penalty)
+            try:
+                step = -np.linalg.solve(hessian, slope)
+            except np.linalg.LinAlgError:
+                step = -np.linalg.pinv(hessian) @ slope
             gain = -(slope * step).sum((1, 2))
             reach = abs(z @ step).max((1, 2))
             length = np.minimum(1, (10 + 3 * abs(eta).max(1)) / reach) * np.sign(gain)

@@ -5,6 +5,7 @@ import numpy as np
 from parsubset.compiled.memory import stride_for
 from parsubset.design.design import Design
 from parsubset.fitting.columns import Columns
+from parsubset.fitting.rows import FitRows
 from parsubset.search.constraints import Constraints
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Solver
@@ -21,7 +22,7 @@ class LikelihoodProblem(NewtonProblem):
             space = ModelSpace(constraints, int(span.varies.sum()), span.varies)
         else:
             space = ModelSpace.of(constraints, span)
-        super().__init__(design, space, ridge)
+        super().__init__(design, space, FitRows.of(design, ridge), ridge)
         self._x = Columns.measured(design).loaded(self.rows)
         self._unit_columns = np.zeros((space.k, stride_for(space.k + 4)))
         self._unit_columns[:, : len(r)] = r[:, :-1].T

@@ -2,9 +2,12 @@
 
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from parsubset.data.sample import Sample
 from parsubset.design.design import Design
 from parsubset.fitting.columns import Columns
+from parsubset.fitting.rows import FitRows
 from parsubset.search.constraints import Constraints
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Solver
@@ -21,9 +24,13 @@ class WideProblem(NewtonProblem):
         if design.sample not in _MEASURED:
             _MEASURED[design.sample] = Columns.measured(design, coded=True)
         self._columns = _MEASURED[design.sample]
-        live = self._columns.varies
+        rows = FitRows.of(design, ridge)
+        live = self._columns.varies_within(rows)
+        if constraints.forced and not ridge:  # of those, only the earliest that span them count
+            forced = np.flatnonzero(constraints.columns_of(constraints.forced))
+            live[np.delete(forced, design.only(forced).reduction.span.basis)] = False
         rank = int(live.sum()) if ridge else min(int(live.sum()), design.n - design.intercept)
-        super().__init__(design, ModelSpace(constraints, rank, live, bool(ridge)), ridge)
+        super().__init__(design, ModelSpace(constraints, rank, live, bool(ridge)), rows, ridge)
 
     def solver(self, goal: Goal) -> Solver:
         return WideSolver(goal, self.rows, self._columns, self._columns.tolerance)
