@@ -6,7 +6,10 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from hypothesis import assume
 from hypothesis import strategies as st
+
+from parsubset import InputError
 
 
 @dataclass
@@ -22,7 +25,11 @@ class Problem:
         return "y ~ " + " + ".join(self.terms)
 
     def call(self, function, **more):
-        return function(self.formula, data=self.frame, **self.options, **more)
+        try:
+            return function(self.formula, data=self.frame, **self.options, **more)
+        except InputError as error:
+            assume("which is determined by" not in str(error))
+            raise
 
     def allows(self, subset):
         chosen, options = set(subset), self.options

@@ -29,4 +29,5 @@ def import_as_on_windows(name, globals=None, locals=None, fromlist=(), level=0):
     return types.SimpleNamespace(**names)
 
 
-builtins.__import__ = import_as_on_windows
+def pytest_configure():
+    builtins.__import__ = import_as_on_windows

@@ -27,7 +27,7 @@ def upgraded(content: Content, version: int) -> Content:
     """A saved result, path or cross-validation in today's format."""
     if version < 2:
         content = _from_format_1(content)
-    if version < 3 and "fits" in content:
+    if version < 3 and content["kind"] == "cross-validation":
         return content | {"fits": list(map(_from_format_2, content["fits"]))}
     return _from_format_2(content) if version < 3 else content
 

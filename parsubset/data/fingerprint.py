@@ -46,8 +46,10 @@ def difference(
         place = differs[PLAIN].argmax()
     elif not differs[BY_PREDICTORS, :k].any():
         place = k + excess[BY_PREDICTORS, k:].argmax()
+    elif differs[BY_RESPONSE].any():
+        place = excess[BY_RESPONSE].argmax()
     else:
-        place = excess[BY_RESPONSE if differs[BY_RESPONSE].any() else BY_PREDICTORS].argmax()
+        return "which values of the predictors share a row"
     return f"column {predictors[place]!r}" if place < k else beside[place - k]
 
 

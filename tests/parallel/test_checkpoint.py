@@ -161,7 +161,7 @@ def test_other_options_are_refused_by_name(stopped, options, message):
 def test_other_data_is_refused(stopped):
     x, y = noise(44)
     refused(stopped, "rows 88, not 87", x[1:], y[1:])
-    refused(stopped, "data or weights differ", x, y[::-1])  # every column's values are the same
+    refused(stopped, "the response", x, y[::-1])  # every column's values are the same
     refused(stopped, "the response", x, 2 * y)
     x[3, 7] += 1e-6
     refused(stopped, "column 'x7'", x, y)
@@ -207,8 +207,8 @@ def test_arrays_that_no_search_wrote_are_refused(stopped, name, change):
 
 
 def test_a_later_format_is_refused(stopped):
-    rewrite(stopped, "header.json", lambda fields: fields | {"version": 3})
-    refused(stopped, "format 3 of a later parsubset")
+    rewrite(stopped, "header.json", lambda fields: fields | {"version": 4})
+    refused(stopped, "format 4 of a later parsubset")
 
 
 def test_a_path_that_cannot_be_written_is_refused_before_the_search(tmp_path):

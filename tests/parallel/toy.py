@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from parsubset.parallel.checkpoint import State
 from parsubset.search import incumbents as heaps
 from parsubset.search.constraints import Constraints
 from parsubset.search.goal import Goal
@@ -53,5 +54,5 @@ class Anonymous:
     def describe(self):
         return {}, {}
 
-    def difference(self, options, arrays, version):
-        return ""
+    def read(self, options, arrays, version):
+        return "", State.of(arrays)

@@ -75,7 +75,7 @@ def test_the_report_has_no_row_and_no_factor_r(page):
         images = re.findall('base64,([^"]*)', page.read_text(encoding="utf-8"))
         drawings = "".join(base64.b64decode(image).decode() for image in images)
         sizes.append(drawings.count("<use "))
-        values = [*ROWS[["a", "b", "y"]].to_numpy().flat, *result.source.reduction.r[0, 1:]]
+        values = [*ROWS[["a", "b", "y"]].to_numpy().flat, *result._design.reduction.r[0, 1:]]
         assert [value for value in values if f"{value:.6f}"[:-1] in text] == []
         assert "row 7" not in text + drawings
     assert max(sizes) < len(ROWS)  # so no mark stands for a row

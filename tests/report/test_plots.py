@@ -68,14 +68,18 @@ def test_the_criterion_plot_frames_its_minimum():
     assert ax.get_xlim()[1] < 20
 
 
-def test_the_coefficient_plot_has_ratios_per_standard_deviation_or_level():
+def test_the_coefficient_plot_has_ratios_per_level_or_round_unit():
     model = whole_table("cox").model_at(-1)
     ax = drawn(model)
     assert ax.get_xscale() == "log" and ax.get_xlabel().startswith("Hazard ratio")
     np.testing.assert_allclose(ax.lines[0].get_xdata()[2:], model.ratios()["ratio"][2:])
-    model = whole_table("gaussian").model_at(-1)
-    expected = model.coef["b"] * ROWS["b"].std(ddof=0)
-    assert drawn(model).lines[0].get_xdata()[1] == pytest.approx(expected)
+    rows = ROWS.assign(
+        b=400 * ROWS["b"] / ROWS["b"].std(), rare=1 * (ROWS["a"] > ROWS["a"].quantile(0.98))
+    )
+    model = best_subsets("y ~ b + rare", data=rows).model_at(-1)
+    ax = drawn(model)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["b (per 1,000)", "rare"]
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), model.coef[1:] * [1000, 1])
 
 
 def test_an_infinite_coefficient_is_named_in_place_of_a_point():

@@ -60,7 +60,7 @@ def test_a_penalty_sees_the_columns_of_the_whole_formula_alone():
 @pytest.mark.filterwarnings("error")
 def test_a_wild_row_is_named_once():
     x = X.copy()
-    x[6, 0] = 9999
+    x[6, 0] = 8765
     found = parsubset.compare(x, Y, methods=["best_subsets", "lasso", "ridge"], folds=2)
     assert " ".join(str(found).split()).count("row 7") == 1
 

@@ -7,6 +7,7 @@ from sklearn import model_selection as splitters
 
 import parsubset
 from parsubset.design.preparing import prepare
+from parsubset.families.named import FAMILIES
 from parsubset.selection.folds import Arrangement, make_folds
 from tests.selection.outcomes import DATA, N
 
@@ -67,12 +68,12 @@ def test_each_time_is_predicted_from_earlier_ones(times):
     assert_allclose(errors(2, fold_time=times), expected)
 
 
-@pytest.mark.parametrize("kind", ["binary", "survival"])
+@pytest.mark.parametrize("kind", ["binomial", "cox"])
 def test_events_are_spread_evenly(kind):
     events = np.arange(N) % 15 == 0
-    y = events if kind == "binary" else np.column_stack([DATA["time"], events])
+    y = events if kind == "binomial" else np.column_stack([DATA["time"], events])
     for seed in range(5):
-        folds = make_folds(prepare(DATA["a"], y, response=kind), 5, Arrangement(seed))
+        folds = make_folds(prepare(DATA["a"], y, family=FAMILIES[kind]()), 5, Arrangement(seed))
         assert [(len(test), events[test].sum()) for _, test in folds] == [(30, 2)] * 5
 
 

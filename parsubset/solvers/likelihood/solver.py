@@ -102,7 +102,7 @@ class LikelihoodSolver(CompiledSolver):
             | dict.fromkeys(["falls", "rises", "means_rise"], length),
             dict.fromkeys(["inverse", "directions", "local", "shrunk", "basis"], matrix)
             | {"guesses": levels * stride, "dampings": levels * length, "damping": length}
-            | {"moves": (k + 1) * length, "event_means": (k + 1) * events},
+            | {"move_rows": (k + 1) * length, "event_means": (k + 1) * events},
         )
         node, side, quadratic = Record(Node), Record(Side), np.empty(matrix)
         starts = record.fields["node"] + 8 * stride * np.arange(6)
@@ -113,7 +113,7 @@ class LikelihoodSolver(CompiledSolver):
         record.set(
             fit=self.rows.record(k + 1, record),
             x=addresses_of(self.x),
-            moves=record.fields["moves"] + 8 * length * np.arange(k + 1),
+            moves=record.fields["move_rows"] + 8 * length * np.arange(k + 1),
             node=node,
             rows=self.rows.count,
             close_enough=CLOSE_ENOUGH,

@@ -30,7 +30,8 @@ class LikelihoodSearch(BoundedSearch):
     full_beta: Row  # the full model's coefficients
     directions: Row  # row j: how the fitted coefficients answer free variable j's z; then the step
     local: Row  # the same in the raw columns' coefficients
-    moves: Indices  # the addresses of the same in η
+    move_rows: Row  # the same in η,
+    moves: Indices  # and their addresses
     falls: Row  # by row: how far the caps let η fall,
     rises: Row  # and rise
     score: Row  # for branching, by slot
