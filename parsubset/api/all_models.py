@@ -134,7 +134,7 @@ class AllModels:
         """Each set gains the terms that it needs. `rough` takes the objective for the loss."""
         found = self._solver.evaluate(self._rules.heads[sets], warm=True)
         sizes = sizes_of(found.models)
-        allowed = found.listed & (sizes >= self._request.min_size)
+        allowed = found.allowed & (sizes >= self._request.min_size)
         sizes = sizes[allowed]
         df, loss = sizes.astype(float), found.objective[allowed]
         if self._request.ridge and allowed.any() and not rough:

@@ -67,6 +67,8 @@ def _subsets(
         sizes = sizes_of(found.models)
         losses = problem.criteria.reported(found.objective)
         models = encoding.recoded(found.models)
-        for row in np.flatnonzero(found.listed & (sizes >= smallest) & (sizes <= largest)).tolist():
+        for row in np.flatnonzero(
+            found.allowed & (sizes >= smallest) & (sizes <= largest)
+        ).tolist():
             columns = models[row, : sizes[row]].tolist()
             yield Subset(tuple(encoding.names[j] for j in columns), float(losses[row]))

@@ -1,5 +1,6 @@
 """What a checkpoint knows of its search, so that it is never resumed for another."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from parsubset.parallel.checkpoint import VERSION, Arrays, State
 from parsubset.search.goal import Goal
 
 CONSTRAINTS = "groups, hierarchy, requires or exclusive"
-UNSHOWN = ("predictors", "include", CONSTRAINTS)
+UNSHOWN = ("predictors", "include", "rules", CONSTRAINTS)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class SearchIdentity:
             "ridge": float(options.ridge),
             "within": options.within and float(options.within),
             "weights_are": "sampling" if design.response.sampling else None,
+            "rules": json.loads(json.dumps(design.rules.on_fit)) or None,
         }
         return described, {"fingerprint": design.sums[:3]}
 

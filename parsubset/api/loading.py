@@ -9,8 +9,8 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from parsubset.api.all_models import weigh_all
 from parsubset.api.old_formats import old_difference, upgraded
+from parsubset.api.subsets import as_result
 from parsubset.data.encoding import Encoding
 from parsubset.data.reduce import Reduction
 from parsubset.data.response import Response
@@ -26,7 +26,7 @@ from parsubset.results.request import Request
 from parsubset.results.result import Result
 from parsubset.results.sequence import Curve, Tuning
 from parsubset.results.stored import FORMAT, VERSION, Content, digest, field, require
-from parsubset.results.subset_table import SubsetTable
+from parsubset.results.subset_table import Cost, SubsetTable
 from parsubset.results.validation import CrossValidation
 from parsubset.search.constraints import Constraints
 from parsubset.search.criteria import Criteria
@@ -171,14 +171,16 @@ def _result(content: Content, design: Design) -> Result:
     knows_rules, doubt = field(content, "knows_rules", bool), str(content["doubt"])
     if not knows_rules and constraints.links_columns and subsets.dependencies:
         doubt = "parsubset 0.1 left out any term with a dependent column"
-    return Result(replace(subsets, knows_rules=knows_rules, doubt=doubt), weigh_all)
+    cost = content.get("cost") and Cost(*_tuples(content["cost"]))
+    return as_result(replace(subsets, knows_rules=knows_rules, doubt=doubt, cost=cost))
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 def _rules(stored: Content, k: int) -> Rules:
-    def tuples(value: Any) -> Any:
-        return tuple(map(tuples, value)) if isinstance(value, list) else value
-
-    rules = Rules(**{name: tuples(value) for name, value in stored.items()})
+    rules = Rules(**{name: _tuples(value) for name, value in stored.items()})
     rules.check(k)
     return rules
 
@@ -233,6 +235,10 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
         pearson=field(stored, "pearson", least=0, finite=False),
         infinite=field(stored, "infinite", bool, (count,)),
         robust_root=root("robust_root"),
+        correlations=stored.get("correlations")
+        and field(stored, "correlations", shape=(size, size))
+        if size
+        else None,
     )
 
 

@@ -18,7 +18,19 @@ Given = TypeVar("Given", bound=Rows)
 Fitted = TypeVar("Fitted", bound=ModelSequence)
 
 # Once the design is made these have no further use, and they may be large.
-SPENT = ("X", "y", "data", "weights", "offset", "exclude", "include", "exclusive", "requires")
+SPENT = (
+    "X",
+    "y",
+    "data",
+    "weights",
+    "offset",
+    "exclude",
+    "include",
+    "exclusive",
+    "requires",
+    "signs",
+    "bounds",
+)
 _FITS: dict[Any, Callable[..., Any]] = {}
 
 

@@ -12,6 +12,7 @@ from parsubset.design.design import Design
 from parsubset.errors import InputError, Interrupted
 from parsubset.options.subsets import SearchOptions, Stepwise
 from parsubset.parallel.stop import Stop
+from parsubset.report.rule_words import stated
 from parsubset.results.result import Result
 from parsubset.results.subset_table import SubsetTable
 from parsubset.search.incumbents import as_models
@@ -72,6 +73,9 @@ def _walk(problem: Problem, options: Stepwise) -> SubsetTable:
                 break
 
     kept = [best[size] for size in sorted(best) if min_size <= size <= max_size]
+    if not best and not stop.interrupted:
+        rules = " and ".join(stated(problem.design, problem.design.rules.on_fit))
+        raise InputError(f"no model on the way keeps {rules}; best_subsets tries every one")
     if not kept and not stop.interrupted:
         raise InputError(
             f"stepwise selection reaches no size from {min_size} to {max_size}; its models have "

@@ -1,6 +1,7 @@
 """`best_subsets`: the stages of the search, in order."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from parsubset.api.all_models import weigh_all
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.methods import method
+from parsubset.api.rules import blame, cost_of_rules, refuse_collinear_forced_terms
 from parsubset.arrays import Floats, Ints
 from parsubset.data.rank import basis
 from parsubset.design.design import Design
@@ -21,7 +23,7 @@ from parsubset.parallel.run import run_search
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.workers import choose_workers
 from parsubset.results.request import Request
-from parsubset.results.result import Result
+from parsubset.results.result import Result, Searches
 from parsubset.results.subset_table import SubsetTable
 from parsubset.search import incumbents as heaps
 from parsubset.search.criteria import label_of
@@ -99,7 +101,8 @@ def search(
     found = planner.ranked()
     if planner.finished and not len(found.rank):
         raise InputError(
-            "no set of terms has one of the sizes asked for and meets the constraints; "
+            blame(search, problem, options)
+            or "no set of terms has one of the sizes asked for and meets the constraints; "
             "check include, groups, exclusive, min_size and max_size"
         )
     table = table_of(problem, options, found, stats)
@@ -123,7 +126,7 @@ def table_of(problem: Problem, options: Options, found: RankedModels, stats: Sta
 
 
 def as_result(table: SubsetTable) -> Result:
-    return Result(table, weigh_all)
+    return Result(table, Searches(weigh_all, partial(cost_of_rules, search)))
 
 
 def problem_for(design: Design, options: ModelOptions) -> Problem:
@@ -141,6 +144,7 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
         )
     if design.is_whole and not options.ridge:
         _refuse_determined_terms(problem)
+    refuse_collinear_forced_terms(problem)
     if _fits_all_quickly(problem):
         _warn_if_overdispersed(problem, None)
     return problem

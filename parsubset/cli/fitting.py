@@ -47,8 +47,8 @@ FOR_FOLDS = shared.names_of(Folding) | {"rule"}
 def search(stepwise: str | None, **options: Any) -> None:
     """Find the subsets of FILE's columns that fit the response best, with proof.
 
-    FILE is delimited text, a workbook, Parquet, Stata, SPSS or SAS. Text columns are factors, and
-    enter whole. Rows with a gap are dropped, and counted.
+    FILE is delimited text, a workbook, Parquet, Feather, or from R, Stata, SPSS or SAS. Text
+    columns are factors, and enter whole. Rows with a gap are dropped, and counted.
 
     \b
     The five best subsets of each size up to 10, saved for show, predict and report:
@@ -58,6 +58,8 @@ def search(stepwise: str | None, **options: Any) -> None:
     Every logistic model within 2 of the least AIC, and a Cox model:
       parsubset search data.csv --target y --family binomial --criterion aic --within 2
       parsubset search data.csv --target time,event --family cox --criterion bic
+    The best model with the expected signs, no VIF above 5, and only significant terms:
+      parsubset search data.csv --target y --signs marginal --max-vif 5 --max-pvalue 0.05
     Choose the size and the penalty by cross-validation, among thousands of columns:
       parsubset search genes.csv --target y --max-size 8 --ridge 30,100 --cross-validate 5
     A long search on a cluster, which the same command resumes:

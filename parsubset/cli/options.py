@@ -75,13 +75,19 @@ def _mirror(name: str, fields: list[Declared]) -> Decorator:
         kinds.Names: {"metavar": "A,B", "multiple": True},
         kinds.NameLists: {"metavar": "A,B", "multiple": True},
         kinds.NameMap: {"metavar": "TERM=A,B", "multiple": True},
+        kinds.Signs: {"metavar": "[TERM=]SIGN", "multiple": True},
+        kinds.Ranges: {"metavar": "[TERM=]LOW,HIGH", "multiple": True},
     }
     form = next(form for base, form in forms.items() if isinstance(kind, base))
     return click.option(flag, help=text, **form)
 
 
 def _repetition(kind: kinds.Option) -> str:
-    return " Repeat it for each." if isinstance(kind, kinds.NameLists | kinds.NameMap) else ""
+    return (
+        " Repeat it for each."
+        if isinstance(kind, kinds.NameLists | kinds.NameMap | kinds.Ranges)
+        else ""
+    )
 
 
 def _default(defaults: set[Any]) -> str:

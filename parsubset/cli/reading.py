@@ -4,7 +4,7 @@ Each function removes the options that it uses from the dict that it is given.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,10 +13,10 @@ from typing import Any
 import click
 
 import parsubset
-from parsubset.cli.options import FILE_OPTIONS
+from parsubset.cli.options import FILE_OPTIONS, word_or_number
 from parsubset.cli.output import notice
 from parsubset.options.declare import declared
-from parsubset.options.kinds import NameLists, NameMap, Names
+from parsubset.options.kinds import NameLists, NameMap, Names, Ranges, Signs
 from parsubset.options.subsets import BestSubsets
 
 LARGE_FILE = 2**25  # bytes; a larger file is read in blocks where the method allows
@@ -100,7 +100,26 @@ def _constraints(options: dict[str, Any], columns: Collection[str]) -> dict[str,
             keywords[name] = [_names([text], columns) for text in options.pop(name)]
         elif isinstance(field.option, NameMap):
             keywords[name] = _requirements(options.pop(name), columns)
+        elif isinstance(field.option, Signs | Ranges):
+            keywords[name] = _rule(name, options.pop(name), isinstance(field.option, Signs))
     return keywords
+
+
+def _rule(option: str, texts: Sequence[str], is_sign: bool) -> Any:
+    """One value for every column, or a value for each name. Signs may share a text."""
+
+    def value(text: str) -> Any:
+        words = [word_or_number(word.strip() or "none") for word in text.split(",")]
+        return words[0] if is_sign else tuple(None if word == "none" else word for word in words)
+
+    pattern = r"\s*(.+?)\s*=\s*([+-]?1|[+-]|(?i:marginal))\s*(?:,|$)" if is_sign else r"(.+)=(.*)"
+    if len(texts) == 1 and "=" not in texts[0]:
+        return value(texts[0])
+    if wrong := [text for text in texts if re.sub(pattern, "", text)]:
+        example = "age=1,income=-1" if is_sign else "dose=0,2"
+        raise click.UsageError(f"--{option} takes the form {example}, not {wrong[0]!r}")
+    pairs = (pair for text in texts for pair in re.findall(pattern, text))
+    return {name.strip(): value(text) for name, text in pairs}
 
 
 def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:

@@ -1,7 +1,9 @@
 """The Python side of a `Struct`: a record, and the memory that its pointers point into."""
 
+import ctypes
 import mmap
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,7 +40,8 @@ class Record:
         self.fields = self._array[0]
         self.address: int = self._array.ctypes.data
         self.arrays: dict[str, Any] = {}
-        self._blocks: list[Floats] = []
+        self.errors: list[BaseException] = []  # of Python callbacks, which cannot raise them
+        self._blocks: list[Any] = []
 
     def set(self, **fields: Any) -> None:
         """Set numbers, and point the other fields at arrays or records."""
@@ -63,6 +66,22 @@ class Record:
             self.fields[name] = base + 8 * start
             self.arrays[name] = block[start : start + length]
             start += length
+
+    def python_callback(self, function: Callable[[int], float | None]) -> int:
+        """Where `call_at` reaches a function of its task. An error abandons this `Meter`."""
+        errors, fields = self.errors, self.fields
+
+        @ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64)
+        def guarded(_: int, task: int) -> float:
+            try:
+                return function(task) or 0.0
+            except BaseException as error:
+                errors.append(error)
+                fields["abandoned"] = True
+                return np.inf
+
+        self._blocks.append(guarded)
+        return ctypes.cast(guarded, ctypes.c_void_p).value or 0
 
     def _borrow(self, doubles: int) -> Floats:
         if doubles > REUSED_DOUBLES:

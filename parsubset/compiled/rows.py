@@ -115,3 +115,20 @@ def eliminate(target: Row, source: Row, stride: int, j: int, scale: float) -> No
 def read_column(target: Row, column: Row, stride: int, rows: int) -> None:
     for i in range(rows):
         target[i] = column[i * stride]
+
+
+@compiled
+def sweep(matrix: Row, stride: int, count: int, j: int, scale: float, scratch: Row) -> None:
+    """Pivot a symmetric matrix on j, whose diagonal is 1/scale. All pivots leave minus its inverse.
+
+    `scratch` has two rows.
+    """
+    row, scaled = matrix + j * stride, scratch + stride
+    for c in range(0, count, LANES):
+        store(scratch + c, load(row + c))
+        store(scaled + c, load(row + c) * scale)
+    subtract_outer(matrix, matrix, scratch, scaled, stride, count, count)
+    for c in range(0, count, LANES):
+        store(row + c, put(load(scaled + c), j - c, -scale))
+    for i in range(count):
+        matrix[i * stride + j] = row[i]

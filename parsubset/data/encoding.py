@@ -49,6 +49,17 @@ class Encoding:
         labels = dict.fromkeys(label for name in self.names for label, _ in self._recipe(name))
         return [label for label in labels if label not in self.variables]
 
+    @cached_property
+    def numeric(self) -> Ints:
+        """The columns that are a term alone, and have no factor in them."""
+        if not self.recipes:
+            return np.arange(len(self.names))
+        factors = {label for label, one in self.variables.items() if one.levels is not None}
+        alone = (columns[0] for columns in self.terms.values() if len(columns) == 1)
+        return np.array(
+            [j for j in alone if factors.isdisjoint(dict(self._recipe(self.names[j])))], int
+        )
+
     def usual_names(self, columns: Ints) -> list[str]:
         return [self.names[j] for j in np.setdiff1d(columns, self.spare)]
 

@@ -167,6 +167,18 @@ class Design:
             raise InputError(f"{option} has no label for row {kept[codes.argmin()] + 1}")
         return codes
 
+    def correlations(self, columns: Ints) -> Floats | None:
+        """Of these predictors, by the rows' weights; None if that needs rows that are not here."""
+        known = self.known_reduction
+        if known and self.has_intercept:
+            r = known.r[:, columns]
+        elif self.rows is None:
+            return None
+        else:
+            x, mass = self.rows.columns(columns), self.rows.mass
+            r = reduce.reduce(x, mass, mass, True).r[:, :-1]
+        return r.T @ r
+
     def triangulate(self) -> reduce.Triangle:
         """R of the rows, or of the differences among them that the family can see."""
         sample = self.sample

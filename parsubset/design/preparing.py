@@ -13,9 +13,10 @@ from parsubset.data.blocks import Block, Complete, Roles, Source, blame
 from parsubset.data.encoding import Encoding
 from parsubset.data.expand import expand
 from parsubset.data.fingerprint import fingerprint
+from parsubset.data.fit_rules import with_fit_rules
 from parsubset.data.gap_codes import Codes, gap_codes, warn_of_gap_codes
 from parsubset.data.response import Response, inputs_of
-from parsubset.data.rules import Rules
+from parsubset.data.rules import FIT_RULES, Rules
 from parsubset.data.sample import Sample
 from parsubset.data.survey import learn_transforms, survey
 from parsubset.data.table import Table, leave_out
@@ -52,10 +53,10 @@ def prepare(
 ) -> Design:
     """Check the input, drop the rows with gaps, and expand the terms.
 
-    `choices` are the constraints. With `own_coding` a term has all the columns that it would have
-    in any model's own formula. A column that an option has `reserved` is no candidate, unless a
-    formula names it. Dask data and files in blocks are reduced where that is enough, and gathered
-    otherwise.
+    `choices` are the constraints and rules. With `own_coding` a term has all the columns that it
+    would have in any model's own formula. A column that an option has `reserved` is no candidate,
+    unless a formula names it. Dask data and files in blocks are reduced where that is enough, and
+    gathered otherwise.
 
     >>> design = prepare({"a": [1, 2, None, 4], "f": list("uvuv")}, [3, 1, 4, 1])
     >>> design.encoding.names, design.dropped
@@ -65,9 +66,13 @@ def prepare(
     if weights_are and weights is None:
         raise InputError("weights_are says how to take the weights, and there are none")
     sampling = None if weights_are is None else weights_are == "sampling"
+    on_fit = {name: choices.pop(name, None) for name in FIT_RULES}
+    needs_rows |= not given.intercept and bool(on_fit["max_vif"] or on_fit["max_correlation"])
     if needs_rows or sampling or not family.reduces or len(given.inputs) > MAX_DENSE_COLUMNS:
         given = given._replace(source=given.source.in_memory())
     roles, encoding, rules = _learn(given, own_coding, choices)
+    if any(rule is not None for rule in on_fit.values()):
+        rules = with_fit_rules(rules, given.terms, encoding, **on_fit)
     outcome = replace(given.response, event=positive, sampling=sampling)
     design = Design(family, bool(given.intercept), encoding, rules, outcome)
     if type(given.source) is Source:

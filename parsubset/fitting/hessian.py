@@ -37,13 +37,12 @@ def find_gradient(fit: Regression) -> None:
     if fit.has_gradient:
         return
     multiply_transposed(fit.gradient, fit.columns, fit.size, fit.residual, fit.length)
-    for j in range(fit.intercepts if fit.ridge else fit.size, fit.size):
+    for j in range(fit.intercepts, fit.size if fit.ridge or fit.tilted else 0):
+        pull = fit.ridge * fit.beta[j] + (fit.tilt[j] if fit.tilted else 0.0)
         if fit.rebased:
-            add_multiple(
-                fit.gradient, -fit.ridge * fit.beta[j], fit.reading + j * fit.stride, fit.size
-            )
+            add_multiple(fit.gradient, -pull, fit.reading + j * fit.stride, fit.size)
         else:
-            fit.gradient[j] -= fit.ridge * fit.beta[j]
+            fit.gradient[j] -= pull
     fit.has_gradient = True
     fit.meter.work += fit.length * fit.size // 8
 

@@ -35,6 +35,13 @@ def penalty_of(fit: Regression, left: Row, right: Row) -> float:
 
 
 @compiled
+def penalty_at(fit: Regression, beta: Row) -> float:
+    """All that the objective has beside the deviance."""
+    tilt = 2 * dot(fit.tilt, beta, fit.size) if fit.tilted else 0.0
+    return penalty_of(fit, beta, beta) + tilt
+
+
+@compiled
 def to_raw(fit: Regression, target: Row, coefficients: Row) -> None:
     """The raw columns' coefficients, from those of the fitted ones."""
     if not fit.rebased:
@@ -51,7 +58,7 @@ def move_to_beta(fit: Regression) -> None:
         fit.squares[j], fit.rebased_at[j] = 1.0, math.inf
     multiply(fit.trial, fit.raw, fit.size, fit.beta, fit.length)
     add_multiple(fit.trial, 1.0, fit.offset, fit.length)
-    fit.objective = deviance_at_trial(fit, LOSS) + penalty_of(fit, fit.beta, fit.beta)
+    fit.objective = deviance_at_trial(fit, LOSS) + penalty_at(fit, fit.beta)
     fit.eta, fit.trial = fit.trial, fit.eta
     fit.rebased, fit.drift, fit.floor = False, math.inf, 0.0
 
@@ -87,7 +94,7 @@ def objective_along(fit: Regression, length: float) -> float:
         store(fit.trial + row, load(fit.eta + row) + move)
     for c in range(0, fit.size, LANES):
         store(fit.trial_beta + c, load(fit.beta + c) + length * load(fit.change + c))
-    penalty = penalty_of(fit, fit.trial_beta, fit.trial_beta) + length * fit.toll
+    penalty = penalty_at(fit, fit.trial_beta) + length * fit.toll
     return deviance_at_trial(fit, LOSS) + penalty
 
 

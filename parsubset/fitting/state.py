@@ -17,7 +17,7 @@ BY_ROW = (
 BY_COLUMN = (
     *("raw", "tolerance", "columns", "rounding", "squares", "rebased_at", "beta", "moments"),
     *("pivots", "is_level", "separates", "remainder", "gradient", "step", "change", "errors"),
-    *("net_gradient", "pivot_row", "scaled_row", "trial_beta"),
+    *("net_gradient", "pivot_row", "scaled_row", "trial_beta", "tilt"),
 )
 
 
@@ -40,6 +40,8 @@ class Regression(Struct):
     null_beta: Row
     null_objective: float
     ridge: float
+    tilted: bool  # whether the objective also has 2·tilt·β
+    tilt: Row
     exact_level: float
     shift: float  # the relative rounding of a sum over the rows
 

@@ -121,3 +121,11 @@ class NameLists(Option):
 
 class NameMap(Option):
     """For some terms, a list of others."""
+
+
+class Signs(Option):
+    """A sign for every column, or for some by name."""
+
+
+class Ranges(Option):
+    """The same for a pair of numbers."""

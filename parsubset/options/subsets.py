@@ -16,6 +16,8 @@ from parsubset.options.kinds import (
     Names,
     Number,
     Option,
+    Ranges,
+    Signs,
     Switch,
     Text,
     Whole,
@@ -39,7 +41,7 @@ CRITERION = ChoiceOrNumber(
     "Find the best models of whatever size by this, or by this penalty for each coefficient.",
     Criterion,
 )
-POSITIVE = Text("The label that counts as 1. By default, the later one.")
+POSITIVE = Text("The label that counts as 1. By default the later one, but for a status in words.")
 TIME_LIMIT = Number(
     "Seconds after which to give the best models found, each with a lower bound.", finite=False
 )
@@ -89,6 +91,19 @@ class TermRules(Included, Grouped):
     hierarchy: Annotated[bool, Switch("Whether a:b enters only with a and b.")] = True
     requires: Annotated[
         Mapping[Any, Any] | None, NameMap("A term, and those that it enters only with.")
+    ] = None
+    signs: Annotated[
+        Any, Signs("1, -1 or 'marginal' for every numeric column's coefficient, or these by name.")
+    ] = None
+    bounds: Annotated[
+        Any, Ranges("(low, high) for every numeric column's coefficient, or these by name.")
+    ] = None
+    max_vif: Annotated[float | None, Number("The greatest variance inflation of a term.", 1)] = None
+    max_correlation: Annotated[
+        float | None, Number("The greatest correlation of two terms.", most=1, positive=True)
+    ] = None
+    max_pvalue: Annotated[
+        float | None, Number("The greatest p-value of a term's Wald test.", most=1, positive=True)
     ] = None
 
 

@@ -10,6 +10,7 @@ from parsubset.arrays import Ints
 from parsubset.errors import InputError
 from parsubset.report.headings import heading_of
 from parsubset.report.page import Page
+from parsubset.report.rule_words import cost_note, rules_note
 from parsubset.report.summary import quasi_criteria
 from parsubset.report.text import count, joined, percent, printable, ranges
 from parsubset.search.criteria import Criterion, column_of, label_of
@@ -28,7 +29,7 @@ def page(result: SubsetTable) -> Page:
     notes = [*proof(result), *peculiarities(result)]
     if len(rows) < len(result.sizes):
         notes.append(f"Showing the leading {len(rows)} of {len(result.sizes):,} models.")
-    return Page(heading(result), columns(result, rows), notes + _leader(result))
+    return Page(heading(result), columns(result, rows), [*notes, *_leader(result), *rules(result)])
 
 
 def heading(result: SubsetTable) -> str:
@@ -70,6 +71,10 @@ def proof(result: SubsetTable) -> list[str]:
     stop = [] if result.stats.finished else ["The search stopped early, so rows may be missing."]
     stop += [f"{result.doubt}, so search again."] * bool(result.doubt)
     return [" ".join([*stop, _search_proof(result)]), *ridge_limits(result)]
+
+
+def rules(result: SubsetTable) -> list[str]:
+    return [*rules_note(result.design), *cost_note(result.cost)]
 
 
 def ridge_limits(result: SubsetTable, criterion: Criterion | None = None) -> list[str]:

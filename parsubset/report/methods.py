@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from parsubset.report.description import chooser
 from parsubset.report.headings import subject
+from parsubset.report.rule_words import stated
 from parsubset.report.text import count, joined, percent, printable
 from parsubset.search.criteria import label_of
 from parsubset.version import __version__
@@ -116,6 +117,8 @@ def _searching(result: SubsetTable) -> str:
         text += f", with at least {count(request.min_size, 'column')}"
     if request.max_size is not None:
         text += f", with at most {count(request.max_size, 'column')}"
+    if rules := stated(result.design, result.design.rules.on_fit):
+        text += f", among those whose own fit keeps {' and '.join(rules)}"
     if request.gap:
         text += f", to within {percent(request.gap)} of the optimum"
     return text + "."

@@ -15,6 +15,7 @@ from parsubset.report.curve_plots import validation_curve
 from parsubset.report.document import Document
 from parsubset.report.headings import subject
 from parsubset.report.page import columns_of, without_shared_names
+from parsubset.report.rule_words import cost_note
 from parsubset.report.subset_plots import ALL_TERMS
 from parsubset.report.text import count, joined
 from parsubset.search.criteria import Criterion, label_of
@@ -71,7 +72,11 @@ def _chosen(document: Document, result: SubsetTable, chosen: Model) -> None:
     document.code(chosen.formula)
     page = summary.page(chosen)
     document.table(page.table)
-    document.say(*_plain([*page.notes, *description.size_limit(result, chosen.size)]))
+    document.say(
+        *_plain(
+            [*page.notes, *description.size_limit(result, chosen.size), *cost_note(result.cost)]
+        )
+    )
     if chosen.size:
         draw = partial(model_plots.coefficients, chosen)
         document.figure(draw, "The chosen model's effects.", size_for_names(chosen.size))

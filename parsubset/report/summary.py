@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from parsubset.errors import InputError
 from parsubset.report.headings import subject
 from parsubset.report.page import Page, columns_of
+from parsubset.report.rule_words import rules_note
 from parsubset.report.text import cell, count, joined
 from parsubset.search.criteria import Criteria
 
@@ -30,7 +33,7 @@ def heading(model: Model) -> str:
 
 
 def page(model: Model) -> Page:
-    notes = [*_measures(model), *_coding(model), "", *_caveats(model)]
+    notes = [*_measures(model), *_coding(model), *rules_note(model._design), "", *_caveats(model)]
     return Page(heading(model), columns_of(_coefficients(model), labels=True), notes)
 
 
@@ -53,9 +56,19 @@ def _coefficients(model: Model) -> pd.DataFrame:
         table = table.join(model.ratios())
     elif tested:
         table = table.join(model.conf_int())
+    if len(model.terms) > 1:
+        with suppress(InputError):  # an old file may lack what it takes
+            table["VIF"] = _beside_first_columns(model, model.vif, table.index)
     return table.rename(
         columns={"ratio": model._design.family.ratio, "low": "2.5%", "high": "97.5%"}
     )
+
+
+def _beside_first_columns(model: Model, by_term: pd.Series, labels: pd.Index) -> pd.Series:
+    assert model._constraints is not None
+    first = np.unique(model._constraints.term_of[model.columns], return_index=True)[1]
+    cells = pd.Series(by_term.map("{:.2f}".format).to_numpy(), np.array(model.predictors)[first])
+    return cells.reindex(labels, fill_value="")
 
 
 def _measures(model: Model) -> list[str]:

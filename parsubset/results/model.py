@@ -22,6 +22,8 @@ from parsubset.report.page import Page, Printed, columns_of
 from parsubset.report.text import Text, count
 from parsubset.results import predicting
 from parsubset.results.handover import fit_in_statsmodels
+from parsubset.results.inflation import inflations
+from parsubset.search.constraints import Constraints
 from parsubset.search.criteria import Criteria
 
 if TYPE_CHECKING:
@@ -63,6 +65,7 @@ class Model(Printed):
     _estimate: Estimate
     # The other columns of its terms, which its own determine
     _left_out: Ints = field(default_factory=lambda: np.arange(0))
+    _constraints: Constraints | None = None
     terms: tuple[str, ...] = ()
     ridge: float = 0.0
     proven: bool = False
@@ -157,6 +160,19 @@ class Model(Printed):
         else:
             tail = special.ndtr(statistic)
         return (2 * tail).rename("pvalue")
+
+    @cached_property
+    def vif(self) -> pd.Series:
+        """Each term's variance inflation, as `max_vif` measures it."""
+        design, constraints, known = self._design, self._constraints, self._estimate.correlations
+        assert constraints is not None
+        if self.size and known is None and (known := design.correlations(self.columns)) is None:
+            design.require_rows("`vif`")
+        owners = constraints.term_of[self.columns]
+        values = inflations(known, owners, constraints) if known is not None else np.ones(0)
+        terms, first = np.unique(owners, return_index=True)
+        names = dict(zip(sorted(constraints.terms_of(self.columns)), self.terms, strict=True))
+        return pd.Series(values[first], [names[term] for term in terms], name="vif")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Each coefficient's Wald interval, which ignores the selection.

@@ -3,9 +3,10 @@
 import os
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,13 +27,20 @@ from parsubset.results import averaging
 from parsubset.results.model import Model
 from parsubset.results.sequence import ModelSequence, Tuning
 from parsubset.results.stored import Content
-from parsubset.results.subset_table import SubsetTable
+from parsubset.results.subset_table import Cost, SubsetTable
 from parsubset.search.ranked import Stats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 By = Criterion | float | None
+
+
+class Searches(NamedTuple):
+    """Answers that take a search of their own, which is not a result's job."""
+
+    weights: Callable[[SubsetTable, Any], averaging.Weights]
+    cost: Callable[..., Cost]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,8 +60,7 @@ class Result(ModelSequence):
     """
 
     _subsets: SubsetTable
-    # Weighing every allowed model takes a search of its own, which is not a result's job.
-    _weigh: Callable[[SubsetTable, Any], averaging.Weights]
+    _searches: Searches
     _weighed: dict[Any, averaging.Weights] = field(default_factory=dict)
 
     _kind = "search"
@@ -139,6 +146,34 @@ class Result(ModelSequence):
         if not model.proven and self.direction is None:
             warnings.warn(description.doubt(self._subsets), stacklevel=2)
         return model
+
+    def cost_of_rules(self, time_limit: float | None = None, *, data: Any = None) -> Cost:
+        """The best model without `signs`, `bounds` and the other rules, by the usual criterion.
+
+        Its search gets two seconds, or the `time_limit`.
+
+        Returns
+        -------
+        Named tuple
+            Its `terms`, the `criterion`, how far it is `ahead` of the table's best, the rules that
+            it has `broken`, and whether it is `proven`.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> x = [[1, 5], [2, 3], [3, 8], [4, 1], [5, 4]]
+        >>> result = parsubset.best_subsets(x, [3.1, 4.9, 7.0, 9.1, 10.9], signs={"x0": -1})
+        >>> result.cost_of_rules().terms, result.cost_of_rules().broken
+        (('x0',), ('signs',))
+        """
+        if not self._design.rules.on_fit:
+            raise InputError("the search had no rules, such as signs or max_vif, to cost anything")
+        result = self.with_data(data)
+        if time_limit is None and (known := result._costed.cost):
+            return known
+        if not result._subsets.fits_any_model:
+            raise InputError("the cost of the rules needs every column of the rows; give data=")
+        return self._searches.cost(result._subsets, *[time_limit] * (time_limit is not None))
 
     def ranking(self, criterion: By = None) -> pd.DataFrame:
         """The model-selection table, best first, under the rows' numbers in `table`.
@@ -296,7 +331,7 @@ class Result(ModelSequence):
         from parsubset.report.search_report import report_html
 
         result = self.with_data(data)
-        subsets = result._subsets
+        subsets = result._costed
         top = None if subsets.knows_rules and subsets.fits_any_model else len(self.sizes)
         tables = result.ranking(), result.importance(top=top, by="term")
         write_atomically(path, report_html(subsets, result._best(None), *tables))
@@ -321,6 +356,15 @@ class Result(ModelSequence):
     def _shortfall(self) -> str:
         return "" if self.stats.finished else "stopped early with sizes unproven"
 
+    @cached_property
+    def _costed(self) -> SubsetTable:
+        """With the cost of any rules, where that can be found."""
+        subsets = self._subsets
+        if self._design.rules.on_fit and subsets.fits_any_model and not subsets.cost:
+            with suppress(InputError):  # the criterion is undefined, or the table empty
+                return replace(subsets, cost=self._searches.cost(subsets))
+        return subsets
+
     def _linear(self) -> Linear:
         return Linear.of(self._subsets.fits_of(self._subsets.found.models))
 
@@ -328,10 +372,10 @@ class Result(ModelSequence):
         return self._subsets.counterparts(whole._subsets)
 
     def _page(self) -> Page:
-        return description.page(self._subsets)
+        return description.page(self._costed)
 
     def _content(self) -> Content:
-        return super()._content() | self._subsets.content()
+        return super()._content() | self._costed.content()
 
     def _best(self, criterion: By | Rule) -> Model:
         if criterion == "min" or criterion == "1se" or (criterion is None and self._tuning):
@@ -350,7 +394,7 @@ class Result(ModelSequence):
                     "models with top= (--top N)"
                 )
             if by not in self._weighed:
-                self._weighed[by] = self._weigh(subsets, by)
+                self._weighed[by] = self._searches.weights(subsets, by)
             return self._weighed[by]
         if top is not None or subsets.knows_rules:
             return averaging.of_table(subsets, by, top)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,16 @@ SAME_SCORE = 1e-9
 _LABELS: dict[tuple[str, ...], pd.Index] = {}
 
 
+class Cost(NamedTuple):
+    """The best model without the rules on a fit."""
+
+    terms: tuple[str, ...]
+    criterion: Criterion
+    ahead: float  # of the table's best, by that
+    broken: tuple[str, ...]  # the keywords of the rules that it breaks
+    proven: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SubsetTable:
     """The numbers behind a `Result`. Its design owns whatever it has of the data."""
@@ -44,6 +55,7 @@ class SubsetTable:
     fits: dict[tuple[int, ...], Estimate] = field(default_factory=dict)  # by columns, once made
     knows_rules: bool = True  # False if the file that it came from lacked the constraints
     doubt: str = ""  # why the release that searched cannot be trusted with this table
+    cost: Cost | None = None  # once it has been found
 
     @property
     def criterion(self) -> Criterion | None:
@@ -163,6 +175,7 @@ class SubsetTable:
             self.criteria,
             estimate,
             np.flatnonzero(left_out),
+            self.constraints,
             terms=self.terms[row],
             ridge=self.ridge,
             proven=bool(self.found.proven[row]),
@@ -180,6 +193,7 @@ class SubsetTable:
             "rules": self.design.rules._asdict(),
             "knows_rules": self.knows_rules,
             "doubt": self.doubt,
+            "cost": self.cost,
             "reduction": reduction
             and {f.name: getattr(reduction, f.name) for f in fields(reduction)},
             "criteria": as_arrays(

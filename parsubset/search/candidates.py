@@ -5,13 +5,13 @@ A search may reach a model through any basis of its terms. Here each gets the sa
 
 import math
 
-from parsubset.compiled.native import Bytes, compiled, inlined
+from parsubset.compiled.native import Bytes, address_of, call_at, compiled, inlined
 from parsubset.compiled.rows import add_multiple, copy, dot, row_at
 from parsubset.search.incumbents import ABSENT
-from parsubset.search.rules import (
+from parsubset.search.relations import (
     NEEDED_BY,
     enforce,
-    follow_rules,
+    follow_relations,
     forget_terms,
     settle_term,
     skip_equivalents,
@@ -43,7 +43,7 @@ def list_columns(search: Search, size: int, most: int) -> int:
         settle_term(search, search.term_of[search.chosen[i]], IN)
     for i in range(search.forced_count):
         settle_term(search, search.forced[i], IN)
-    if search.constrained and not follow_rules(search):
+    if search.constrained and not follow_relations(search):
         return -1
     for place in range(0 if search.overlapping else search.term_count):
         term = search.terms[place]
@@ -83,9 +83,9 @@ def is_needed(search: Search, term: int) -> bool:
     needed = False
     for i in range(search.forced_count):
         needed |= search.forced[i] == term
-    starts = search.rule_starts + (3 * term + NEEDED_BY)
+    starts = search.relation_starts + (3 * term + NEEDED_BY)
     for at in range(starts[0], starts[1]):
-        needed |= search.term_state[search.rules[at]] == IN
+        needed |= search.term_state[search.relations[at]] == IN
     return needed
 
 
@@ -148,6 +148,15 @@ def settle(search: Search, status: Bytes, free_too: bool) -> bool:
     return True
 
 
+@compiled
+def breaks_rules(search: Search, count: int, task: int) -> bool:
+    """Ask the judge about the first columns of `order`."""
+    if not search.ruled:
+        return False
+    search.judge.count = count
+    return call_at(search.ruled, address_of(search), task) > 0
+
+
 @inlined
 def read_query(search: Search, query: int) -> int:
     """Copy a model to evaluate into `chosen`, and return its size."""
@@ -165,3 +174,6 @@ def answer_query(search: Search, query: int, size: int, objective: float) -> Non
     for place in range(search.query_width):
         columns[place] = search.order[place] if fitted and place < size else ABSENT
     search.objectives[query], search.verdicts[query] = objective, search.listed and fitted
+    if search.ruled and fitted:
+        search.breaches[2 * query] = search.judge.broken
+        search.breaches[2 * query + 1] = search.judge.culprit

@@ -1,106 +1,54 @@
-"""The constraints in compiled code: what a subtree's decisions imply, and a candidate's terms."""
+"""The rules that a model's own fit must keep, in a solver's units. judge.py applies them."""
 
-import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntFlag
 
-from parsubset.compiled.native import Bytes, Row, compiled, inlined
-from parsubset.search.state import Search
-from parsubset.search.subtrees import FREE, IN, OUT
+import numpy as np
+from scipy import special
 
-NEEDS, NEEDED_BY, CONFLICTS = 0, 1, 2
-
-
-@compiled
-def settle_term(search: Search, term: int, state: int) -> bool:
-    """Note a term as IN or OUT. Returns False if it was the opposite."""
-    if search.term_state[term] == FREE:
-        search.term_state[term] = state
-        search.terms[search.term_count] = term
-        search.term_count += 1
-    return search.term_state[term] == state
+from parsubset.arrays import Floats, Ints
 
 
-@compiled
-def follow_rules(search: Search) -> bool:
-    """Settle all that the settled terms imply. Returns False on a contradiction.
+class Rule(IntFlag):
+    """Each is named as its keyword."""
 
-    The relations are closed under their consequences, so one pass is enough.
-    """
-    holds = True
-    for place in range(search.term_count):
-        term = search.terms[place]
-        inside = search.term_state[term] == IN
-        for kind in range(3):
-            if inside != (kind == NEEDED_BY):
-                starts = search.rule_starts + (3 * term + kind)
-                for at in range(starts[0], starts[1]):
-                    holds &= settle_term(search, search.rules[at], IN if kind == NEEDS else OUT)
-    return holds
+    signs = 1
+    bounds = 2
+    max_vif = 4
+    max_correlation = 8
+    max_pvalue = 16
 
 
-@inlined
-def forget_terms(search: Search) -> None:
-    for place in range(search.term_count):
-        search.term_state[search.terms[place]] = FREE
-    search.term_count = 0
+@dataclass(frozen=True, eq=False)
+class RuleBook:
+    """A rule that was not given is infinite."""
 
+    signs: Floats  # by column; 0 leaves it free
+    low: Floats
+    high: Floats
+    max_vif: float
+    max_correlation: float
+    max_pvalue: float
+    freedom: float  # the null model's residual degrees of it, or infinite if the dispersion is 1
+    unit: float  # of the loss
+    correlations: Floats | None = None  # of all the columns, unless they are too many
+    # From a model's columns to its slopes over their errors' root, if those errors are robust
+    robust: Callable[[Ints], tuple[Floats, Floats]] | None = None
 
-@compiled
-def enforce(search: Search, status: Bytes) -> bool:
-    """Decide every free column that the others settle. Returns False if they break a rule."""
-    holds = True
-    for place in range(search.linked_count):
-        column = search.linked[place]
-        if status[column] == IN or status[column] == OUT:
-            holds &= settle_term(search, search.term_of[column], status[column])
-    holds &= follow_rules(search)
-    for place in range(search.linked_count):
-        column = search.linked[place]
-        if status[column] == FREE:
-            status[column] = search.term_state[search.term_of[column]]
-    forget_terms(search)
-    search.work += 4 * search.linked_count
-    return holds
+    @property
+    def ranges(self) -> tuple[Floats, Floats]:
+        """Where each coefficient lies in an allowed model, which may also leave it at 0."""
+        least = np.where(self.signs > 0, 0, np.minimum(self.low, 0))
+        return least, np.where(self.signs < 0, 0, np.maximum(self.high, 0))
 
-
-@compiled
-def skip_equivalents(search: Search, status: Bytes) -> bool:
-    """Leave out the models that hold all but one of a circuit, unless that one is its last.
-
-    Returns False if no other is left.
-    """
-    for circuit in range(search.circuit_count):
-        start = search.circuit_starts[circuit]
-        last = search.circuit_starts[circuit + 1] - 1
-        room = last - start - 2  # for the others, beside the last
-        for at in range(start, last):
-            room -= status[search.circuits[at]] == IN
-        if status[search.circuits[last]] != IN:
-            if room < 0:
-                status[search.circuits[last]] = OUT
-        elif room < 0:
-            return False
-        elif room == 0:
-            for at in range(start, last):
-                if status[search.circuits[at]] == FREE:
-                    status[search.circuits[at]] = OUT
-    return True
-
-
-@compiled
-def close_impossible_sizes(search: Search, status: Bytes, bounds: Row) -> None:
-    """Close the sizes that whole terms cannot add up to. The columns must have full rank."""
-    reachable, fixed = search.reachable, 0
-    for column in range(search.k):
-        fixed += status[column] == IN
-    for size in range(search.largest + 1):
-        reachable[size] = size == fixed
-    for column in range(search.k):
-        term, width = search.term_of[column], 0
-        if search.term_columns[search.column_starts[term]] == column:
-            for at in range(search.column_starts[term], search.column_starts[term + 1]):
-                width += status[search.term_columns[at]] == FREE
-        for size in range(search.largest if width else 0, fixed + max(width, 1) - 1, -1):
-            reachable[size] = reachable[size] | reachable[size - width]
-    for size in range(search.largest + 1):
-        if not reachable[size]:
-            bounds[size] = math.inf
+    def critical_values(self, widths: Ints, largest: int) -> Floats:
+        """[a term's width, its model's size]: the least Wald statistic that passes."""
+        table, widths = np.zeros((widths.max() + 1, largest + 1)), np.unique(widths)[:, None]
+        if self.freedom == np.inf:
+            table[widths[:, 0]] = special.chdtri(widths, self.max_pvalue)
+        else:
+            left = self.freedom - np.arange(largest + 1)
+            share = special.betainccinv(widths / 2, left / 2, self.max_pvalue)
+            table[widths[:, 0]] = np.where(left > 0, left * share / (1 - share), np.inf)
+        return table

@@ -51,6 +51,12 @@ class Evaluation(NamedTuple):
     models: Ints
     objective: Floats
     listed: Bools  # False if it is no model, as when one of its terms adds nothing
+    broken: Ints  # the rules that its fit breaks, as the bits of a `Rule`
+    culprit: Ints  # the column that is most to blame for that
+
+    @property
+    def allowed(self) -> Bools:
+        return self.listed & (self.broken == 0)
 
 
 class Solver(ABC):
@@ -111,11 +117,11 @@ class Solver(ABC):
         """These models, fitted afresh."""
         found = self.evaluate(models)
         distinct = np.unique(found.models, axis=0, return_index=True)[1]
-        distinct = distinct[found.listed[distinct]]
+        distinct = distinct[found.allowed[distinct]]
         return heaps.of(self.goal, found.models[distinct], found.objective[distinct])
 
     def refitted(self, incumbents: Floats) -> Floats:
         """Incumbents that were fitted elsewhere, with this solver's last bits if they are small."""
         models = heaps.models_in(self.goal, incumbents)
         is_small = (models[:, REFITTED_SIZE:] == heaps.ABSENT).all()
-        return self.incumbents_of(models) if is_small else incumbents
+        return self.incumbents_of(models) if is_small or self.goal.space.rules else incumbents

@@ -9,6 +9,7 @@ import numpy as np
 from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.rank import Span, basis
 from parsubset.search.constraints import NONE, Constraints
+from parsubset.search.rules import RuleBook
 
 # Columns are exchanged only if their dependence is this much tighter than the rank rule asks,
 # so that the exchange changes no fit.
@@ -30,6 +31,7 @@ class ModelSpace:
     # Free columns of which any one is determined by the rest, as a copy or a full set of dummies
     # is. Subsets that lack one of them have one span, so only the earliest is searched.
     circuits: list[Circuit] = field(default_factory=list)
+    rules: RuleBook | None = None
 
     @classmethod
     def of(cls, constraints: Constraints, span: Span) -> "ModelSpace":

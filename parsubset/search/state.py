@@ -1,12 +1,64 @@
 """What every compiled solver's record starts with. workspace.py fills it."""
 
-from parsubset.compiled.native import Bytes, Indices, Meter, Row
+from parsubset.compiled.native import Bytes, Indices, Meter, Row, Struct
+from parsubset.fitting.matrix import Matrix
 from parsubset.fitting.state import Regression
 
 # What a call of a solver's `run` does.
 SWEEP, HAND_BACK, EVALUATE = 0, 1, 2
 # It returns after so many steps at the latest, whatever they cost.
 MOST_STEPS = 100_000
+# What the judge looks at: a fitted model, its columns alone, or those as a node's fixed ones.
+FIT, COLUMNS, SCREEN = 0, 1, 2
+
+
+class Judge(Struct):
+    """The fields of a `RuleBook`, and a model before the judge. Matrices have one `stride`."""
+
+    signs: Row
+    low: Row
+    high: Row
+    max_vif: float
+    max_correlation: float
+    critical: Row
+    critical_stride: int  # 0 without a rule on p-values
+    freedom: float
+    unit: float
+    robust: int  # the address of a function that replaces the model's slopes and covariance
+    table: Row  # all the columns' correlations
+    table_stride: int  # 0 if they are found from the rows of
+    matrix: Matrix
+    centred: Row
+
+    count: int
+    stride: int
+    slopes: Row
+    covariance: Row
+    dispersion: float
+    thorough: bool  # whether every broken rule is wanted, and not only one
+    broken: int
+    culprit: int  # the column that is most to blame
+    worst: float
+
+    # Scratch
+    correlations: Row
+    inverse: Row
+    block: Row
+    picks: Indices
+    scratch: Row
+
+    # The screen, by depth among its fixed columns
+    plain: Row  # by column: whether it is a term alone, which neither needs nor is needed
+    tested: Row  # and not forced
+    depth: int
+    steps: int
+    screened: Indices
+    pivots: Row  # what the earlier ones leave of each,
+    own_slopes: Row  # and its slopes on them
+    inflations: Row
+    regressions: Row  # every column's slope on it
+    remainders: Row  # by column
+    barred: Row
 
 
 class Search(Meter):
@@ -29,8 +81,8 @@ class Search(Meter):
     term_of: Indices
     column_starts: Indices
     term_columns: Indices  # the live ones
-    rule_starts: Indices  # three lists a term: it needs, is needed by, and conflicts with
-    rules: Indices
+    relation_starts: Indices  # three lists a term: it needs, is needed by, and conflicts with
+    relations: Indices
     forced_count: int
     forced: Indices
     linked_count: int
@@ -38,6 +90,14 @@ class Search(Meter):
     circuit_count: int
     circuit_starts: Indices
     circuits: Indices
+
+    # The rules on a model's fit
+    ruled: int  # the address of the judge's function, if there are any
+    judge: Judge
+    screens: bool  # whether collinearity rules columns out
+    ranged: bool  # whether a coefficient, kept or dropped, lies
+    least: Row  # from this
+    most: Row  # to this
 
     # The columns as vectors of unit length, for the rank rule
     vectors: Indices  # the address of each
@@ -97,7 +157,16 @@ class Search(Meter):
     warm: bool  # whether each fit may start from the last
     objectives: Row
     verdicts: Bytes
+    breaches: Indices  # the rules that each breaks, and then its culprit
 
+    pa: float
+    pb: float
+    pc: float
+    pd: float
+    pe: float
+    pf: float
+    pg: float
+    ph: float
     # The budget
     work_limit: int
     visited: int

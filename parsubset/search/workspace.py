@@ -12,8 +12,9 @@ from parsubset.arrays import Floats, Ints
 from parsubset.compiled.jit import compile_now
 from parsubset.compiled.memory import Record, stride_for
 from parsubset.search import incumbents as heaps
+from parsubset.search.bench import describe_rules, judge_address, seat_judge
 from parsubset.search.goal import Goal
-from parsubset.search.rules import CONFLICTS, NEEDED_BY, NEEDS
+from parsubset.search.relations import CONFLICTS, NEEDED_BY, NEEDS
 from parsubset.search.solver import UNLIMITED, Budget, Evaluation, Outcome, Solver
 from parsubset.search.state import EVALUATE, HAND_BACK, SWEEP, Search
 from parsubset.search.subtrees import Subtrees
@@ -41,6 +42,8 @@ class CompiledSolver(Solver):
     def load(self) -> None:
         if not self.run.signatures:
             compile_now(self.run, "(int64, int64)")
+        if self.goal.space.rules:
+            judge_address()
 
     def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
         return Workspace(self, incumbents).sweep(subtrees, budget)
@@ -55,6 +58,11 @@ class CompiledSolver(Solver):
         """The fields that describe the goal and the terms, which no sweep changes."""
         return _describe_goal(self.goal) | _describe_terms(self.goal)
 
+    @cached_property
+    def rules_described(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        assert self.goal.space.rules
+        return describe_rules(self.goal, self.goal.space.rules)
+
 
 class Workspace:
     """One thread's memory for a solver. It improves its own copy of the incumbents."""
@@ -66,7 +74,11 @@ class Workspace:
         self._fields = self.record.fields
         self.record.set(**solver.description)
         self._lay_out(0 if incumbents is None else incumbents.shape[0] * incumbents.shape[1])
+        if self._goal.space.rules:
+            self.record.set(**solver.rules_described[0])
         solver.lay_out(self.record)
+        if self._goal.space.rules:
+            seat_judge(self.record, self._goal, solver.rules_described[1])
         if incumbents is not None:
             self.incumbents = incumbents.copy()
             self.record.set(heaps=self.incumbents, heap_count=len(incumbents))
@@ -98,23 +110,35 @@ class Workspace:
         queries = np.full((count, width), heaps.ABSENT)
         queries[:, : models.shape[1]] = models
         objective, listed = np.empty(count), np.empty(count, bool)
+        breaches = np.zeros((count, 2), np.int64)
+        if judge := self.record.arrays.get("judge"):
+            judge.set(thorough=True)
         step = 1 if self._solver.slow_nodes else QUERIES_AT_ONCE  # Ctrl-C is seen between steps
         for first in range(0, count, step):
             part = slice(first, first + step)
             self.record.set(queries=queries[part], query_width=width, query_count=len(listed[part]))
-            self.record.set(objectives=objective[part], verdicts=listed[part])
-            self._solver.run(self.record.address, EVALUATE)
-        return Evaluation(queries[:, : self._goal.largest], objective, listed)
+            self.record.set(
+                objectives=objective[part], verdicts=listed[part], breaches=breaches[part]
+            )
+            self.run(EVALUATE)
+        return Evaluation(queries[:, : self._goal.largest], objective, listed, *breaches.T)
+
+    def run(self, task: int) -> bool:
+        """Run the kernel. Returns whether it has nothing more to do."""
+        finished = self._solver.run(self.record.address, task)
+        if self.record.errors:
+            raise self.record.errors[0]
+        return finished
 
     def _call(self, task: int, budget: Budget) -> bool:
-        """Run the kernel. Returns whether it has nothing more to do."""
-        fields, run = self._fields, self._solver.run
+        """As `run`, with room on the stack, and a watch on slow nodes."""
+        fields = self._fields
         if fields["waiting"] + fields["headroom"] > fields["capacity"]:
             self._set_waiting(self._waiting())
         if not self._solver.slow_nodes:
-            return run(self.record.address, task)
+            return self.run(task)
         with ThreadPoolExecutor(1) as thread:
-            call = thread.submit(run, self.record.address, task)
+            call = thread.submit(self.run, task)
             try:
                 while not (wait([call], WATCH_SECONDS).done or budget.abandoned()):
                     pass
@@ -179,8 +203,8 @@ def _describe_terms(goal: Goal) -> dict[str, Any]:
         for kind, relation in relations.items()
         for term, others in relation.items()
     }
-    rule_starts = np.zeros(3 * len(space.widths) + 1, np.int64)
-    rule_starts[1:][list(lists)] = list(map(len, lists.values()))
+    relation_starts = np.zeros(3 * len(space.widths) + 1, np.int64)
+    relation_starts[1:][list(lists)] = list(map(len, lists.values()))
     circuits = [circuit for circuit in space.circuits if len(circuit) > 2]
     linked = np.flatnonzero(constraints.linked & space.live)
     return {
@@ -191,8 +215,8 @@ def _describe_terms(goal: Goal) -> dict[str, Any]:
         "term_of": term_of,
         "column_starts": np.append(0, space.widths.cumsum()),
         "term_columns": np.append(live[np.argsort(term_of[live], kind="stable")], -1),
-        "rule_starts": rule_starts.cumsum(),
-        "rules": np.array([other for key in sorted(lists) for other in lists[key]], np.int64),
+        "relation_starts": relation_starts.cumsum(),
+        "relations": np.array([other for key in sorted(lists) for other in lists[key]], np.int64),
         "forced_count": len(constraints.forced),
         "forced": np.array(sorted(constraints.forced), np.int64),
         "linked_count": len(linked),

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from parsubset.api.methods import Method
 from parsubset.api.reading import read
 from parsubset.arrays import Bools, Floats
+from parsubset.data.rules import FIT_RULES
 from parsubset.data.table import Table, dense, is_lazy
 from parsubset.design.arguments import source_of
 from parsubset.errors import InputError
@@ -28,7 +29,7 @@ from parsubset.selection.one_model import search_one, search_options
 
 INPUT: dict[str, Any] = {"accept_sparse": ["csc", "csr"], "dtype": [np.float64, np.float32]}
 TIME_LIMIT = 30.0  # a pipeline must end, however many features reach it
-RULES = ("include", "exclude", "groups", "exclusive", "requires")
+RULES = ("include", "exclude", "groups", "exclusive", "requires", *FIT_RULES)
 PARAMETERS = """
     Parameters
     ----------
@@ -43,6 +44,8 @@ PARAMETERS = """
     n_jobs : int, optional
         Threads, as in scikit-learn: None is one unless joblib says otherwise, and -1 is all.
     min_size, max_size, include, exclude, groups, exclusive, requires
+        As for `best_subsets`.
+    signs, bounds, max_vif, max_correlation, max_pvalue
         As for `best_subsets`.
     time_limit : float or None
         Seconds for each search. If they pass there is a warning, and the best model found is kept.
@@ -90,6 +93,11 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         groups: Any = None,
         exclusive: Any = None,
         requires: Any = None,
+        signs: Any = None,
+        bounds: Any = None,
+        max_vif: float | None = None,
+        max_correlation: float | None = None,
+        max_pvalue: float | None = None,
         ridge: float | Sequence[float] = 0.0,
         cv: Any = 5,
         fit_intercept: bool = True,
@@ -105,6 +113,11 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         self.groups = groups
         self.exclusive = exclusive
         self.requires = requires
+        self.signs = signs
+        self.bounds = bounds
+        self.max_vif = max_vif
+        self.max_correlation = max_correlation
+        self.max_pvalue = max_pvalue
         self.ridge = ridge
         self.cv = cv
         self.fit_intercept = fit_intercept

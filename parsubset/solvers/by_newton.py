@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from parsubset.arrays import Floats
 from parsubset.design.design import Design
+from parsubset.fitting.by_newton import null_residuals
+from parsubset.fitting.columns import Columns
 from parsubset.fitting.rows import FitRows
 from parsubset.search.criteria import Criteria
 from parsubset.search.space import ModelSpace
@@ -12,7 +15,10 @@ from parsubset.solvers.problem import Problem
 
 
 class NewtonProblem(Problem):
-    def __init__(self, design: Design, space: ModelSpace, rows: FitRows, ridge: float) -> None:
+    def __init__(
+        self, design: Design, space: ModelSpace, rows: FitRows, columns: Columns, ridge: float
+    ) -> None:
+        self.columns = columns
         self.design, self.space, self.rows, self.ridge = design, space, rows, ridge
         family, layout = design.family, rows.layout
         if family.linear:  # no model of every candidate is fitted, so there is no dispersion
@@ -35,3 +41,10 @@ class NewtonProblem(Problem):
         )
         if family.quasi:
             self.criteria = replace(self.criteria, dispersion=self.dispersion())
+
+    def slope_units(self) -> Floats:
+        return self.rows.layout.scale / np.where(self.columns.varies, self.columns.norm, 1)
+
+    def null_slopes(self) -> Floats:
+        residuals = null_residuals(self.rows)
+        return residuals @ self.columns.matrix - residuals.sum() * self.columns.centre

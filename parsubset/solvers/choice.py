@@ -1,11 +1,13 @@
 """Which solver serves a design. Users never name one."""
 
+from parsubset.data.rules import EVERY
 from parsubset.data.terms import MAX_DENSE_COLUMNS
 from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.search.constraints import Constraints
 from parsubset.solvers.least_squares.problem import LeastSquaresProblem
 from parsubset.solvers.problem import Problem
+from parsubset.solvers.rule_book import with_rules
 
 # The wide solver keeps a few hundred columns at hand, beside those of a model.
 LARGEST_WIDE_SIZE = 100
@@ -23,12 +25,12 @@ def choose_problem(design: Design, ridge: float = 0.0, max_size: int | None = No
     if wide:
         from parsubset.solvers.wide.problem import WideProblem
 
-        return WideProblem(design, constraints, ridge)
+        return with_rules(WideProblem(design, constraints, ridge), tabled=False)
     if family.linear:
-        return LeastSquaresProblem(design, constraints, ridge)
+        return with_rules(LeastSquaresProblem(design, constraints, ridge), tabled=True)
     from parsubset.solvers.likelihood.problem import LikelihoodProblem
 
-    return LikelihoodProblem(design, constraints, ridge)
+    return with_rules(LikelihoodProblem(design, constraints, ridge), tabled=True)
 
 
 def _suits_the_wide_solver(design: Design, ridge: float, max_size: int | None) -> bool:
@@ -40,6 +42,10 @@ def _suits_the_wide_solver(design: Design, ridge: float, max_size: int | None) -
             f"max_size of at most {LARGEST_WIDE_SIZE}; beyond size 2, only a ridge penalty makes a "
             "proof likely"
         )
+    # A penalty limits what a column can gain, and so do bounds on them all.
+    is_limited = ridge > 0 or any(
+        j == EVERY and None not in ends for j, *ends in design.rules.bounds
+    )
     return k > MAX_DENSE_COLUMNS or (
-        ridge > 0 and small and design.in_memory and k > min(MANY_COLUMNS, design.n)
+        is_limited and small and design.in_memory and k > min(MANY_COLUMNS, design.n)
     )

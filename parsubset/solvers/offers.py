@@ -3,18 +3,19 @@
 import math
 
 from parsubset.compiled.native import Indices, Row, compiled
-from parsubset.fitting.newton import converge, start
+from parsubset.compiled.rows import combine, copy, fill
+from parsubset.fitting.newton import INVOLVED, conclude, converge, start, to_raw
 from parsubset.fitting.state import ABOVE, FAILED
-from parsubset.search.candidates import answer_query, choose_basis
+from parsubset.search.candidates import answer_query, breaks_rules, choose_basis
 from parsubset.search.heaps import insert, is_new
-from parsubset.search.state import Search
+from parsubset.search.state import COLUMNS, FIT, Search
 
 
 @compiled
 def use_columns(search: Search, columns: Indices, count: int) -> None:
     """Make these the fit's columns, with the guess for their coefficients."""
     fit, first = search.fit, search.fit.intercepts
-    fit.size = first + count
+    fit.size, fit.tilted = first + count, False
     for place in range(first):
         fit.beta[place] = search.guess[search.k + place]
     for place in range(count):
@@ -42,6 +43,8 @@ def decide(search: Search, count: int, size: int) -> None:
     fit = search.fit
     if choose_basis(search, count) != size or not search.listed or not is_new(search, size):
         return
+    if breaks_rules(search, size, COLUMNS):
+        return
     use_columns(search, search.order, size)
     if search.cutoff[size] < math.inf:
         start(fit, False)
@@ -50,8 +53,43 @@ def decide(search: Search, count: int, size: int) -> None:
     start(fit, True)
     if converge(fit, math.inf) == FAILED:
         search.unresolved[size] = min(search.unresolved[size], fit.floor)
-    else:
-        insert(search, size, fit.objective)
+        return
+    objective = fit.objective
+    if not (search.ruled and fit_breaks_rules(search, size)):
+        insert(search, size, objective)
+
+
+@compiled
+def fit_breaks_rules(search: Search, size: int) -> bool:
+    """Give the judge the fit that has just converged, as its `Estimate` will have it."""
+    fit, judge, first = search.fit, search.judge, search.fit.intercepts
+    conclude(fit)
+    for place in range(size):
+        row = fit.inverse + (first + place) * fit.stride
+        if fit.rebased:
+            reading = fit.reading + (first + place) * fit.stride
+            combine(fit.scaled_row, reading, fit.inverse, fit.stride, fit.size, fit.size)
+            row = fit.pivot_row
+            to_raw(fit, row, fit.scaled_row)
+        copy(judge.covariance + place * judge.stride, row + first, size)
+        judge.slopes[place] = fit.beta[first + place]
+    for j in range(fit.size):
+        if fit.separates[j]:
+            fill(fit.scaled_row, fit.size, 0.0)
+            fit.scaled_row[j], greatest = 1.0, 0.0
+            to_raw(fit, fit.pivot_row, fit.scaled_row)
+            for i in range(fit.size):
+                greatest = max(greatest, abs(fit.pivot_row[i]))
+            for place in range(size):
+                if abs(fit.pivot_row[first + place]) > INVOLVED * greatest:
+                    judge.slopes[place] = math.copysign(math.inf, judge.slopes[place])
+    judge.dispersion = 1 / judge.unit
+    if judge.freedom < math.inf:
+        pearson = 0.0
+        for at in range(fit.length if fit.objective > fit.exact_level else 0):
+            pearson += fit.residual[at] ** 2 / max(fit.variance[at], 1e-300)
+        judge.dispersion = pearson / (judge.freedom - size)
+    return breaks_rules(search, size, FIT)
 
 
 @compiled
@@ -64,4 +102,6 @@ def answer(search: Search, count: int, query: int) -> None:
         if converge(fit, math.inf) != FAILED:
             objective = fit.objective
             keep_as_guess(search, search.order, size, fit.beta)
+            if search.ruled:
+                fit_breaks_rules(search, size)
     answer_query(search, query, size, objective)

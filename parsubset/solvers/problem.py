@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parsubset.arrays import Ints
+from parsubset.arrays import Floats, Ints
 from parsubset.data.terms import MAX_DENSE_COLUMNS
 from parsubset.design.design import Design
 from parsubset.fitting.fits import fit
@@ -24,6 +24,14 @@ class Problem(ABC):
 
     @abstractmethod
     def solver(self, goal: Goal) -> Solver: ...
+
+    @abstractmethod
+    def slope_units(self) -> Floats:
+        """What turns each column's coefficient into the data's units."""
+
+    @abstractmethod
+    def null_slopes(self) -> Floats:
+        """How the null model's loss falls with each coefficient, which is its sign alone."""
 
     def fit_cost(self, size: int) -> float:
         """Roughly the arithmetic operations of one fit."""

@@ -1,6 +1,7 @@
 """Stepwise selection: a model that gains or loses one term at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,17 @@ class Walk:
         self.terms, self.here = terms, Visit(model[model != ABSENT], found.objective[0])
         return True
 
-    def add_best(self, max_size: int) -> bool:
+    def culprit(self, terms: frozenset[int]) -> int | None:
+        """The term that is most to blame, if these terms' fit breaks a rule."""
+        if not self.space.rules or not (found := self._fit([terms])).broken[0]:
+            return None
+        return int(self._rules.term_of[found.culprit[0]])
+
+    @property
+    def is_allowed(self) -> bool:
+        return self.culprit(self.terms) is None
+
+    def add_best(self, max_size: int, ruled: bool = True) -> bool:
         """Add the term that may enter and improves the fit most. Returns False if none may."""
         terms, objectives, sizes = self.options()
         changes = self._changes(objectives, sizes)
@@ -61,10 +72,11 @@ class Walk:
         while np.isfinite(changes).any():
             place = np.flatnonzero(changes <= changes.min() + TIE)[0]
             term = int(terms[place])
-            if self.go_to(self.terms | {term} | self._rules.needs.get(term, NONE)):
+            grown = self.terms | {term} | self._rules.needs.get(term, NONE)
+            if (not ruled or self.culprit(grown) is None) and self.go_to(grown):
                 return True
             changes[place] = np.inf
-        return False
+        return ruled and not self.is_allowed and self.add_best(max_size, ruled=False)
 
     def options(self) -> tuple[Ints, Floats, Ints]:
         """The terms that may enter, and the objective and the size that each would give."""
@@ -90,6 +102,9 @@ class Walk:
     def best_removal(self, min_size: int) -> tuple[int, int, float] | None:
         """The term that may leave and harms the fit least, with the size and objective left."""
         terms = self._removable(self.terms)
+        if (culprit := self.culprit(self.terms)) is not None:  # it goes first, or what needs it
+            blamed = {culprit} | self._rules.needed_by.get(culprit, NONE)
+            terms = [term for term in terms if term in blamed] or terms
         if not terms:
             return None
         objectives, sizes = self._without_each(terms)
@@ -133,42 +148,46 @@ class Walk:
 def visits(
     start: Callable[[], Walk], direction: str, min_size: int, max_size: int
 ) -> Iterator[Visit]:
-    """The models on the way. A size may come again, with a better model."""
-    walk = start()
-    if direction == "backward":
-        yield from _backward(walk, min_size)
-        return
-    yield walk.here
-    while walk.add_best(max_size):
-        yield walk.here
+    """The allowed models on the way. A size may come again, with a better model."""
+    walks = [
+        _backward(start(), min_size) if direction == "backward" else _forward(start(), max_size)
+    ]
     if direction == "both":
-        yield from _floating(start(), max_size)
+        walks.append(_floating(start(), max_size))
+    return (walk.here for walk in chain(*walks) if walk.is_allowed)
 
 
-def _backward(walk: Walk, min_size: int) -> Iterator[Visit]:
+def _forward(walk: Walk, max_size: int) -> Iterator[Walk]:
+    yield walk
+    while walk.add_best(max_size):
+        yield walk
+
+
+def _backward(walk: Walk, min_size: int) -> Iterator[Walk]:
     """Drop terms from the full model, or if that is no model, from where forward steps end."""
     space = walk.space
     if space.constraints.conflicts or not space.independent:
-        while walk.add_best(space.k):
+        while walk.add_best(space.k, ruled=False):
             pass
     else:
         walk.go_to(space.constraints.terms_of(np.flatnonzero(space.live)))
-    yield walk.here
+    yield walk
     while removal := walk.best_removal(min_size):
         walk.go_to(walk.terms - {removal[0]})
-        yield walk.here
+        yield walk
 
 
-def _floating(walk: Walk, max_size: int) -> Iterator[Visit]:
+def _floating(walk: Walk, max_size: int) -> Iterator[Walk]:
     """Each step back improves the record of some size, so the walk cannot cycle."""
     records = {walk.size: walk.settled(walk.here.objective)}
     while walk.add_best(max_size):
-        yield walk.here
+        yield walk
         records[walk.size] = min(walk.settled(walk.here.objective), records.get(walk.size, np.inf))
         while removal := walk.best_removal(0):
             term, size, objective = removal
-            if not objective < records.get(size, np.inf) * (1 - TIE):
+            is_better = objective < records.get(size, np.inf) * (1 - TIE)
+            if not is_better or walk.culprit(walk.terms - {term}) is not None:
                 break
             walk.go_to(walk.terms - {term})
             records[size] = min(objective, walk.settled(walk.here.objective))
-            yield walk.here
+            yield walk

@@ -29,7 +29,12 @@ class NearestSum(Solver):
 
     def evaluate(self, models):
         sums = np.append(self.numbers, 0)[models].sum(axis=1)
-        return Evaluation(models, abs(sums - self.target), np.ones(len(models), bool))
+        return Evaluation(
+            models,
+            abs(sums - self.target),
+            np.ones(len(models), bool),
+            *np.zeros((2, len(models)), int),
+        )
 
     def sweep(self, incumbents, subtrees, budget):
         stack, nodes = list(zip(*subtrees, strict=True)), 0

@@ -1,5 +1,7 @@
 """Which variable to branch on."""
 
+import math
+
 from parsubset.compiled.native import compiled
 from parsubset.compiled.simd import (
     LANES,
@@ -22,9 +24,10 @@ def choose(search: SquaresSearch, node: Node) -> int:
     """The slot of the variable to branch on."""
     m, forward, backward = node.free, node.forward, node.backward
     scores, best = search.spare, splat(0.0)
+    lacks_a_model = search.ruled and search.cutoff[node.high] == math.inf
     for c in range(0, m, LANES):
         remainder = load(forward.diagonal + c)
-        if not node.two_sided:  # the greatest gain
+        if not node.two_sided or lacks_a_model:  # the greatest gain
             score = load(forward.rhs + c) * load(forward.rhs + c) / remainder
         elif search.ill_conditioned:  # the most collinear
             score = remainder * load(backward.diagonal + c)

@@ -3,7 +3,7 @@
 import math
 
 from parsubset.compiled.native import Bytes, compiled
-from parsubset.search.rules import enforce
+from parsubset.search.relations import enforce
 from parsubset.search.subtrees import DETERMINED, FREE, IN, OUT
 from parsubset.solvers.least_squares.qr import refit
 from parsubset.solvers.least_squares.sides import apply_verdicts, backtrack

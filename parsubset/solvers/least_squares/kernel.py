@@ -9,14 +9,23 @@ from parsubset.search.heaps import close_heaps, open_heaps
 from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS
 from parsubset.solvers.least_squares.branching import choose
 from parsubset.solvers.least_squares.exchange import exchange_through_sizes
-from parsubset.solvers.least_squares.implications import drop_dependent, follow_constraints
+from parsubset.solvers.least_squares.implications import (
+    drop_dependent,
+    follow_constraints,
+)
 from parsubset.solvers.least_squares.offer import evaluate, loses_every_tie
 from parsubset.solvers.least_squares.rebuild import hand_back, rebuild
+from parsubset.solvers.least_squares.ruling import close_below_ceiling, screen_out
 from parsubset.solvers.least_squares.scan import SCANNED_MOVES, scan
 from parsubset.solvers.least_squares.sides import apply_verdicts, backtrack, catch_up, decide
 from parsubset.solvers.least_squares.state import BRANCH, EXCHANGE, SquaresSearch, open_search
 from parsubset.solvers.least_squares.triples import scan_triples
-from parsubset.solvers.perspective.bounds import improve_dual, narrow, perspective_bound
+from parsubset.solvers.perspective.bounds import (
+    improve_dual,
+    narrow,
+    perspective_bound,
+    read_ranges,
+)
 from parsubset.solvers.perspective.dominant import find_dominant
 from parsubset.solvers.perspective.fixing import find_fixable
 from parsubset.solvers.perspective.state import Node
@@ -84,11 +93,15 @@ def visit(search: SquaresSearch, node: Node) -> bool:
     if search.constrained and node.enforced < search.k - node.free:
         follow_constraints(search, node)
         return True
+    if search.screens and screen_out(search, node):
+        return True
     search.visited += 1
     search.work += 100 + 10 * node.free
 
     if node.two_sided:
         bound(search, node, is_root)
+        if search.ranged and narrow(search, node):
+            close_below_ceiling(search, node)
     if not scan_ends(search, node):
         return False
     if not narrow(search, node):
@@ -103,10 +116,16 @@ def visit(search: SquaresSearch, node: Node) -> bool:
 
 
 @inlined
+def scanned_moves(search: SquaresSearch) -> int:
+    """A scan knows no rules, and so would propose too much."""
+    return 1 if search.ruled else SCANNED_MOVES
+
+
+@inlined
 def least_scanned_drop(search: SquaresSearch, node: Node) -> int:
     """The smallest size that the backward side scans. Ill-conditioned, it proposes all."""
     trusted = node.two_sided and not search.ill_conditioned
-    return node.fixed + node.free + (-SCANNED_MOVES if trusted else 1)
+    return node.fixed + node.free + (-scanned_moves(search) if trusted else 1)
 
 
 @inlined
@@ -114,12 +133,16 @@ def bound(search: SquaresSearch, node: Node, is_root: bool) -> None:
     """Close the sizes that the perspective bound can, unless scans will close them all."""
     if not narrow(search, node):
         return
-    if node.high <= node.fixed + SCANNED_MOVES or node.low >= least_scanned_drop(search, node):
+    if node.high <= node.fixed + scanned_moves(search) or node.low >= least_scanned_drop(
+        search, node
+    ):
         return
     afresh = (is_root and not search.ill_conditioned) or search.visited - node.seen > LARGE_SIBLING
     node.seen = search.visited
     if afresh:
-        fill(node.dual, node.free, 0.0)
+        fill(node.dual, node.free + node.held, 0.0)
+    if search.ranged:
+        read_ranges(search, node)
     turns = ROOT_TURNS if is_root and node.free <= CHEAP_ROOT else 2
     for done in range(turns * ROUNDS if afresh else ROUNDS):
         first = node.certified > search.k
@@ -138,6 +161,7 @@ def bound(search: SquaresSearch, node: Node, is_root: bool) -> None:
         floor = node.backward.objective
         reached = (node.bound[node.high] - floor) / (search.cutoff[node.high] - floor)
         node.two_sided = reached > HOPELESS
+        node.held *= node.two_sided
 
 
 @inlined
@@ -147,14 +171,14 @@ def scan_ends(search: SquaresSearch, node: Node) -> bool:
     for size in range(node.low, node.high + 1):
         if node.bound[size] >= search.cutoff[size]:
             continue
-        if size >= first_drop or size <= node.fixed + SCANNED_MOVES:
+        if size >= first_drop or size <= node.fixed + scanned_moves(search):
             if size < first_drop and not catch_up(search, node):
                 return False
             scan(search, node, size, size < first_drop)
             node.bound[size] = math.inf
-        elif size == node.fixed + 3 and not catch_up(search, node):
+        elif size == node.fixed + 3 and not search.ruled and not catch_up(search, node):
             return False
-        elif (size == node.fixed + 3 and scan_triples(search, node)) or (
+        elif (size == node.fixed + 3 and not search.ruled and scan_triples(search, node)) or (
             node.bound[size] >= search.tie_cutoff[size]
             and not search.overlapping
             and loses_every_tie(search, node, size)

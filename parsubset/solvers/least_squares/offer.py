@@ -12,6 +12,7 @@ from parsubset.search.candidates import (
 from parsubset.search.heaps import compare, heap_number, insert, is_new, last_entry
 from parsubset.search.incumbents import COLUMNS
 from parsubset.solvers.least_squares.qr import refit
+from parsubset.solvers.least_squares.ruling import fit_breaks_rules
 from parsubset.solvers.least_squares.state import SquaresSearch
 from parsubset.solvers.perspective.state import Node
 
@@ -34,7 +35,7 @@ def offer(search: SquaresSearch, size: int) -> None:
         sort_chosen(search, size)
     elif choose_basis(search, list_columns(search, size, size)) != size or not search.listed:
         return
-    if is_new(search, size):
+    if is_new(search, size) and not (search.ruled and fit_breaks_rules(search, size)):
         insert(search, size, refit(search, size))
 
 
@@ -43,9 +44,10 @@ def evaluate(search: SquaresSearch) -> None:
     search.independent = search.full_rank
     for query in range(search.query_count):
         size = choose_basis(search, list_columns(search, read_query(search, query), search.largest))
-        answer_query(
-            search, query, size, refit(search, size) if 0 <= size <= search.largest else math.inf
-        )
+        objective = refit(search, size) if 0 <= size <= search.largest else math.inf
+        if search.ruled and objective < math.inf:
+            fit_breaks_rules(search, size)
+        answer_query(search, query, size, objective)
 
 
 @compiled

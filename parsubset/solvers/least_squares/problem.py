@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from parsubset.arrays import Floats
 from parsubset.data.rank import Span
 from parsubset.design.design import Design
 from parsubset.fitting.squares import penalised
@@ -31,6 +32,13 @@ class LeastSquaresProblem(Problem):
         from parsubset.solvers.least_squares.steps import OrthogonalWalk
 
         return OrthogonalWalk(self.solver(self.every_size(largest)), self._span)
+
+    def slope_units(self) -> Floats:
+        scales = self.design.reduction.scales
+        return scales[-1] / scales[:-1] / np.sqrt(1 + self.ridge / self.design.n)
+
+    def null_slopes(self) -> Floats:
+        return self._span.r[:, -1] @ self._span.r[:, :-1]
 
     def fit_cost(self, size: int) -> float:
         return len(self._span.r) * (size + 8) ** 2

@@ -13,7 +13,7 @@ from parsubset.compiled.simd import LANES, load, not_above, pad
 from parsubset.data.rank import LEAST_TOLERANCE
 from parsubset.search.candidates import settle
 from parsubset.search.heaps import set_cutoffs
-from parsubset.search.rules import close_impossible_sizes
+from parsubset.search.relations import close_impossible_sizes
 from parsubset.search.subtrees import FREE, IN
 from parsubset.solvers.least_squares.implications import write_status
 from parsubset.solvers.least_squares.qr import gather, invert, residual, triangulate
@@ -91,13 +91,31 @@ def read_subtree(search: SquaresSearch, node: Node) -> None:
         if bounds[size] < math.inf:
             node.low, node.high = min(node.low, size), size
     node.fixed = fixed
-    node.free = free
-    node.depth = 0
+    node.free, node.held = free, 0
+    node.depth = node.screened = 0
     node.enforced = k - free
     node.certified = 2 * k
     node.seen = search.visited
     fill(node.dual, free, 0.0)
     search.replayed, search.replayed_level, search.root_free = k - free, 0, free
+
+
+@inlined
+def hold_fixed(search: SquaresSearch, node: Node) -> bool:
+    """Hold the fixed variables that have a range. `correlations` gets the slots' inverse."""
+    full = node.fixed + node.free
+    for turn in range(full):
+        place = (node.fixed + turn) % full
+        column = search.order[place]
+        is_free = min(search.most[column], -search.least[column]) == math.inf and not search.tests
+        if place < node.fixed and is_free:
+            continue
+        slot = min(turn, node.free + node.held)
+        node.held += place < node.fixed
+        node.columns[slot], node.dual[slot] = column, 0.0
+        for row in range(0, full * search.stride, search.stride):
+            search.correlations[row + slot] = search.inverse[row + place]
+    return node.held > 0
 
 
 @compiled
@@ -124,7 +142,7 @@ def rebuild(search: SquaresSearch) -> bool:
         fixed_square += coefficients[i] ** 2
     variance = node.high / LEAST_TOLERANCE**2
 
-    search.shift = (rows + 2) * ((m if two_sided else adds) + 2) * EPSILON
+    search.shift = (rows + 2) * ((m + fixed * search.ranged if two_sided else adds) + 2) * EPSILON
     search.root_rss = residual(search, fixed, full)
     forward.objective = search.root_rss * (1 - search.shift)
     block = search.triangle + fixed * (stride + 1)
@@ -134,6 +152,7 @@ def rebuild(search: SquaresSearch) -> bool:
         search.root_diagonal[search.order[fixed + i]] = forward.diagonal[i]
 
     search.independent, search.ill_conditioned = search.full_rank, False
+    search.looseness = math.inf
     if two_sided:
         triangulate(search, fixed, full, full)
         search.independent |= invert(search, fixed, full)
@@ -142,15 +161,18 @@ def rebuild(search: SquaresSearch) -> bool:
             two_sided &= search.variances[i] < GREATEST_VARIANCE
             capped += min(search.variances[i], search.tolerance[search.order[i]] ** -2)
             inflation += search.variances[i] * forward.diagonal[i - fixed] if i >= fixed else 0.0
+        search.looseness = capped * search.shift
         search.ill_conditioned = not inflation * search.shift < ILL_CONDITIONED_LOOSENESS
         if search.ill_conditioned and adds == ENUMERATED_ADDS + 1:  # its bounds would not pay
             two_sided = search.ill_conditioned = False
     if two_sided:
         variance = capped
-        block = search.inverse + fixed * (stride + 1)
-        cross_products(search, backward, block, m, m, search.shift)
+        first, block = fixed, search.inverse + fixed * (stride + 1)
+        if search.ranged and hold_fixed(search, node):
+            first, block = 0, search.correlations
+        cross_products(search, backward, block, full - first, m + node.held, search.shift)
         read_column(response, search.triangle + full, stride, full)
-        combine(backward.rhs, response + fixed, block, stride, m, m)
+        combine(backward.rhs, response + first, block, stride, full - first, m + node.held)
         backward.objective = residual(search, full, full)
     search.two_sided = node.two_sided = two_sided
     search.whole_groups = search.independent or not search.overlapping

@@ -41,7 +41,7 @@ def nested_models(solver: CompiledSolver, span: Span, budget: Budget) -> Floats:
             break
     models = heaps.as_models([visit.columns for visit in visits], goal.largest)
     rss = np.array([visit.objective for visit in visits])
-    if walk.size < (goal.sizes.argmax() if goal.ranking else goal.largest):
+    if not goal.space.rules and walk.size < (goal.sizes.argmax() if goal.ranking else goal.largest):
         later, later_rss = _extensions(walk, span, goal.largest)
         models, rss = np.vstack([models, later]), np.append(rss, later_rss)
     return solver.refitted(heaps.of(goal, models, rss))

@@ -46,6 +46,36 @@ def take_out(
 
 
 @compiled
+def swap(search: SquaresSearch, node: Node, one: int, other: int) -> None:
+    """Exchange two slots of the backward side."""
+    count, stride, side = node.free + node.held, search.stride, node.backward
+    for row in range(0, 3 * stride, stride):
+        node.columns[row + one], node.columns[row + other] = (
+            node.columns[row + other],
+            node.columns[row + one],
+        )
+    first, second = side.matrix + one * stride, side.matrix + other * stride
+    for c in range(0, count, LANES):
+        kept = load(first + c)
+        store(first + c, load(second + c))
+        store(second + c, kept)
+    for row in range(0, (count + 2) * stride, stride):
+        side.rhs[row + one], side.rhs[row + other] = side.rhs[row + other], side.rhs[row + one]
+
+
+@compiled
+def is_worth_holding(search: SquaresSearch, node: Node, slot: int) -> bool:
+    """Whether a coefficient can reach an end of its range, in a model that is wanted."""
+    side, column, room = node.backward, int(node.columns[slot]), 0.0
+    for size in range(node.low, node.high + 1):
+        room = max(room, search.cutoff[size] - side.objective)
+    inside = min(side.rhs[slot] - search.least[column], search.most[column] - side.rhs[slot])
+    if search.tests:
+        inside = min(inside, abs(side.rhs[slot])) - search.hole[column]
+    return inside < math.sqrt(room * side.diagonal[slot])
+
+
+@compiled
 def decide(search: SquaresSearch, node: Node, slot: int, action: int) -> None:
     """Include or exclude a free variable in place, or branch on it.
 
@@ -55,10 +85,16 @@ def decide(search: SquaresSearch, node: Node, slot: int, action: int) -> None:
     step = search.trail + (search.k - m)
     step.column, step.slot, step.action = int(node.columns[slot]), slot, action
     child = node + (1 if action == BRANCH else 0)
+    count, held = m + node.held, node.held
+    if search.ranged and node.two_sided:  # last of all, it can be deleted or held as it is
+        held += action > FREE and is_worth_holding(search, node, slot)
+        swap(search, node, slot, m - 1)
+        swap(search, node, m - 1, count - 1)
+        slot = count - 1
     for row in range(0, 3 * stride, stride):
-        copy_without(child.columns + row, node.columns + row, m, slot)
-        copy_without(node.columns + row, node.columns + row, m, slot)
-    node.free = m - 1
+        copy_without(child.columns + row, node.columns + row, count, slot)
+        copy_without(node.columns + row, node.columns + row, count, slot)
+    node.free, child.held = m - 1, held
     whole = node.backward
     if action == BRANCH:
         node.depth += 1
@@ -67,13 +103,14 @@ def decide(search: SquaresSearch, node: Node, slot: int, action: int) -> None:
         child.high = node.high
         child.depth = node.depth
         child.enforced, child.certified = node.enforced, node.certified
+        child.screened = node.screened
         child.two_sided, child.seen = node.two_sided, node.seen
         for size in range(node.low, node.high + 1, LANES):
             store(child.bound + size, load(node.bound + size))
         node.backward, child.backward = child.backward, whole
         search.level += 1
     if node.two_sided:
-        take_out(search, whole, m, slot, node.backward, 0.0 if action == IN else 1.0)
+        take_out(search, whole, count, slot, node.backward, 0.0 if action == IN else 1.0)
     if action > FREE:
         search.chosen[node.fixed] = step.column
         child.fixed = node.fixed + 1

@@ -69,11 +69,11 @@ class LeastSquaresSolver(CompiledSolver):
         nothing, space = super().first_models(budget), self.goal.space
         if self.goal.ranking or self.goal.k <= FEW_COLUMNS:
             return nothing
-        if space.circuits or space.constraints.linked.any():
+        if space.circuits or space.rules or space.constraints.linked.any():
             dive = budget._replace(nodes=2 * self.goal.k)  # of one tree, which serves every band
             return self.sweep(nothing, Subtrees.whole(self.goal), dive).incumbents
         workspace = Workspace(self, nothing)
-        self.run(workspace.record.address, EXCHANGE)
+        workspace.run(EXCHANGE)
         return workspace.incumbents
 
     def improve(self, incumbents: Floats, budget: Budget) -> tuple[Floats, int]:
@@ -118,6 +118,8 @@ class LeastSquaresSolver(CompiledSolver):
             levels=levels,
             headroom=levels,
             trail=np.zeros(k + 1, Step.dtype),
+            tests=self._prunes_by_tests,
+            ranged=record.fields["ranged"] or self._prunes_by_tests,
             roots=UNLIMITED,
             depth=UNLIMITED,
         )
@@ -133,6 +135,15 @@ class LeastSquaresSolver(CompiledSolver):
     @property
     def _well_conditioned(self) -> bool:
         return self.goal.space.independent and not self.slow_nodes and self.span.well_conditioned
+
+    @cached_property
+    def _prunes_by_tests(self) -> bool:
+        """The screen's correlations must be the fit's own cross-products."""
+        book = self.goal.space.rules
+        if not (book and book.max_pvalue < 1 and not book.robust) or self.slow_nodes:
+            return False
+        k = self.goal.k
+        return bool(np.allclose(book.correlations, self._gram[:k, :k], 0, 1e-12))
 
     @cached_property
     def _columns(self) -> Floats:

@@ -33,6 +33,7 @@ class SquaresSearch(BoundedSearch):
     two_sided: bool  # whether the root has a backward side
     independent: bool  # whether every subset has full rank
     ill_conditioned: bool  # whether children must be rebuilt, and not derived from the root
+    looseness: float  # the share by which rounding can move what the sides give
     root_free: int
     root_rss: float
     root_diagonal: Row  # by column

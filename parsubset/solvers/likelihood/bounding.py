@@ -4,11 +4,11 @@ import math
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import fill
-from parsubset.fitting.newton import start
 from parsubset.solvers.likelihood.linearise import fit_roughly, local_quadratic, true_quadratic
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.offers import use_columns
+from parsubset.solvers.likelihood.tilting import retilt, start_node
 from parsubset.solvers.perspective.bounds import (
+    PROHIBITIVE,
     improve_dual,
     marginal_price,
     narrow,
@@ -29,7 +29,9 @@ ATTEMPTS = 2
 KEPT = 1.05  # as in the least-squares branching
 # A variance this many times what a column would have alone marks it as dependent or separating.
 INFLATED = 1e4
-PROHIBITIVE = 1e20  # its square, as a price, is above any deviance
+# A fixed column stays a variable while this share of the room could take it out of its range.
+HOLD = 0.25
+RETILTS = 3
 
 
 @compiled
@@ -60,6 +62,14 @@ def score_variable(search: LikelihoodSearch, node: Node, slot: int, wanted: floa
 
 
 @inlined
+def cap_for(slope: float, curvature: float, gain: float) -> float:
+    """The z that gains this much, or else the most."""
+    return (
+        slope - math.copysign(math.sqrt(max(slope**2 - curvature * gain, 0.0)), slope)
+    ) / curvature
+
+
+@inlined
 def choose_caps(search: LikelihoodSearch, node: Node) -> None:
     """Also scores the variables."""
     side, bound, room = node.backward, node.bound, 0.0
@@ -72,7 +82,12 @@ def choose_caps(search: LikelihoodSearch, node: Node) -> None:
     wanted = PRICE_CAP * min(marginal_price(search, node), room)
     for j in range(node.free):
         s, w = search.shifted[j], node.dominant[j]
-        search.cap[j] = (s - math.copysign(math.sqrt(max(s * s - w * wanted, 0.0)), s)) / w
+        search.cap[j] = cap_for(s, w, wanted)
+        if search.ranged:
+            beyond = s - min(max(s, search.lowest[j]), search.highest[j])
+            if beyond or search.premium[j]:
+                search.cap[j] = cap_for(beyond if search.premium[j] else s, w, room + wanted)
+            search.reaches[int(node.columns[j])] = math.sqrt(HOLD * room * side.diagonal[j])
         search.score[j] = score_variable(search, node, j, wanted)
     search.capped = True
 
@@ -81,6 +96,9 @@ def choose_caps(search: LikelihoodSearch, node: Node) -> None:
 def keep_variable(search: LikelihoodSearch, node: Node, slot: int) -> None:
     """Make a variable too costly to drop, so that the quadratic serves the child that has it."""
     side = node.backward
+    if search.ranged and min(search.highest[slot], -search.lowest[slot]) < math.inf:
+        search.premium[slot] = PROHIBITIVE
+        return
     for j in range(node.free):
         side.matrix[j * search.stride + slot] = side.matrix[slot * search.stride + j] = 0.0
     side.matrix[slot * (search.stride + 1)] = side.diagonal[slot] = node.dominant[slot] = 1.0
@@ -92,13 +110,15 @@ def keep_variable(search: LikelihoodSearch, node: Node, slot: int) -> None:
 def bound(search: LikelihoodSearch, node: Node) -> int:
     """Raise the node's bounds."""
     fit, found = search.fit, NOTHING
-    use_columns(search, search.members, node.fixed + node.free)
-    fit.given = fit.intercepts + node.fixed
-    start(fit, False)
+    start_node(search, node)
     for _ in range(ATTEMPTS):
-        if not fit_roughly(search, node):
-            return min(found, GUIDE)
-        local_quadratic(search, node)
+        for left in range(RETILTS, -1, -1):
+            if not fit_roughly(search, node):
+                fill(search.tilt, search.k * narrow(search, node), 0.0)
+                return min(found, GUIDE)
+            local_quadratic(search, node)
+            if not (left and search.ranged and retilt(search, node)):
+                break
         choose_caps(search, node)
         share, found = true_quadratic(search, node), GUIDE
         if share:

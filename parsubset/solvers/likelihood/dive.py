@@ -5,7 +5,7 @@ import math
 from parsubset.compiled.native import Bytes, compiled
 from parsubset.compiled.rows import add_multiple, copy
 from parsubset.search.candidates import list_columns
-from parsubset.search.rules import enforce
+from parsubset.search.relations import enforce
 from parsubset.search.subtrees import FREE, OUT
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.offers import decide, keep_as_guess
@@ -68,8 +68,11 @@ def cheapest_drop(search: LikelihoodSearch, node: Node) -> int:
     for slot in range(node.free):
         variance = max(search.shrunk[slot * search.stride + first + slot], 1e-300)
         cost = search.shrunk_coefficients[first + slot] ** 2 / variance
-        if search.child[search.members[node.fixed + slot]] == FREE and not cost >= least:
-            cheapest, least = search.members[node.fixed + slot], cost
+        column, slope = search.members[node.fixed + slot], search.shrunk_coefficients[first + slot]
+        if search.ranged and not search.least[column] <= slope <= search.most[column]:
+            cost = -cost
+        if search.child[column] == FREE and not cost >= least:
+            cheapest, least = column, cost
     return cheapest
 
 

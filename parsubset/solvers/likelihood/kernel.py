@@ -5,11 +5,11 @@ import math
 from parsubset.compiled.jit import cached
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import copy, dot, fill, row_at
-from parsubset.search.candidates import list_columns, read_query, settle
+from parsubset.search.candidates import breaks_rules, list_columns, read_query, settle
 from parsubset.search.heaps import close_heaps, heap_number, open_heaps
-from parsubset.search.rules import close_impossible_sizes, enforce
+from parsubset.search.relations import close_impossible_sizes, enforce
 from parsubset.search.stack import has_budget, pop, push
-from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS
+from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS, SCREEN
 from parsubset.search.subtrees import FREE, IN, OUT
 from parsubset.solvers.likelihood.bounding import (
     GUIDE,
@@ -23,7 +23,7 @@ from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
 from parsubset.solvers.offers import answer
-from parsubset.solvers.perspective.bounds import narrow
+from parsubset.solvers.perspective.bounds import PROHIBITIVE, narrow, read_ranges
 from parsubset.solvers.perspective.fixing import find_fixable
 from parsubset.solvers.perspective.state import Node
 
@@ -72,6 +72,8 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
         node.high == fixed + 1 and m * (fixed * fixed + OFFER_PASSES) < 2 * (fixed + m) ** 2
     ):
         return enumerate_adds(search, node)
+    if search.ranged:
+        hold_fixed(search, node)
     has_room = fixed + m < search.rows or search.fit.ridge
     found = bound(search, node) if has_room and not search.diving else NOTHING
     if not narrow(search, node):
@@ -95,12 +97,16 @@ def read_node(search: LikelihoodSearch, node: Node) -> bool:
     level, status = search.waiting % search.levels, search.status
     if search.places[level] == search.waiting:
         copy(search.guess, search.guesses + level * search.stride, search.stride)
+        copy(search.tilt, search.tilts + level * search.stride, search.stride)
         copy(search.damping, search.dampings + level * search.fit.length, search.fit.length)
     else:
         fill(search.damping, search.fit.length, 1.0)
+        fill(search.tilt, search.k, 0.0)
     search.places[level] = 0
     pop(search, status, node.bound)
     if not settle(search, status, True):
+        return False
+    if search.screens and not screen_out(search):
         return False
     node.fixed = node.free = 0
     for column in range(search.k):
@@ -113,6 +119,38 @@ def read_node(search: LikelihoodSearch, node: Node) -> bool:
         close_impossible_sizes(search, status, node.bound)
     node.low, node.high = node.fixed, min(node.fixed + node.free, search.largest)
     return narrow(search, node)
+
+
+@inlined
+def screen_out(search: LikelihoodSearch) -> bool:
+    """Exclude what is too collinear with the fixed columns. Returns whether a model is left."""
+    status, fixed = search.status, 0
+    for column in range(search.k):
+        search.order[fixed] = column
+        fixed += status[column] == IN
+    if fixed > search.largest or breaks_rules(search, fixed, SCREEN):
+        return False
+    for column in range(search.k):
+        if status[column] == FREE and search.judge.barred[column]:
+            status[column] = OUT
+    return not search.constrained or enforce(search, status)
+
+
+@inlined
+def hold_fixed(search: LikelihoodSearch, node: Node) -> None:
+    """A fixed column that may reach an end of its range is a variable that is never dropped."""
+    members = search.members
+    for place in range(node.fixed - 1, -1, -1):
+        column, guess = members[place], search.guess[members[place]]
+        inside = min(guess - search.least[column], search.most[column] - guess)
+        if inside <= search.reaches[column] or search.tilt[column]:
+            node.fixed, node.free = node.fixed - 1, node.free + 1
+            members[place], members[node.fixed] = members[node.fixed], column
+    for slot in range(node.free):
+        node.columns[slot] = members[node.fixed + slot]
+    read_ranges(search, node)
+    for slot in range(node.free):
+        search.premium[slot] = PROHIBITIVE * search.status[members[node.fixed + slot]]
 
 
 @compiled
@@ -158,6 +196,7 @@ def push_child(search: LikelihoodSearch, node: Node, found: int, without: int) -
     level = search.waiting % search.levels
     search.places[level] = search.waiting
     copy(search.guesses + level * search.stride, search.guess, search.stride)
+    copy(search.tilts + level * search.stride, search.tilt, search.stride)
     copy(search.dampings + level * search.fit.length, search.damping, search.fit.length)
 
 

@@ -22,8 +22,8 @@ class LikelihoodProblem(NewtonProblem):
             space = ModelSpace(constraints, int(span.varies.sum()), span.varies)
         else:
             space = ModelSpace.of(constraints, span)
-        super().__init__(design, space, FitRows.of(design, ridge), ridge)
-        self._x = Columns.measured(design).loaded(self.rows)
+        super().__init__(design, space, FitRows.of(design, ridge), Columns.measured(design), ridge)
+        self._x = self.columns.loaded(self.rows)
         self._unit_columns = np.zeros((space.k, stride_for(space.k + 4)))
         self._unit_columns[:, : len(r)] = r[:, :-1].T
 

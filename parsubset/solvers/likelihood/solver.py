@@ -41,7 +41,7 @@ _ROWS = (
         "target",
         "full_beta",
     ),
-    *("shrunk_coefficients", "score", "estimate", "polished", "losses"),
+    *("shrunk_coefficients", "score", "estimate", "polished", "losses", "reaches", "tilt"),
 )
 
 
@@ -101,7 +101,8 @@ class LikelihoodSolver(CompiledSolver):
             | {"places": levels, "node": 6 * stride}
             | dict.fromkeys(["falls", "rises", "means_rise"], length),
             dict.fromkeys(["inverse", "directions", "local", "shrunk", "basis"], matrix)
-            | {"guesses": levels * stride, "dampings": levels * length, "damping": length}
+            | dict.fromkeys(["guesses", "tilts"], levels * stride)
+            | {"dampings": levels * length, "damping": length}
             | {"move_rows": (k + 1) * length, "event_means": (k + 1) * events},
         )
         node, side, quadratic = Record(Node), Record(Side), np.empty(matrix)

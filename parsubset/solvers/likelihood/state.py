@@ -14,6 +14,7 @@ class LikelihoodSearch(BoundedSearch):
     node: Node
     status: Bytes
     members: Indices  # its fixed columns, and then its free ones
+    tilt: Row  # by column: the multiplier that keeps its coefficient in range
     damping: Row  # by row: the share of its variance with which it answers a change of z
 
     # What a node leaves for the subtree at each place of the stack, to start from
@@ -21,9 +22,11 @@ class LikelihoodSearch(BoundedSearch):
     places: Indices  # the place that each level serves, from 1
     guesses: Row
     dampings: Row
+    tilts: Row
 
     next_polish: int  # the count of nodes at which incumbents are next polished
     losses: Row  # by column: what its drop costs the incumbent that was polished last
+    reaches: Row  # by column: how far its coefficient could move, when it was last a variable
     polished: Row  # by heap: the best score that has been
 
     # The latest linearisation

@@ -9,7 +9,7 @@ s²/w. A subset that drops d variables has
 import math
 
 from parsubset.compiled.native import Row, compiled, inlined
-from parsubset.compiled.rows import combine, fill
+from parsubset.compiled.rows import add_multiple, combine, fill
 from parsubset.compiled.simd import (
     LANES,
     Vector,
@@ -29,8 +29,10 @@ from parsubset.solvers.perspective.state import BoundedSearch, Node
 AIM = 0.32  # the size that u serves, from the smallest open size (0) to the largest (1)
 STEP = 0.8  # of the way to each variable's own best u, as all move at once
 CURVATURE_W, CURVATURE_V = 0.7, 0.35  # the diagonal of W − V, damped so that steps are stable
+RANGE_PASSES = 4
 # No useful u has a penalty near this many times the limit.
 DIVERGED = 1e6
+PROHIBITIVE = 1e20  # as a price, it is above any objective
 
 
 @inlined
@@ -48,7 +50,7 @@ def narrow(search: BoundedSearch, node: Node) -> bool:
 @inlined
 def sort_into(target: Row, values: Row, ranks: Row, m: int) -> None:
     """Sort non-negative numbers by counting the smaller ones. Ties leave zeros behind them."""
-    fill(target, m + 1, 0.0)
+    fill(target, m + 1, -math.inf)
     for c in range(0, m, 2 * LANES):
         left, right = load(values + c), load(values + c + LANES)
         left_rank = right_rank = splat(0.0)
@@ -77,6 +79,31 @@ def best_gain(search: BoundedSearch, slot: int, slope: Vector, curvature: Vector
     return (2.0 * slope - curvature * z) * z
 
 
+@inlined
+def excess(search: BoundedSearch, slot: int, value: Vector) -> Vector:
+    """How far a coefficient is beyond its range."""
+    low, high = load(search.lowest + slot), load(search.highest + slot)
+    near = smaller(larger(value, low), high)
+    if search.tests:
+        hole = load(search.holes + slot)
+        side = if_below(0.0, high, if_below(low, 0.0, value, 1.0), -1.0)
+        near = if_below(0.0, side, larger(near, hole), smaller(near, 0.0 - hole))
+    return value - near
+
+
+@compiled
+def read_ranges(search: BoundedSearch, node: Node) -> None:
+    for slot in range(node.free + node.held):
+        column = int(node.columns[slot])
+        search.lowest[slot], search.highest[slot] = search.least[column], search.most[column]
+        search.holes[slot] = search.hole[column]
+        if slot >= node.free and search.hole[column] and not search.least[column]:
+            search.lowest[slot] = min(search.hole[column], search.most[column])
+        elif slot >= node.free and search.hole[column] and not search.most[column]:
+            search.highest[slot] = max(-search.hole[column], search.least[column])
+        search.premium[slot] = 0.0 if slot < node.free else PROHIBITIVE
+
+
 @compiled
 def average_groups(search: BoundedSearch, node: Node, values: Row) -> None:
     """Give each variable its group's mean, which changes no sum over whole groups."""
@@ -96,7 +123,7 @@ def average_groups(search: BoundedSearch, node: Node, values: Row) -> None:
 @compiled
 def perspective_bound(search: BoundedSearch, node: Node) -> None:
     """Price the variables, leave the bound for d drops in `sums[d]`, and raise each size's."""
-    m, side, price, sums = node.free, node.backward, search.price, search.sums
+    m, side, price, sums = node.free + node.held, node.backward, search.price, search.sums
     combine(search.product, node.dual, side.matrix, search.stride, m, m)
     penalties = splat(0.0)
     for c in range(0, m, LANES):
@@ -104,7 +131,12 @@ def perspective_bound(search: BoundedSearch, node: Node) -> None:
         slack = w * u - load(search.product + c)
         shifted = load(side.rhs + c) + slack
         store(search.shifted + c, shifted)
-        store(price + c, larger(best_gain(search, c, shifted, w), 0.0))
+        gain = larger(best_gain(search, c, shifted, w), 0.0)
+        if search.ranged:  # it gains this much whether it is kept or dropped
+            kept = larger(best_gain(search, c, excess(search, c, shifted), w), 0.0)
+            gain = gain - kept + load(search.premium + c)
+            penalties = penalties - pad(kept, m - c, 0.0)
+        store(price + c, gain)
         penalties += pad(u * (slack + search.shift * w * u), m - c, 0.0)
     penalty = total(penalties)
     if not abs(penalty) < DIVERGED * max(side.objective, 1.0):
@@ -114,8 +146,9 @@ def perspective_bound(search: BoundedSearch, node: Node) -> None:
     if search.grouped and search.whole_groups:
         average_groups(search, node, price)
 
+    m = node.free
     sort_into(sums, price, search.spare, m)
-    full, bound, step = node.fixed + m, side.objective - penalty, 0.0
+    full, bound, step = node.fixed + m, side.objective - penalty, -math.inf
     for drops in range(min(full - node.low + 1, m) + 1):
         step = max(step, sums[drops])
         sums[drops] = bound
@@ -143,6 +176,28 @@ def marginal_price(search: BoundedSearch, node: Node) -> float:
 
 
 @compiled
+def enter_ranges(search: BoundedSearch, node: Node) -> None:
+    """Gauss and Seidel's steps on the u that keep the relaxed coefficients, b − Vu, in range.
+
+    Steps that move all at once would take hundreds of rounds among collinear columns.
+    """
+    m, side = node.free + node.held, node.backward
+    combine(search.product, node.dual, side.matrix, search.stride, m, m)
+    for _ in range(RANGE_PASSES):
+        for j in range(m):
+            u, variance = node.dual[j], side.diagonal[j]
+            alone = side.rhs[j] - search.product[j] + variance * u
+            best = (alone - min(max(alone, search.lowest[j]), search.highest[j])) / variance
+            has_gap = search.holes[j] and search.lowest[j] < 0 < search.highest[j]
+            if best or (u and search.premium[j] and not has_gap):
+                if search.capped:
+                    best = min(max(best, min(search.cap[j], 0.0)), max(search.cap[j], 0.0))
+                add_multiple(search.product, best - u, side.matrix + j * search.stride, m)
+                node.dual[j] = best
+    search.work += m * (m // 2 + 20)
+
+
+@compiled
 def improve_dual(search: BoundedSearch, node: Node) -> None:
     """Move u towards the best for one open size.
 
@@ -150,20 +205,25 @@ def improve_dual(search: BoundedSearch, node: Node) -> None:
     share in between have one price, the margin, and the shares add up to the number of drops.
     This solves each variable's own equation, with a Newton search for the margin.
     """
-    m, own, margin, stiffness = node.free, search.product, search.margin, search.spare
+    m, own, margin, stiffness = node.free + node.held, search.product, search.margin, search.spare
     wanted = aimed_drops(node)
-    scale = 1 / math.sqrt(marginal_price(search, node) + 1e-300)
+    scale = 1 / math.sqrt(max(marginal_price(search, node), 1e-300))
     for c in range(0, m, LANES):
         w = load(node.dominant + c)
         curvature = CURVATURE_W * w - CURVATURE_V * load(node.backward.diagonal + c)
         rest = load(search.shifted + c) - curvature * load(node.dual + c)
         store(own + c, rest / w)
         store(margin + c, rest * (rest / w))
+        if search.ranged:
+            beyond = excess(search, c, rest)
+            store(own + c, (rest - beyond) / w)
+            store(search.pushed + c, beyond / (w - curvature))
+            store(margin + c, (rest - beyond) * (rest + beyond) / w + load(search.premium + c))
         store(stiffness + c, w / curvature)
     if search.grouped and search.whole_groups:
         average_groups(search, node, margin)
     for c in range(0, m, LANES):
-        store(margin + c, root(load(margin + c)))
+        store(margin + c, root(larger(load(margin + c), 0.0)))
 
     is_set = search.heap_count == 1 and node.high > node.low  # by a criterion
     for _ in range(0 if is_set and 0 < search.cutoff[node.high] < math.inf else 2):
@@ -184,7 +244,12 @@ def improve_dual(search: BoundedSearch, node: Node) -> None:
         best = share * load(own + c) * stiff / (stiff - share)
         if search.capped:
             best = within_cap(search, c, best, share)
+        if search.ranged:
+            best += load(search.pushed + c)
+            best = within_cap(search, c, best, splat(1.0)) if search.capped else best
         store(node.dual + c, u + STEP * (best - u))
         store(search.share + c, share)
         store(margin + c, ratio)
     search.work += 4 * m + 60
+    if search.ranged:
+        enter_ranges(search, node)

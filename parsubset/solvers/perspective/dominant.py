@@ -23,7 +23,7 @@ def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
     the weighted sum least is taken. With `by_margin`, weight goes to the variables whose prices
     are near the margin between kept and dropped, where a smaller w raises the bound most.
     """
-    m, stride, side, dominant = node.free, search.stride, node.backward, node.dominant
+    m, stride, side, dominant = node.free + node.held, search.stride, node.backward, node.dominant
     weights = search.spare
     for c in range(0, m, LANES):
         if by_margin:
@@ -46,5 +46,5 @@ def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
         dominant[j] = (column[j] + pivot) * (1 + search.shift)
         eliminate(filled, source, stride, j, -1 / pivot)
         source = filled
-    node.certified = m
+    node.certified = node.free
     search.work += m * (m * m // 40 + 60)

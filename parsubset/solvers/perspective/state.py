@@ -4,7 +4,19 @@ from parsubset.compiled.native import Indices, Row, Struct
 from parsubset.search.state import Search
 
 SCRATCH_ROWS = ("product", "spare", "group_sums", "group_counts", "verdict")
-BOUND_ROWS = ("shifted", "price", "share", "margin", "sums")
+BOUND_ROWS = (
+    "shifted",
+    "price",
+    "share",
+    "margin",
+    "sums",
+    "lowest",
+    "highest",
+    "premium",
+    "pushed",
+    "hole",
+    "holes",
+)
 
 
 class Side(Struct):
@@ -25,10 +37,12 @@ class Node(Struct):
 
     fixed: int
     free: int
+    held: int  # fixed variables that follow the free ones in the backward side, for their ranges
     low: int  # the smallest and largest open sizes
     high: int
     depth: int  # branchings since the root
     enforced: int  # decisions whose constraints have been applied
+    screened: int  # how many were fixed when collinearity last ruled some out
     two_sided: bool  # whether it keeps its backward side
     seen: int  # the count of nodes when it was last bounded
     certified: int  # how many variables were free when `dominant` was found
@@ -43,8 +57,14 @@ class Node(Struct):
 class BoundedSearch(Search):
     shift: float  # the relative change of the diagonals that outweighs rounding in the sides
     whole_groups: bool  # whether a model that drops one column of a term drops them all
+    tests: bool  # whether a rule on p-values gives each coefficient a least size,
+    hole: Row  # which is this, by column
     capped: bool  # whether each z must lie between 0 and its cap
     cap: Row
+    lowest: Row  # by slot, if `ranged`: the range of a kept variable's coefficient,
+    highest: Row
+    holes: Row  # if `tests`, less those smaller in size than this;
+    premium: Row  # and what is added to its price, which is huge if it is fixed
 
     # Scratch. Matrices have rows `stride` apart.
     stride: int
@@ -60,4 +80,5 @@ class BoundedSearch(Search):
     price: Row
     share: Row  # how far the relaxed solution drops the variable
     margin: Row  # the root of its price over the marginal price
+    pushed: Row  # the part of the best u that its range calls for
     sums: Row  # by number of drops

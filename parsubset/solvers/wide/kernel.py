@@ -5,11 +5,11 @@ import math
 from parsubset.compiled.jit import cached
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import copy, row_at
-from parsubset.search.candidates import extend_basis, list_columns, read_query
+from parsubset.search.candidates import breaks_rules, extend_basis, list_columns, read_query
 from parsubset.search.heaps import close_heaps, open_heaps
-from parsubset.search.rules import enforce
+from parsubset.search.relations import enforce
 from parsubset.search.stack import has_budget, pop, push
-from parsubset.search.state import EVALUATE, HAND_BACK, MOST_STEPS
+from parsubset.search.state import COLUMNS, EVALUATE, HAND_BACK, MOST_STEPS
 from parsubset.search.subtrees import DETERMINED, FREE, IN, OUT
 from parsubset.solvers.offers import answer
 from parsubset.solvers.wide.last_add import add_each, fit_fixed
@@ -17,7 +17,7 @@ from parsubset.solvers.wide.prices import bound, fix
 from parsubset.solvers.wide.relaxation import evaluate
 from parsubset.solvers.wide.rounding import offer, round_relaxation
 from parsubset.solvers.wide.state import WideSearch, open_search
-from parsubset.solvers.wide.working_set import admit, load_visitors, move
+from parsubset.solvers.wide.working_set import admit, load_visitors, move, welcome
 
 COPY_DISTANCE = 1e-14  # in each row, between columns of unit length
 
@@ -83,6 +83,7 @@ def list_members(search: WideSearch) -> bool:
         if fixed == search.size:
             return False
         admit(search, column)
+        welcome(search)
         members[place], members[fixed] = members[fixed], column
         fixed += 1
     if determined:
@@ -93,7 +94,10 @@ def list_members(search: WideSearch) -> bool:
     search.fixed, search.free = fixed, count - fixed
     for slot in range(search.slots):
         search.role[slot] = status[search.held[slot]]
-    return count >= search.size
+    for place in range(fixed):
+        search.order[place] = members[place]
+    is_whole = not (search.overlapping and search.constrained)  # and only then do VIFs just grow
+    return count >= search.size and not (is_whole and breaks_rules(search, fixed, COLUMNS))
 
 
 @inlined
@@ -104,7 +108,7 @@ def visit(search: WideSearch) -> None:
         for place in range(size):
             search.chosen[place] = search.members[place]
         return offer(search, size)
-    if search.ridge:
+    if search.relaxed:
         start = search.starts + search.waiting % search.levels * search.stride
         for slot in range(search.slots if search.visited > 1 else 0):
             beta = start[slot] if search.role[slot] >= FREE else 0.0
@@ -113,13 +117,13 @@ def visit(search: WideSearch) -> None:
         found = bound(search)
         if search.bound[size] >= search.cutoff[size]:
             return
-        entered = fix(search, found)
+        entered = found > -math.inf and fix(search, found)
         round_relaxation(search)
         if entered:
             return push_child(search)
     if adds == 1:
         return add_each(search)
-    if not search.ridge:
+    if not search.relaxed:
         fit_fixed(search)
     branch(search)
 
@@ -151,19 +155,24 @@ def are_copies(search: WideSearch, slot: int, other: int) -> bool:
 def branch(search: WideSearch) -> None:
     """On the relaxation's largest coefficient; without one, on the steepest column."""
     status, best, most = search.status, -1, -1.0
-    for slot in range(search.slots if search.ridge else 0):
+    for slot in range(search.slots if search.relaxed else 0):
         search.role[slot] = status[search.held[slot]]
         if search.role[slot] == FREE and abs(search.beta[slot]) > max(most, 0.0):
             best, most = search.held[slot], abs(search.beta[slot])
     for place in range(search.free if best < 0 else 0):
         column = search.members[search.fixed + place]
-        if status[column] == FREE and not search.price[place] <= most:
-            best, most = column, search.price[place]
+        if status[column] == FREE and not abs(search.price[place]) <= most:
+            best, most = column, abs(search.price[place])
     if best < 0:
         return
     # Ties go to the earlier column, so the best model holds no copy without the first.
     copies, slot = 0, search.slot_of[best] - 1
-    simple = search.top == 1 and search.ridge > 0 and slot >= 0 and not search.constrained
+    simple = (
+        search.top == 1
+        and search.ridge > 0
+        and slot >= 0
+        and not (search.constrained or search.ruled)
+    )
     for other in range(search.slots if simple else 0):
         if are_copies(search, slot, other):
             search.support[copies], copies = search.held[other], copies + 1

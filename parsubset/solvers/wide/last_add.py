@@ -8,26 +8,27 @@ from parsubset.fitting.newton import converge, start
 from parsubset.search.candidates import extend_basis
 from parsubset.search.subtrees import FREE
 from parsubset.solvers.offers import keep_as_guess, use_columns
+from parsubset.solvers.wide.ranged import gain_of
 from parsubset.solvers.wide.rounding import offer
 from parsubset.solvers.wide.state import WideSearch
-from parsubset.solvers.wide.working_set import bound_slopes
+from parsubset.solvers.wide.working_set import rough_slopes
 
 FEW = 2  # candidates, for which a sharper test would not pay
 
 
 @compiled
 def fit_fixed(search: WideSearch) -> float:
-    """Bound the fixed columns alone by a dual point. `price` then bounds each free one's slope."""
+    """Bound the fixed columns alone by a dual point. `price` then has each free one's slope."""
     fit = search.fit
     use_columns(search, search.members, search.fixed)
     start(fit, True)
     converge(fit, math.inf)
-    if not search.ridge:  # with no relaxation, this is where candidates' fits start
+    if not search.relaxed:  # with no relaxation, this is where candidates' fits start
         keep_as_guess(search, search.members, 0, fit.beta)
         for place in range(search.fixed):
             slot = search.slot_of[search.members[place]] - 1
             search.beta[slot] = fit.beta[fit.intercepts + place]
-    bound_slopes(search, search.price, fit.residual)
+    search.residual_length = rough_slopes(search, search.price, fit.residual)
     search.slope_error = slope_error(fit)
     return fit.dual
 
@@ -36,8 +37,9 @@ def fit_fixed(search: WideSearch) -> float:
 def may_enter(search: WideSearch, place: int, objective: float) -> bool:
     """An add gains at most its squared slope over its curvature beside the fixed columns."""
     curvature = search.ridge + max(1 - search.squares[place], 0.0)
-    needed = objective - search.cutoff[search.size]
-    return not (search.price[place] + search.slope_error) ** 2 < needed * curvature
+    column, needed = search.members[search.fixed + place], objective - search.cutoff[search.size]
+    error = search.matrix.error[column] * search.residual_length + search.slope_error
+    return not gain_of(search, column, search.price[place], error, curvature) < needed
 
 
 @inlined
@@ -62,9 +64,10 @@ def add_each(search: WideSearch) -> None:
         for place in range(search.free):
             search.squares[place] = 0.0
         for row in range(rank):
-            bound_slopes(search, search.spare, search.basis + row * search.basis_stride)
+            length = rough_slopes(search, search.spare, search.basis + row * search.basis_stride)
             for place in range(search.free):
-                search.squares[place] += search.spare[place] ** 2
+                error = search.matrix.error[search.members[search.fixed + place]] * length
+                search.squares[place] += (abs(search.spare[place]) + error) ** 2
     for place in range(search.free):
         if may_enter(search, place, objective) and not search.abandoned:
             for at in range(search.fixed):

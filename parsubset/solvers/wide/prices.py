@@ -3,18 +3,29 @@
 With residuals r at any β, each column has the price (x'r)²/λ, and a subset has
 
     objective ≥ deviance(β) + 2r'Xβ − the sum of its columns' prices.
+
+A range for its coefficient lowers a price to the best gain within that.
 """
 
 import math
 
 from parsubset.compiled.native import compiled, inlined
-from parsubset.search.subtrees import FREE, IN, OUT
-from parsubset.solvers.wide.relaxation import FAR, clear_highest, keep_highest, relax
+from parsubset.search.subtrees import IN, OUT
+from parsubset.solvers.wide.ranged import gain_of
+from parsubset.solvers.wide.relaxation import (
+    FAR,
+    clear_highest,
+    keep_highest,
+    rank_working_set,
+    relax,
+)
 from parsubset.solvers.wide.state import WideSearch
-from parsubset.solvers.wide.working_set import admit, bound_slopes
+from parsubset.solvers.wide.working_set import admit, rough_slopes, welcome
 
 ENTRANTS = 24  # the most outsiders that join the working set in one round
 ROUNDS = 12
+# Within bounds the relaxation spreads over hundreds of columns, and a branch is quicker than those.
+FEW_ENTRANTS, FEW_ROUNDS = 8, 2
 # A node that cannot close stops once its duality gap is this share of its distance from that.
 HOPELESS = 1.0
 ROUNDING = 1e-13  # of each term of the bound, for each row
@@ -53,11 +64,12 @@ def price_columns(search: WideSearch) -> float:
     Leaves the prices that it counts in `highest`, and the next.
     """
     adds, price = search.size - search.fixed, search.price
-    bound_slopes(search, price, search.residual)
+    length = rough_slopes(search, price, search.residual)
     for place in range(search.free):
-        slot = search.slot_of[search.members[search.fixed + place]]
-        slope = abs(search.slope[slot - 1]) if slot else price[place]
-        price[place] = (slope + search.slope_error) ** 2 / search.ridge
+        column = search.members[search.fixed + place]
+        slot, error = search.slot_of[column], search.matrix.error[column] * length
+        slope, error = (search.slope[slot - 1], 0.0) if slot else (price[place], error)
+        price[place] = gain_of(search, column, slope, error + search.slope_error, search.ridge)
     if search.grouped:
         average_groups(search)
     find_highest(search, adds + 1, False, -1.0)
@@ -65,8 +77,9 @@ def price_columns(search: WideSearch) -> float:
     for at in range(adds):
         gain += search.highest[at]
     for place in range(search.fixed):
-        slope = abs(search.slope[search.slot_of[search.members[place]] - 1])
-        gain += (slope + search.slope_error) ** 2 / search.ridge
+        column = search.members[place]
+        slope = search.slope[search.slot_of[column] - 1]
+        gain += gain_of(search, column, slope, search.slope_error, search.ridge)
     bound = search.deviance - search.slack - gain
     for slot in range(search.slots):
         slope, beta = search.slope[slot], search.beta[slot]
@@ -78,26 +91,29 @@ def price_columns(search: WideSearch) -> float:
 
 @compiled
 def bound(search: WideSearch) -> float:
-    """Relax, price, and admit the best outsiders, until more of that cannot close the node."""
+    """Relax, price, and admit the best outsiders, until more of that cannot close the node.
+
+    Returns the bound of the latest prices, or −∞ if none were worth finding.
+    """
     adds, found = search.size - search.fixed, 0.0
-    for done in range(ROUNDS):
-        relax(search)
+    is_dense = search.boxed and search.visited > 1
+    for left in range(FEW_ROUNDS if is_dense else ROUNDS, 0, -1):
+        if not relax(search, is_dense):
+            return -math.inf
         found, cutoff = price_columns(search), search.cutoff[search.size]
         search.bound[search.size] = max(search.bound[search.size], found)
         distance = min(cutoff - search.primal, FAR * search.primal)
         hopeless = search.primal - found < HOPELESS * distance and search.slots >= search.size
-        if found >= cutoff or hopeless or done == ROUNDS - 1 or search.abandoned:
+        if found >= cutoff or hopeless or left == 1 or search.abandoned:
             break
-        clear_highest(search, adds)
-        for slot in range(search.slots):
-            if search.role[slot] == FREE and abs(search.slope[slot]) > search.highest[adds - 1]:
-                keep_highest(search, adds, abs(search.slope[slot]), slot)
-        margin = search.highest[adds - 1] * abs(search.highest[adds - 1]) / search.ridge
-        find_highest(search, ENTRANTS + adds, True, margin)
+        rank_working_set(search)
+        entrants = FEW_ENTRANTS if is_dense else ENTRANTS + adds
+        find_highest(search, entrants, True, search.highest[adds - 1])
         entered = False
-        for at in range(ENTRANTS + adds):
+        for at in range(entrants):
             if search.highest_places[at] >= 0:
                 entered |= admit(search, search.members[search.fixed + search.highest_places[at]])
+        welcome(search)
         if not entered:
             find_highest(search, adds + 1, False, -1.0)
             break

@@ -23,14 +23,16 @@ class WideProblem(NewtonProblem):
     def __init__(self, design: Design, constraints: Constraints, ridge: float = 0.0) -> None:
         if design.sample not in _MEASURED:
             _MEASURED[design.sample] = Columns.measured(design, coded=True)
-        self._columns = _MEASURED[design.sample]
+        columns = _MEASURED[design.sample]
         rows = FitRows.of(design, ridge)
-        live = self._columns.varies_within(rows)
+        live = columns.varies_within(rows)
         if constraints.forced and not ridge:  # of those, only the earliest that span them count
             forced = np.flatnonzero(constraints.columns_of(constraints.forced))
             live[np.delete(forced, design.only(forced).reduction.span.basis)] = False
         rank = int(live.sum()) if ridge else min(int(live.sum()), design.n - design.intercept)
-        super().__init__(design, ModelSpace(constraints, rank, live, bool(ridge)), rows, ridge)
+        super().__init__(
+            design, ModelSpace(constraints, rank, live, bool(ridge)), rows, columns, ridge
+        )
 
     def solver(self, goal: Goal) -> Solver:
-        return WideSolver(goal, self.rows, self._columns, self._columns.tolerance)
+        return WideSolver(goal, self.rows, self.columns, self.columns.tolerance)

@@ -13,6 +13,7 @@ from parsubset.fitting.dual import slope_error
 from parsubset.fitting.newton import converge, move_to_beta
 from parsubset.search.subtrees import FREE, IN
 from parsubset.solvers.offers import keep_as_guess, use_columns
+from parsubset.solvers.wide.ranged import descend_in_ranges, worth
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import move, reweigh
 
@@ -46,11 +47,21 @@ def clear_highest(search: WideSearch, count: int) -> None:
 
 
 @compiled
+def rank_working_set(search: WideSearch) -> None:
+    """Leave its greatest prices in `highest`, one for each add."""
+    adds = search.size - search.fixed
+    clear_highest(search, adds)
+    for slot in range(search.slots):
+        if search.role[slot] == FREE and worth(search, slot) > search.highest[adds - 1]:
+            keep_highest(search, adds, worth(search, slot), slot)
+
+
+@compiled
 def tangent(search: WideSearch) -> float:
     """The bound before any free column is paid for, but for rounding."""
     value = search.deviance + 2 * dot(search.slope, search.beta, search.slots)
     for place in range(search.fixed):
-        value -= search.slope[search.slot_of[search.members[place]] - 1] ** 2 / search.ridge
+        value -= worth(search, search.slot_of[search.members[place]] - 1)
     return value
 
 
@@ -97,13 +108,12 @@ def is_settled(search: WideSearch) -> bool:
     adds = search.size - search.fixed
     cutoff = search.cutoff[search.size]
     dual = tangent(search)
-    clear_highest(search, adds)
-    for slot in range(search.slots):
-        if search.role[slot] == FREE and abs(search.slope[slot]) > search.highest[adds - 1]:
-            keep_highest(search, adds, abs(search.slope[slot]), slot)
+    rank_working_set(search)
     for at in range(adds):
-        dual -= max(search.highest[at], 0.0) ** 2 / search.ridge
+        dual -= max(search.highest[at], 0.0)
     distance = min(abs(cutoff - search.primal), FAR * search.primal)
+    if search.boxed and search.primal < cutoff < math.inf:
+        return True
     return search.primal - dual < ROUGH * distance + 1e-9 * search.primal
 
 
@@ -169,16 +179,27 @@ def evaluate(search: WideSearch) -> None:
 
 
 @compiled
-def relax(search: WideSearch) -> None:
-    """Solve as closely as the node needs. It ends on a true evaluation."""
+def relax(search: WideSearch, may_give_up: bool) -> bool:
+    """Solve as closely as the node needs. Unless it gives up, it ends on a true evaluation."""
+    gives_up = False
     for _ in range(STEPS):
         for slot in range(search.slots):
             if search.role[slot] < FREE and search.beta[slot]:
                 move(search, slot, 0.0)
         for _ in range(CHECKS):
-            descend(search)
+            if search.ranged:
+                descend_in_ranges(search, SWEEPS)
+            else:
+                descend(search)
             if is_settled(search):
                 break
+        gives_up = (
+            may_give_up
+            and search.slots >= search.size
+            and search.primal < search.cutoff[search.size] < math.inf
+        )
+        if gives_up and search.fit.quadratic:
+            break
         modelled = search.deviance
         evaluate(search)
         search.primal += search.deviance - modelled
@@ -187,3 +208,4 @@ def relax(search: WideSearch) -> None:
     for slot in range(search.slots):
         if search.beta[slot]:
             search.used[slot] = search.visited
+    return not gives_up

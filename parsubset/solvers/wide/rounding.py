@@ -8,6 +8,7 @@ from parsubset.compiled.simd import LANES, load, store
 from parsubset.search.candidates import list_columns
 from parsubset.search.subtrees import FREE, OUT
 from parsubset.solvers.offers import decide
+from parsubset.solvers.wide.ranged import end_of
 from parsubset.solvers.wide.relaxation import clear_highest, keep_highest
 from parsubset.solvers.wide.state import WideSearch
 from parsubset.solvers.wide.working_set import load_visitors
@@ -43,7 +44,11 @@ def modelled_objective(search: WideSearch, known: int) -> float:
         if step >= known:
             best, most = -1, -1.0
             for slot in range(slots):
-                if pivots[slot] > 0 and pulls[slot] ** 2 > most * pivots[slot]:
+                if (
+                    pivots[slot] > 0
+                    and pulls[slot] ** 2 > most * pivots[slot]
+                    and (not search.ranged or end_of(search, slot, pulls[slot]))
+                ):
                     best, most = slot, pulls[slot] ** 2 / pivots[slot]
             search.trial[step] = best
         slot, row = search.trial[step], search.factor_rows + step * stride

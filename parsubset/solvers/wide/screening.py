@@ -1,4 +1,4 @@
-"""Products with all the columns, roughly but from above, from their copy in bytes."""
+"""Products with all the columns, within a known error, from their copy in bytes."""
 
 import math
 
@@ -25,8 +25,8 @@ def coded_products(target: Row, matrix: Matrix, columns: Indices) -> None:
 
 
 @compiled
-def bound_products(target: Row, matrix: Matrix, columns: Indices, count: int) -> None:
-    """For each of these columns, no less than the size of its product with `values`."""
+def rough_products(target: Row, matrix: Matrix, columns: Indices, count: int) -> float:
+    """These columns' products with `values`, each within its `error` times the length returned."""
     values, rows = matrix.values, matrix.rows
     length, whole = math.sqrt(dot(values, values, rows)), 0.0
     scale = 1 / max(length, 1e-300)
@@ -47,5 +47,5 @@ def bound_products(target: Row, matrix: Matrix, columns: Indices, count: int) ->
         for place in range(0, count, 4):
             coded_products(target + place, matrix, columns + place)
     for place in range(count):
-        column = columns[place]
-        target[place] = (abs(target[place]) * matrix.step[column] + matrix.error[column]) * length
+        target[place] *= matrix.step[columns[place]] * length
+    return length

@@ -18,6 +18,7 @@ from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.wide import kernel
 from parsubset.solvers.wide.prices import ENTRANTS
 from parsubset.solvers.wide.state import BY_SLOT, WideSearch
+from parsubset.solvers.wide.working_set import NEWCOMERS
 
 # The working set has room for so many columns, and for so many more for each one of a model.
 SPARE_SLOTS, SLOTS_PER_COLUMN = 400, 6
@@ -45,7 +46,7 @@ class WideSolver(CompiledSolver):
 
     @property
     def advice(self) -> str:  # type: ignore[override]
-        return "a larger ridge penalty, " if self.rows.ridge else "a ridge penalty, "
+        return ("a larger" if self.rows.ridge else "a") + " ridge penalty, narrow bounds, "
 
     def load(self) -> None:
         super().load()
@@ -58,9 +59,9 @@ class WideSolver(CompiledSolver):
         workspace = Workspace(self, heaps.empty(goal))
         for size in sizes[::-1] if len(sizes) > 1 else ():
             only = np.where(np.arange(len(goal.sizes)) == size, whole.bounds, np.inf)
-            dive = Budget(nodes=1 if self.rows.ridge else int(size))
+            dive = Budget(nodes=1 if self._relaxed else int(size))
             workspace.sweep(Subtrees(whole.status, only), dive)
-            if time.perf_counter() > deadline or not self.rows.ridge:
+            if time.perf_counter() > deadline or not self._relaxed:
                 found = heaps.models_in(goal, workspace.incumbents[:, 0])
                 return heaps.merge(workspace.incumbents, *map(self._parts_of, found[-1:]))
         return workspace.incumbents
@@ -69,6 +70,17 @@ class WideSolver(CompiledSolver):
         """As incumbents, the model's first column, its first two, and so on."""
         leading = np.tri(len(model) + 1, len(model), -1, bool)
         return self.incumbents_of(np.where(leading, model, heaps.ABSENT))
+
+    @cached_property
+    def _boxed(self) -> bool:
+        if not self.goal.space.rules:
+            return False
+        fields = self.rules_described[0]
+        return bool(np.isfinite(fields["most"] - fields["least"])[self.goal.space.live].all())
+
+    @property
+    def _relaxed(self) -> bool:
+        return self.rows.ridge > 0 or self._boxed
 
     @cached_property
     def _most_columns(self) -> int:
@@ -85,7 +97,9 @@ class WideSolver(CompiledSolver):
     def lay_out(self, record: Record) -> None:
         goal, length, ridge = self.goal, self.rows.length, self.rows.ridge
         k, largest = goal.k, goal.largest
-        slots = min(k, SPARE_SLOTS + SLOTS_PER_COLUMN * largest if ridge else 2 * largest + 1)
+        slots = min(
+            k, SPARE_SLOTS + SLOTS_PER_COLUMN * largest if self._relaxed else 2 * largest + 1
+        )
         stride = stride_for(slots + largest)
         highest = stride_for(largest + ENTRANTS)
         record.allocate(
@@ -95,11 +109,17 @@ class WideSolver(CompiledSolver):
             | {"status": k // 8 + 1, "bound": stride_for(largest), "residual": length}
             | {"highest": highest, "highest_places": highest, "factor_rows": largest * stride}
             | {"gram": slots * stride, "basis": (largest + 2) * length}
-            | {"store": slots * length, "visitors": self._most_columns * length},
+            | {
+                "weighted": NEWCOMERS * length,
+                "store": slots * length,
+                "visitors": self._most_columns * length,
+            },
         )
         record.set(
             fit=(fit := self.rows.record(largest + 1, record)),
             ridge=ridge,
+            boxed=self._boxed,
+            relaxed=self._relaxed,
             guess=np.append(np.zeros(k), fit.arrays["null_beta"]),
             vectors=record.fields["x"],
             matrix=self.columns.record(self.rows),

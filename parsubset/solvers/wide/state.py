@@ -5,13 +5,15 @@ from parsubset.fitting.matrix import Matrix
 from parsubset.search.state import Search
 
 BY_SLOT = (
-    *("held", "used", "role", "addresses", "beta", "slope", "means", "anchor", "full"),
+    *("newcomers", "held", "used", "role", "addresses", "beta", "slope", "means", "anchor", "full"),
     *("pivots", "pulls", "trial", "support", "coefficients"),
 )
 
 
 class WideSearch(Search):
     ridge: float  # for columns of unit length
+    boxed: bool  # whether every coefficient has a finite range
+    relaxed: bool  # whether either limits what each column can gain
 
     # From the matrix's rows to the fit's
     matrix: Matrix
@@ -31,6 +33,9 @@ class WideSearch(Search):
     metric_total: float
     means: Row  # weighted in the same way
     gram: Row
+    newcomer_count: int
+    newcomers: Indices  # slots that have no cross-products yet
+    weighted: Row  # scratch for their columns
 
     # The relaxation's point, and its quadratic model since the last true evaluation
     beta: Row
@@ -41,6 +46,7 @@ class WideSearch(Search):
     anchor: Row  # β at that evaluation
     residual: Row  # and r, by row
     full: Indices  # whether the column counts whole, and not by a share
+    residual_length: float  # by which the latest rough slopes' errors go
     slack: float  # how far the deviance is above that of the dual point
     slope_error: float  # how far a slope may be from that of the dual point
 
@@ -53,6 +59,7 @@ class WideSearch(Search):
     members: Indices  # its fixed columns, and then its free ones
     price: Row  # of the free ones
     primal: float  # the relaxation's value at β
+    margin: float  # its marginal price, if coefficients have ranges
     highest: Row  # the greatest prices, in order
     highest_places: Indices
 

@@ -5,11 +5,12 @@ from parsubset.compiled.rows import add_multiple, copy, dot, fill, row_at
 from parsubset.compiled.simd import LANES, load, store
 from parsubset.fitting.matrix import load_column
 from parsubset.search.subtrees import IN
-from parsubset.solvers.wide.screening import bound_products
+from parsubset.solvers.wide.screening import rough_products
 from parsubset.solvers.wide.state import WideSearch
 
 # A column that so many nodes have had no use for gives up its slot.
 PATIENCE = 100
+NEWCOMERS = 8  # at once, so that they stay in the cache
 
 
 @compiled
@@ -28,29 +29,47 @@ def load_visitors(search: WideSearch, columns: Indices, count: int) -> None:
 
 
 @compiled
-def bound_slopes(search: WideSearch, target: Row, vector: Row) -> None:
-    """For each free column, at least the size of its product with a vector of the fit's rows."""
+def rough_slopes(search: WideSearch, target: Row, vector: Row) -> float:
+    """As `rough_products`, of the free columns with a vector of the fit's rows."""
     matrix = search.matrix
     fill(matrix.values, matrix.rows, 0.0)
     for row in range(matrix.fit_rows):
         matrix.values[matrix.source[row]] += vector[row] * matrix.loadings[row]
-    bound_products(target, matrix, search.members + search.fixed, search.free)
     search.work += search.free * (matrix.rows // 16 + 8)
+    return rough_products(target, matrix, search.members + search.fixed, search.free)
 
 
 @compiled
-def cross(search: WideSearch, slot: int, count: int) -> None:
-    """Find one slot's cross-products with the first `count`, beside an intercept."""
-    fit, column, stride = search.fit, row_at(search.addresses[slot]), search.stride
-    for row in range(0, fit.length, LANES):
-        store(fit.weights + row, load(column + row) * load(search.metric + row))
-    weighted = dot(fit.weights, fit.ones, fit.length) * (fit.intercepts > 0 and not fit.coupled)
-    search.means[slot] = weighted / search.metric_total
-    for other in range(count):
-        product = dot(fit.weights, row_at(search.addresses[other]), fit.length)
-        product -= weighted * search.means[other]
-        search.gram[slot * stride + other] = search.gram[other * stride + slot] = product
-    search.work += count * (fit.length // 8 + 8)
+def cross_newcomers(search: WideSearch) -> None:
+    """Find their cross-products beside an intercept, in one pass over the working set."""
+    fit, stride, length = search.fit, search.stride, search.length
+    for at in range(search.newcomer_count):
+        slot, weighted = search.newcomers[at], search.weighted + at * length
+        column = row_at(search.addresses[slot])
+        for row in range(0, length, LANES):
+            store(weighted + row, load(column + row) * load(search.metric + row))
+        whole = dot(weighted, fit.ones, length) * (fit.intercepts > 0 and not fit.coupled)
+        search.means[slot] = whole / search.metric_total
+    for other in range(search.slots if search.newcomer_count else 0):
+        for at in range(search.newcomer_count):
+            slot = search.newcomers[at]
+            product = dot(search.weighted + at * length, row_at(search.addresses[other]), length)
+            product -= search.metric_total * search.means[slot] * search.means[other]
+            search.gram[slot * stride + other] = search.gram[other * stride + slot] = product
+    search.work += search.slots * search.newcomer_count * (length // 8 + 8)
+
+
+@compiled
+def welcome(search: WideSearch) -> None:
+    """Bring the columns that were admitted into the quadratic model."""
+    cross_newcomers(search)
+    for at in range(search.newcomer_count):
+        slot = search.newcomers[at]
+        search.slope[slot] = dot(row_at(search.addresses[slot]), search.residual, search.length)
+        for other in range(search.slots):
+            change = search.beta[other] - search.anchor[other]
+            search.slope[slot] -= change * search.gram[slot * search.stride + other]
+    search.newcomer_count = 0
 
 
 @compiled
@@ -59,8 +78,14 @@ def reweigh(search: WideSearch) -> None:
     fit = search.fit
     copy(search.metric, fit.variance, fit.length)
     search.metric_total = max(dot(search.metric, fit.ones, fit.length), 1e-300)
-    for slot in range(search.slots):
-        cross(search, slot, slot + 1)
+    slots = search.slots
+    for first in range(0, slots, NEWCOMERS):
+        search.slots = min(first + NEWCOMERS, slots)
+        search.newcomer_count = search.slots - first
+        for at in range(search.newcomer_count):
+            search.newcomers[at] = first + at
+        cross_newcomers(search)
+    search.newcomer_count = 0
 
 
 @compiled
@@ -93,7 +118,10 @@ def free_slot(search: WideSearch, urgent: bool) -> int:
 
 @compiled
 def admit(search: WideSearch, column: int) -> bool:
-    """Bring a column in, as long as there is room or it is fixed. Returns whether it is new."""
+    """Bring a column in, as long as there is room or it is fixed. Returns whether it is new.
+
+    `welcome` must follow.
+    """
     slot = -1 if search.slot_of[column] else free_slot(search, search.status[column] == IN)
     if slot < 0:
         return False
@@ -105,9 +133,8 @@ def admit(search: WideSearch, column: int) -> bool:
     search.beta[slot] = search.anchor[slot] = 0.0
     for level in range(search.levels):
         search.starts[level * search.stride + slot] = 0.0
-    cross(search, slot, search.slots)
-    search.slope[slot] = dot(target, search.residual, search.length)
-    for other in range(search.slots):
-        change = search.beta[other] - search.anchor[other]
-        search.slope[slot] -= change * search.gram[slot * search.stride + other]
+    search.newcomers[search.newcomer_count] = slot
+    search.newcomer_count += 1
+    if search.newcomer_count == NEWCOMERS:
+        welcome(search)
     return True

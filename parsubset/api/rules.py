@@ -1,0 +1,92 @@
+"""What the rules on a fit cost, and which of them leaves no model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from parsubset.arrays import Ints
+from parsubset.design.design import Design
+from parsubset.errors import InputError
+from parsubset.options.declare import declared
+from parsubset.options.subsets import ModelOptions, SearchOptions
+from parsubset.report.rule_words import stated
+from parsubset.results.subset_table import Cost, SubsetTable
+from parsubset.search.rules import Rule
+from parsubset.solvers.choice import choose_problem
+from parsubset.solvers.problem import Problem
+
+Search = Callable[[Design, SearchOptions], SubsetTable]
+TRIAL_SECONDS = 2.0  # for each search that only explains another
+
+
+def cost_of_rules(search: Search, table: SubsetTable, seconds: float = TRIAL_SECONDS) -> Cost:
+    criterion, request = table.usual_criterion(), table.request
+    shared = {
+        name: getattr(request, name) for name in declared(ModelOptions) if name in request._fields
+    }
+    options = SearchOptions(
+        **shared, criterion=criterion, time_limit=seconds, n_jobs=1, progress=False
+    )
+    free = search(_keeping(table.design), options)
+    own = table.leaders(criterion)[0]
+    ahead = abs(table.values(criterion)[own] - free.values(criterion)[0])
+    if table.scores(criterion)[own] <= free.scores(criterion)[0]:  # that search may be cut short
+        return Cost(table.terms[own], criterion, 0.0, (), bool(free.found.proven[0]))
+    broken, _ = _breaches(
+        choose_problem(table.design, request.ridge, request.max_size), free.columns_at(0)
+    )
+    names = tuple(str(rule.name) for rule in broken)
+    return Cost(free.terms[0], criterion, float(ahead), names, bool(free.found.proven[0]))
+
+
+def refuse_collinear_forced_terms(problem: Problem) -> None:
+    """No further term can mend that."""
+    if problem.space.rules and problem.space.constraints.forced and not problem.space.overlapping:
+        broken, culprit = _breaches(problem, np.arange(0))
+        if broken := broken & (Rule.max_vif | Rule.max_correlation):
+            raise InputError(_forced_breach(problem, broken, culprit))
+
+
+def blame(search: Search, problem: Problem, options: SearchOptions) -> str:
+    """Why a search that ended has no model; nothing if the rules are not the cause."""
+    design = problem.design
+    trial = replace(options, time_limit=TRIAL_SECONDS, checkpoint=None, progress=False, within=None)
+
+    def leaves_none(*rules: str) -> bool:
+        try:
+            search(_keeping(design, *rules), trial)
+        except InputError:
+            return True
+        return False
+
+    names = list(design.rules.on_fit)
+    if not names or (design.is_whole and leaves_none()):
+        return ""
+    alone = [name for name in names if design.is_whole and len(names) > 1 and leaves_none(name)]
+    rules = " and ".join(stated(design, alone or names))
+    text = f"no model of the sizes asked for keeps {rules}"
+    if len(alone or names) > 1:
+        text += "; each of those leaves none" if alone else " together"
+    broken, culprit = _breaches(problem, np.arange(0))
+    if broken := broken & sum(Rule[name] for name in alone or names):
+        return f"{text}: {_forced_breach(problem, broken, culprit)}"
+    return f"{text}; loosen a rule, or allow smaller models"
+
+
+def _keeping(design: Design, *rules: str) -> Design:
+    return replace(design, rules=design.rules.only(*rules), is_whole=False)
+
+
+def _breaches(problem: Problem, columns: Ints) -> tuple[Rule, int]:
+    """Of the model of these columns and the forced ones."""
+    forced = problem.space.forced
+    found = problem.solver(problem.every_size(len(columns) + forced)).evaluate(columns[None])
+    return Rule(int(found.broken[0])), int(found.culprit[0])
+
+
+def _forced_breach(problem: Problem, broken: Rule, culprit: int) -> str:
+    design = problem.design
+    rules = " and ".join(stated(design, [str(rule.name) for rule in broken]))
+    term = design.encoding.term_at(culprit)
+    return f"include has {term!r}, which breaks {rules}; loosen the rule, or do not force the term"
