@@ -79,7 +79,8 @@ def draw(simulation, n, random):
 
 
 def metrics(model, truth, groups, x, y):
-    coef = model.path.coef.to_numpy()[model.row]
+    coef = np.zeros(len(truth))
+    coef[model.columns] = model.coef[list(model.predictors)]
     found, real = coef != 0, truth != 0
     return [
         np.sqrt(np.mean((y - model.predict(x)) ** 2)),
