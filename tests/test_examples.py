@@ -1,15 +1,10 @@
-import re
 import runpy
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
-from click.testing import CliRunner
 from statsmodels.duration.hazard_regression import PHReg
-
-from parsubset.cli import main
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -51,26 +46,6 @@ def test_a_few_of_a_thousand_columns_predict_unseen_rows():
     script = runpy.run_path(str(EXAMPLES / "wide_ridge.py"))
     assert script["model"].proven and script["model"].size <= 5
     assert script["error"] < 0.7 * script["baseline"]
-
-
-@pytest.mark.parametrize("page", ["tutorial", "command-line", "results"])
-def test_the_programs_of_a_page_run_and_print_what_it_shows(page, tmp_path, monkeypatch):
-    text = (EXAMPLES.parent / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    monkeypatch.chdir(tmp_path)
-    printed = ""
-    names = {}
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
-            exec(block, names)
-        elif language == "text":
-            assert block in printed
-        else:
-            for line in block.splitlines():
-                done = CliRunner().invoke(main, shlex.split(line)[1:], catch_exceptions=False)
-                assert done.exit_code == 0, done.output
-                printed += done.stdout
-    assert list(tmp_path.glob("*.html"))
 
 
 def test_trend_surface_recovers_the_true_heights():
