@@ -171,7 +171,7 @@ def _open_file(path: Path, notation: Notation) -> pd.DataFrame | Reader:
     """The table, or its reader if blocks would save memory. Libraries are imported on demand."""
     suffix = path.suffix.lower()
     path.stat()  # each library has its own words for a missing file
-    if suffix in formats.PARQUET or any(path.glob("*.parquet")):
+    if suffix in formats.PARQUET or any(map(formats.is_parquet_part, path.glob("*"))):
         from parsubset.io.parquet import ParquetRows
 
         rows = ParquetRows(path, notation)

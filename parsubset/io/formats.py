@@ -1,12 +1,12 @@
 """Tell a file's format by its ending, and refuse by name those that are not read."""
 
 import re
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from parsubset.errors import InputError
 
-PARQUET = (".parquet", ".pq")
-FEATHER = (".feather", ".arrow", ".ipc")
+PARQUET = (".parquet", ".pq", ".parq")
+FEATHER = (".feather", ".ftr", ".arrow", ".ipc")
 R_DATA = (".rds", ".rdata", ".rda")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PYREADSTAT = {
@@ -41,6 +41,13 @@ UNREAD = {
     "Numbers": (".numbers", None),
     "PDF or Word": (".pdf .docx", None),
 }
+
+
+def is_parquet_part(entry: Path) -> bool:
+    """Whether a folder's entry is such a file, or a partition of them such as year=2020."""
+    if entry.is_dir() and "=" in entry.name:
+        return any(map(is_parquet_part, entry.iterdir()))
+    return entry.suffix.lower() in PARQUET
 
 
 def check_text(name: str, start: bytes) -> None:

@@ -21,24 +21,25 @@ def npy():
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("name", ["a.feather", "a.arrow"])
+@pytest.mark.parametrize("name", ["a.feather", "a.ftr", "a.arrow"])
 def test_feather_keeps_types_and_takes_marks(tmp_path, name):
     ROWS.to_feather(tmp_path / name)
     pd.testing.assert_frame_equal(read_table(tmp_path / name), ROWS)
     assert read_table(tmp_path / name, missing={"a": 3}).a.isna().sum() == 1
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "folder"])
+@pytest.mark.parametrize("name", ["a.parquet", "a.parq", "folder"])
 def test_a_parquet_folder_is_read_in_the_order_written(tmp_path, name):
     dd.from_pandas(ROWS, 12).to_parquet(tmp_path / name, write_index=False)
     (tmp_path / name / "_SUCCESS").touch()
     pd.testing.assert_frame_equal(read_table(tmp_path / name), ROWS)
 
 
-def test_partitions_come_in_order_and_give_their_column(tmp_path):
-    frame = ROWS.assign(month=np.arange(24) // 2)
-    frame.to_parquet(tmp_path / "a.pq", partition_cols=["month"])
-    assert read_table(tmp_path / "a.pq").to_dict("list") == frame.to_dict("list")
+@pytest.mark.parametrize("name", ["a.pq", "folder"])
+def test_partitions_come_in_order_and_give_their_columns(tmp_path, name):
+    frame = ROWS.assign(month=np.arange(24) // 2, day=np.arange(24) % 2)
+    frame.to_parquet(tmp_path / name, partition_cols=["month", "day"])
+    assert read_table(tmp_path / name).to_dict("list") == frame.to_dict("list")
 
 
 def test_parts_may_differ_in_their_columns_and_types(tmp_path):
