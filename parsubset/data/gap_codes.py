@@ -14,6 +14,7 @@ MOST_EXAMINED = 100  # of the columns that end at a code; in wide counts, many d
 FALSE_ALARMS = 0.01  # the rate that is allowed for a table whose columns all have very long tails
 LEAST_PLAIN_CODE = 77  # smaller numbers are ordinary, unless they are the only negative ones
 SIGN_REACH = 5  # to be the only negative value counts as lying so many ranges outside
+OF_INSTRUMENTS = (999.25, 2**15 - 1, 2**15, 2**16 - 1)  # of well logs, and the ends of 16 bits
 
 Codes = dict[str, list[float]]  # by column
 
@@ -22,6 +23,7 @@ def _usual_codes() -> Floats:
     """999, 998, 997, 888, 777, 999.9 and their like, in double and single precision."""
     nines = 10.0 ** np.arange(1, 11) - 1
     sizes = np.r_[np.add.outer(nines, [0, -1, -2, 0.9, 0.99]).ravel(), nines / 9 * 8, nines / 9 * 7]
+    sizes = np.r_[sizes, OF_INSTRUMENTS]
     codes = np.r_[-sizes, sizes[sizes >= LEAST_PLAIN_CODE]].round(2)
     return np.unique(np.r_[codes, codes[abs(codes) < 1e5].astype(np.float32)])
 

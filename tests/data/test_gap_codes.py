@@ -40,6 +40,9 @@ def coded(column, codes, dtype=float):
     [
         ("normal", [-999]),
         ("normal", [-9999, 999.9]),
+        ("normal", [-999.25]),
+        ("grams", [-32768]),
+        ("grams", [65535]),
         ("age", [999]),
         ("age", [99] * 9),
         ("age", [997, 998, 999]),
