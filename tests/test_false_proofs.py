@@ -50,7 +50,9 @@ def test_a_stored_false_proof_is_withdrawn_also_when_saved_again(least, tmp_path
     load(STORED / "wide_poisson.json").save(tmp_path / "again.json")
     for saved in load(STORED / "wide_poisson.json", data=ROWS), load(tmp_path / "again.json"):
         assert saved.table["objective"][2] > 10 * least[2]  # the wrong model is still there
-        assert (saved.table["lower_bound"] <= least).all() and "search again" in str(saved)
+        assert (saved.table["lower_bound"] <= least).all() and "search again" in " ".join(
+            str(saved).split()
+        )
         assert not saved.table["proven"].any() and not saved.ranking()["proven"].any()
         with pytest.warns(UserWarning, match="could prove wrong models"):
             assert not saved.best().proven and not saved.model(2).proven

@@ -202,6 +202,7 @@ def _criteria(stored: Content, design: Design) -> Criteria:
     return Criteria(
         family=design.family,
         n=field(stored, "n", int, least=1),
+        evidence=field({"evidence": stored["n"]} | stored, "evidence", int, least=0),
         intercepts=field(stored, "intercepts", int, least=0),
         outputs=field(stored, "outputs", int, least=1),
         unit=field(stored, "unit"),

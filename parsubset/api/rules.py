@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,11 @@ TRIAL_SECONDS = 2.0  # for each search that only explains another
 
 def cost_of_rules(search: Search, table: SubsetTable, seconds: float = TRIAL_SECONDS) -> Cost:
     criterion, request = table.usual_criterion(), table.request
-    shared = {
+    shared: dict[str, Any] = {"criterion": criterion}
+    shared |= {
         name: getattr(request, name) for name in declared(ModelOptions) if name in request._fields
     }
-    options = SearchOptions(
-        **shared, criterion=criterion, time_limit=seconds, n_jobs=1, progress=False
-    )
+    options = SearchOptions(**shared, time_limit=seconds, n_jobs=1, progress=False)
     free = search(_keeping(table.design), options)
     own = table.leaders(criterion)[0]
     ahead = abs(table.values(criterion)[own] - free.values(criterion)[0])

@@ -151,26 +151,28 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
 
 
 def _refuse_determined_terms(problem: Problem) -> None:
-    """Their effects would be arbitrary. A term that another needs is no concern."""
+    """Their effects would be arbitrary. A term is not held against one that needs it."""
     design, rules = problem.design, problem.space.constraints
-    asked = set(rules.term_of[list(design.rules.include)].tolist()) - set(rules.needed_by)
-    if (problem.space.independent and problem.space.live.all()) or len(rules.forced) < 2:
+    if not rules.forced or (problem.space.independent and problem.space.live.all()):
         return
     columns = np.flatnonzero(rules.columns_of(rules.forced))
     span, owners = design.only(columns).reduction.span, rules.term_of[columns]
-    involved = {j for column, sources in span.dependencies.items() for j in (column, *sources)}
-    for term in sorted(asked & set(owners[sorted(involved)].tolist())):
-        others = np.flatnonzero(owners != term)
-        spanned = basis(span.r[:, [*others, -1]], span.tolerance[others])
-        if (
-            len(spanned) == len(span.basis) < design.n - design.intercept
-            and span.varies[owners == term].any()
-        ):
-            names = design.encoding.term_names(rules.term_of, design.rules.labels)
-            rivals = [names[other] for other in sorted(set(owners[sorted(involved)]) - {term})]
+    names = np.fromiter(map(design.encoding.term_at, columns.tolist()), "O")
+    involved = sorted({j for one, sources in span.dependencies.items() for j in (one, *sources)})
+    for name in dict.fromkeys(
+        names[involved] if len(span.basis) < design.n - design.intercept else ()
+    ):
+        own = names == name
+        held = ~np.isin(owners, list(rules.needed_by.get(owners[own][0], ())))
+        ranks = [
+            len(basis(span.r[:, [*np.flatnonzero(part), -1]], span.tolerance[:-1][part]))
+            for part in (held, held & ~own)
+        ]
+        if ranks[0] == ranks[1] and span.varies[own].any() and owners[own][0] not in rules.needs:
+            rivals = dict.fromkeys(other for other in names[involved] if other != name)
             raise InputError(
-                f"include has {names[term]!r}, which is determined by {listed(rivals)}, so it has "
-                "no effect of its own to estimate; leave one of them out"
+                f"include forces {name!r}, which is determined by {listed(rivals)}, so it has no "
+                "effect of its own to estimate; leave one of them out"
             )
 
 

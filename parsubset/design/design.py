@@ -59,6 +59,11 @@ class Design:
         return self.rows is not None and self.rows.held is None
 
     @property
+    def fits_from_reduction(self) -> bool:
+        """Whether R gives every fit, with its errors."""
+        return bool(self.family.reduces and self.known_reduction and not self.response.sampling)
+
+    @property
     def n(self) -> int:
         return self.known_n if self.rows is None else self.rows.n
 

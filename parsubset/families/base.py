@@ -151,6 +151,12 @@ class Family(ABC):
         """The n of the criteria."""
         return sample.n
 
+    def evidence(self, sample: Sample) -> int:
+        """How many rows tell predictors apart: for single events, those of the rarer kind."""
+        if (events := self.single_events(sample)) is None:
+            return sample.n
+        return sample.n - int(np.unique(events, return_counts=True)[1].max())
+
     def likelihood_constant(self, sample: Sample) -> float:
         """−2·log-likelihood less the deviance."""
         return 0.0

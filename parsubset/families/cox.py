@@ -54,9 +54,9 @@ class Cox(Family):
             first, second = response.variables
             if first.cells(rows.y).dtype.kind == "b":  # as scikit-survival has them
                 response = replace(response, variables=(second, first))
+            _refuse_lost_censoring(response.variables[-1], rows)
             event, label = _status(response.variables[-1], rows.y, response.event)
             response = replace(response, event=label)
-            _refuse_lost_censoring(response.variables[-1], rows, event)
         time = _tied(_times(response.variables[0], rows.y))
         return response, {"y": np.column_stack([time, event])}
 
@@ -76,6 +76,8 @@ class Cox(Family):
 
     def sample_size(self, sample: Sample) -> int:
         return int(sample.y[:, EVENT].sum())
+
+    evidence = sample_size
 
     def lay_out(self, sample: Sample, response: Response, intercept: bool) -> Layout:
         line, unit = timeline_of(sample), mean_mass(sample)
@@ -141,7 +143,7 @@ class Cox(Family):
         if sample.weights is not None:
             raise InputError("statsmodels has no Cox model with weights")
         options = dict(options)
-        groups = options.pop("groups", options.pop("cov_kwds", {}).get("groups"))
+        groups = options.pop("cov_kwds", {}).get("groups")
         if options.pop("cov_type", None) not in (None, "cluster" if np.ndim(groups) else None):
             raise InputError(
                 "statsmodels has robust errors for a Cox model only with cov_type='cluster' and "
@@ -194,9 +196,12 @@ def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, An
     return (event, labels[-1]) if is_in_order else (1 - event, labels[0])
 
 
-def _refuse_lost_censoring(status: Variable, rows: Complete, event: Floats) -> None:
+def _refuse_lost_censoring(status: Variable, rows: Complete) -> None:
     """A column such as the cause of death is empty for all who live, which would bias the fit."""
-    may_have_lost = event.all() and rows.dropped and not status.expression
-    if may_have_lost and len(rows.given_y.factorized(status.label)[1]) > 1:
-        cause = rows.blame()
-        raise InputError(f"every censored row has a gap, so only events would be left: {cause}")
+    if not rows.dropped or status.cells(rows.y).nunique() > 1:
+        return
+    for name in status.inputs:
+        if not rows.given_y.cells(name).isin(rows.y.cells(name).unique()).all():
+            raise InputError(
+                f"every censored row, or every event, has a gap and would be lost: {rows.blame()}"
+            )

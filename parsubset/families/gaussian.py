@@ -11,7 +11,7 @@ from parsubset.data.blocks import Complete
 from parsubset.data.response import Response, numbers
 from parsubset.data.sample import Sample
 from parsubset.families.base import Chord, Layout, Reading, Row
-from parsubset.families.exponential import RowFamily
+from parsubset.families.exponential import LEVERAGE_POWERS, RowFamily
 
 
 class Gaussian(RowFamily):
@@ -72,6 +72,8 @@ class Gaussian(RowFamily):
 
         y = pd.Series(sample.shifted_y, x.index, name=response.name)
         model = sm.OLS(y, x) if sample.weights is None else sm.WLS(y, x, sample.weights)
+        if (kind := str(options.get("cov_type")).upper()) in LEVERAGE_POWERS:
+            self._sandwich(sample, sample.y, x.to_numpy(), kind)  # refuses a leverage of 1
         return model.fit(**options)
 
 

@@ -41,7 +41,7 @@ def by_newton(design: Design, models: Sequence[Ints], ridge: float) -> list[Esti
     rows, used = FitRows.of(design, ridge), np.unique(np.concatenate(models))
     columns = Columns.measured(design, used)
     loaded, record = columns.loaded(rows), rows.record(max(map(len, models)) * rows.outputs)
-    estimates, correlations = [], design.correlations(used) if design.is_whole else None
+    estimates = []
     for model in models:
         places = np.searchsorted(used, model)
         own = (rows.outputs * places[:, None] + np.arange(rows.outputs)).ravel()
@@ -53,10 +53,6 @@ def by_newton(design: Design, models: Sequence[Ints], ridge: float) -> list[Esti
             names = listed(design.encoding.names[j] for j in model)
             warn(f"the fit of {names} did not converge; look for outliers or rescale them")
         estimates.append(_read(record, rows, model, columns.centre[places], columns.norm[places]))
-        if correlations is not None:
-            estimates[-1] = estimates[-1]._replace(
-                correlations=correlations[np.ix_(places, places)]
-            )
         if design.family.linear and design.intercept:  # whose layout has no intercept
             estimates[-1].root[0, 0] = (rows.n * rows.layout.unit) ** -0.5
     return estimates

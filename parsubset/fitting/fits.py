@@ -16,6 +16,10 @@ def fit(design: Design, models: Sequence[Ints], ridge: float = 0.0) -> list[Esti
         from parsubset.fitting.by_newton import by_newton  # imports Numba
 
         estimates = by_newton(design, models, ridge)
+    if design.is_whole and not (design.known_reduction and design.has_intercept):
+        estimates = [
+            one._replace(correlations=design.correlations(one.columns)) for one in estimates
+        ]
     if design.response.sampling and not ridge:
         return [_with_sandwich(design, estimate) for estimate in estimates]
     return estimates

@@ -82,7 +82,9 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
         return not stop.seconds_left and stop.elapsed > dive_end
 
     if not planner.tasks or planner.sizes_without_a_model().any():  # unless it is resumed
-        first = planner.solver.first_models(Budget(min(DIVE_SECONDS, stop.seconds_left) / 2))
+        first = planner.solver.first_models(
+            Budget((DIVE_SECONDS + min(DIVE_SECONDS, stop.seconds_left)) / 4)
+        )
         planner.incumbents = heaps.merge(planner.incumbents, first)
     if planner.finished:
         return

@@ -12,6 +12,8 @@ def subject(design: Design) -> str:
         details.append(f"the event is {response.event!r}")
     if response.sampling:
         details.append("sampling weights")
+    elif response.weights and not design.family.linear:
+        details.append("weights as counts")
     return printable(f"{response.name} ({'; '.join(details)})" if details else response.name)
 
 

@@ -20,7 +20,10 @@ def fit_in_statsmodels(design: Design, columns: Ints, options: Options) -> Any:
         x.insert(0, "Intercept", 1.0)
     if not x.shape[1]:
         raise InputError("statsmodels cannot fit a model without coefficients")
-    options = _with_own_groups(design, options)
+    if "groups" in options:  # which statsmodels reads for a Cox model alone
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": options["groups"]}} | options
+        del options["groups"]
+    options = dict(options)
     if "cov_kwds" in options:
         options["cov_kwds"] = _with_own_groups(design, options["cov_kwds"] or {})
     if design.response.sampling:

@@ -82,8 +82,7 @@ class SubsetTable:
 
     @property
     def fits_any_model(self) -> bool:
-        design = self.design
-        return design.in_memory or bool(design.family.reduces and design.known_reduction)
+        return self.design.in_memory or self.design.fits_from_reduction
 
     def weighs_all(self, top: int | None, averages: bool) -> bool:
         """Whether weights are over all allowed models, and not only the table's."""
@@ -186,7 +185,7 @@ class SubsetTable:
         models = self.found._asdict() | {"columns": columns, "optimum_proven": self.optimum_proven}
         del models["models"]
         reduction, estimates = self.design.known_reduction, None
-        if not (reduction and self.design.family.reduces) or self.design.response.sampling:
+        if not (self.design.fits_from_reduction and self.design.intercept):
             estimates = [as_arrays(one._asdict()) for one in self.fits_of(self.found.models)]
         return {
             "request": self.request._asdict(),
@@ -219,12 +218,12 @@ class SubsetTable:
         """The one that was searched by; or else BIC, or EBICc among many candidates."""
         if self.criterion is not None:
             return self.criterion
-        return default_criterion(self.design.encoding.candidates, self.criteria.n)
+        return default_criterion(self.design.encoding.candidates, self.criteria.evidence)
 
     def weighing_criterion(self, criterion: Criterion | None) -> Criterion:
         """The one given, or the usual one if that gives weights."""
         if criterion is None and self.criterion == "adj_r2":
-            return default_criterion(self.design.encoding.candidates, self.criteria.n)
+            return default_criterion(self.design.encoding.candidates, self.criteria.evidence)
         if (criterion := spelled(criterion)) == "adj_r2":
             raise InputError("adjusted R² gives models no weights; use aic, aicc, bic, ebic or cp")
         return self.usual_criterion() if criterion is None else criterion

@@ -38,9 +38,9 @@ def label_of(criterion: Criterion) -> str:
     return LABELS[criterion] if isinstance(criterion, str) else f"a penalty of {criterion:g}"
 
 
-def default_criterion(candidates: int, rows: int) -> str:
+def default_criterion(candidates: int, evidence: int) -> str:
     """Among many candidates BIC finds too much by chance, and near saturation so does EBIC."""
-    return "ebicc" if 2 * candidates > rows else "bic"
+    return "ebicc" if 2 * candidates > evidence else "bic"
 
 
 def column_of(criterion: Criterion) -> str:
@@ -54,6 +54,7 @@ class Criteria:
 
     family: Family
     n: int  # rows of positive weight; for Cox, events
+    evidence: int  # as the family counts it
     intercepts: int  # the coefficients that every model has beside its slopes
     outputs: int  # slopes for each column
     unit: float  # the reported loss is unit·loss + shift
@@ -72,6 +73,7 @@ class Criteria:
         return cls(
             family=Gaussian(),
             n=n,
+            evidence=n,
             intercepts=int(reduction.intercept),
             outputs=1,
             unit=scale**2,

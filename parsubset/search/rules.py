@@ -44,7 +44,10 @@ class RuleBook:
 
     def critical_values(self, widths: Ints, largest: int) -> Floats:
         """[a term's width, its model's size]: the least Wald statistic that passes."""
-        table, widths = np.zeros((widths.max() + 1, largest + 1)), np.unique(widths)[:, None]
+        table, widths = (
+            np.zeros((widths.max(initial=1) + 1, largest + 1)),
+            np.unique(widths)[:, None],
+        )
         if self.freedom == np.inf:
             table[widths[:, 0]] = special.chdtri(widths, self.max_pvalue)
         else:

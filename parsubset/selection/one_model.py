@@ -20,7 +20,7 @@ def search_options(
         changes["min_size"] = changes["max_size"] = choice.size
     elif choice.criterion is None:
         changes["criterion"] = default_criterion(
-            design.encoding.candidates, design.family.sample_size(design.sample)
+            design.encoding.candidates, design.family.evidence(design.sample)
         )
     return SearchOptions.among(choice, **changes)
 

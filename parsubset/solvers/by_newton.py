@@ -27,6 +27,7 @@ class NewtonProblem(Problem):
         self.criteria = Criteria(
             family=family,
             n=family.sample_size(design.sample),
+            evidence=family.evidence(design.sample),
             intercepts=rows.intercepts,
             outputs=rows.outputs,
             unit=layout.unit,

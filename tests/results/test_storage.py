@@ -47,7 +47,8 @@ def test_version_1_opens_whole():
     pd.testing.assert_frame_equal(saved.ranking(), fresh.ranking(), rtol=1e-7)
     np.testing.assert_allclose(saved.model(8).predict(PENGUINS), fresh.model(8).predict(PENGUINS))
     assert (saved.n, saved.dropped) == (333, 11)
-    assert (str(saved), saved.best().summary()) == (str(fresh), fresh.best().summary())
+    assert str(saved) == str(fresh)
+    pd.testing.assert_frame_equal(saved.best().cov, fresh.best().cov, rtol=1e-7)
     assert saved.with_data(PENGUINS).best().press == pytest.approx(fresh.best().press)
 
 

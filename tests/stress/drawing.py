@@ -13,7 +13,6 @@ NOT_YET = {
         "late_entry",
         "random_intercept",
         "absorb",
-        "rules",
     ),
 }
 
@@ -291,4 +290,6 @@ def draw_search(problem, seed, index, solver, rules):
     if not ridge:
         choices["max_pvalue"] = pick(0.01, 0.05, 0.5)
     chosen = rng.permutation(list(choices))[: pick(1, 1, 2, 3)].tolist()
+    if "signs" in chosen and "bounds" in chosen:  # an empty range is refused
+        choices["bounds"] = {name: (-unit[name], unit[name]) for name in bounds}
     return options | {name: choices[name] for name in chosen}, wide

@@ -94,7 +94,10 @@ class Oracle:
         return MAYBE if RULES & set(options) and not model.is_plain else verdict
 
     def rule_verdicts(self, model, options, exempt):
-        if not model.is_plain:
+        if not model.is_plain or (
+            "max_vif" in options and model.collinearity and not model.is_plain
+        ):
+            yield MAYBE
             return
         for term in model.terms:
             numeric = term in self.problem.numeric
@@ -299,5 +302,6 @@ class Model:
             if rest:
                 inflation = volume(own) * volume(others) / volume(np.hstack([own, others]))
                 vifs.append(inflation ** (1 / own.shape[1]))
+                self.is_plain &= volume(own) > 1e-12  # or else it is 0/0, and the verdict open
                 correlations.append(abs(own.T @ others).max())
         return {"max_vif": np.max(vifs), "max_correlation": np.max(correlations)}

@@ -143,7 +143,7 @@ class LeastSquaresSolver(CompiledSolver):
         if not (book and book.max_pvalue < 1 and not book.robust) or self.slow_nodes:
             return False
         k = self.goal.k
-        return bool(np.allclose(book.correlations, self._gram[:k, :k], 0, 1e-12))
+        return bool(np.allclose(np.asarray(book.correlations), self._gram[:k, :k], 0, 1e-12))
 
     @cached_property
     def _columns(self) -> Floats:
