@@ -15,6 +15,7 @@ from parsubset.search.criteria import Criterion
 from parsubset.search.enumeration import term_sets
 from parsubset.search.incumbents import ABSENT, as_models, models_in, sizes_of
 from parsubset.search.solver import Budget
+from parsubset.solvers.by_proxy import solver_for
 from parsubset.solvers.choice import choose_problem
 from parsubset.solvers.problem import Problem
 
@@ -114,7 +115,9 @@ class AllModels:
         ranking = self._problem.criteria.ranking(self._criterion, goal.largest)
         sizes = np.isfinite(ranking.offset) & self._problem.space.possible_sizes(goal.largest)
         sizes[: self._request.min_size] = False
-        solver = self._problem.solver(replace(goal, sizes=sizes, top=LANDMARKS, ranking=ranking))
+        solver = solver_for(
+            self._problem, replace(goal, sizes=sizes, top=LANDMARKS, ranking=ranking)
+        )
         incumbents = solver.incumbents_of(self._rules.heads[as_models(known)])
         nodes = min(int(WORK / self._problem.fit_cost(size) / self._count), MOST_NODES)
         if nodes:

@@ -30,6 +30,7 @@ from parsubset.search.criteria import label_of
 from parsubset.search.goal import Goal
 from parsubset.search.ranked import RankedModels, Stats, ranks_within
 from parsubset.search.solver import Budget
+from parsubset.solvers.by_proxy import Warped, solver_for
 from parsubset.solvers.choice import choose_problem
 from parsubset.solvers.problem import Problem
 
@@ -85,7 +86,7 @@ def search(
     workers = choose_workers(options.client, options.n_jobs)
     stop = Stop(options.time_limit)
     problem = problem or problem_for(design, options)
-    planner = Planner(problem.solver(goal_for(problem, options)), options.depth)
+    planner = Planner(solver_for(problem, goal_for(problem, options)), options.depth)
     if earlier:
         planner.incumbents = planner.solver.incumbents_of(earlier._subsets.found.models)
     checkpoint, watchers = None, []
@@ -99,6 +100,9 @@ def search(
     for watcher in watchers:
         watcher(last=True)
     found = planner.ranked()
+    if isinstance(planner.solver, Warped):
+        objective, lower_bound = map(problem.criteria.unwarp, (found.objective, found.lower_bound))
+        found = found._replace(objective=objective, lower_bound=lower_bound)
     if planner.finished and not len(found.rank):
         raise InputError(
             blame(search, problem, options)
@@ -243,7 +247,7 @@ class _Overflow:
     ) -> None:
         self._planner, self._within, self._least = planner, options.within, -np.inf
         goal = planner.solver.goal
-        scout = problem.solver(replace(goal, top=1, gap=0.0, window=type(goal.window)()))
+        scout = solver_for(problem, replace(goal, top=1, gap=0.0, window=type(goal.window)()))
         budget = Budget(
             min(SCOUTING_SECONDS, stop.seconds_left / 4), abandoned=lambda: not stop.seconds_left
         )

@@ -67,6 +67,8 @@ class Family(ABC):
 
     linear: ClassVar[bool] = False  # whether the loss is the squared error
     reduces: ClassVar[bool] = False  # whether R of [X y] gives every fit
+    logarithmic: ClassVar[bool] = False  # whether −2·log-likelihood goes by n·log(loss)
+    warped: ClassVar[bool] = False  # or by `misfit`
     has_intercept: ClassVar[bool] = True
     quasi: ClassVar[bool] = False  # whether criteria divide the deviance by a dispersion
     estimates_dispersion: ClassVar[bool] = False
@@ -160,6 +162,14 @@ class Family(ABC):
     def likelihood_constant(self, sample: Sample) -> float:
         """−2·log-likelihood less the deviance."""
         return 0.0
+
+    @staticmethod
+    def misfit(deviance: Floats, weight: float) -> Floats:
+        """If `warped`: −2·log-likelihood less the constant, given the total weight.
+
+        The exponential of that over the weight must be convex in the deviance.
+        """
+        raise NotImplementedError
 
     # Other tools
 

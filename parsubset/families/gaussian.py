@@ -19,7 +19,7 @@ class Gaussian(RowFamily):
     title = "least squares"
     loss_name = "rss"
     error_name = "mean squared error"
-    linear = reduces = estimates_dispersion = True
+    linear = reduces = logarithmic = estimates_dispersion = True
     extra_parameters = 1
 
     @staticmethod

@@ -11,7 +11,7 @@ from parsubset.compiled.memory import Record, addresses_of, stride_for
 from parsubset.compiled.native import Meter
 from parsubset.data.rank import LEAST_TOLERANCE
 from parsubset.design.design import Design
-from parsubset.families.base import Family, Layout
+from parsubset.families.base import Family, Layout, mean_mass
 from parsubset.families.risks import record_of
 from parsubset.fitting import state
 from parsubset.fitting.loss import formula_of
@@ -43,7 +43,9 @@ class FitRows:
             layout,
             design.n,
             design.sample.mass.sum() / layout.unit,
-            ridge / design.n,
+            ridge
+            / design.n
+            * (1 if design.family.linear else mean_mass(design.sample) / layout.unit),
             exact_level,
         )
 

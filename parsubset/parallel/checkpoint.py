@@ -57,7 +57,7 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, arrays: Arrays) -> "State":
-        subtrees = Subtrees(arrays["status"], arrays["bounds"])
+        subtrees = Subtrees(arrays["status"], arrays["bounds"], arrays.get("cells"))
         return cls(arrays["models"], subtrees, arrays["objectives"], arrays["unresolved"])
 
     def incumbents(self, solver: Solver) -> Floats:
@@ -153,6 +153,7 @@ class Checkpoint:
         }
         models = heaps.models_in(planner.solver.goal, planner.incumbents).astype(np.int32)
         arrays: dict[str, Any] = planner.open_subtrees()._asdict() | self._data
+        arrays = {name: array for name, array in arrays.items() if array is not None}
         objectives = heaps.objectives_in(planner.incumbents)
         np.savez(
             file, models=models, objectives=objectives, unresolved=planner.unresolved, **arrays
@@ -200,7 +201,7 @@ class Checkpoint:
     def _is_valid(self, state: State) -> bool:
         """Compiled code checks no index, so arrays must have the right type, shape and range."""
         goal, models = self._planner.solver.goal, state.models
-        status, bounds = state.subtrees or self._planner.waiting
+        status, bounds, cells = state.subtrees or self._planner.waiting
         objectives = np.zeros(len(models)) if state.objectives is None else state.objectives
         return bool(
             (models.dtype.kind, models.ndim) == ("i", 2)
@@ -212,6 +213,8 @@ class Checkpoint:
             and (bounds.dtype, bounds.shape) == (float, (len(status), len(goal.sizes)))
             and ((status >= DETERMINED) & (status <= IN)).all()
             and (bounds >= 0).all()
+            and (cells is None) == (self._planner.waiting.cells is None)
+            and (cells is None or (cells.shape == (len(status), 2) and (cells > 0).all()))
             and np.shape(state.unresolved) in ((), goal.sizes.shape)
         )
 

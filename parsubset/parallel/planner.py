@@ -204,7 +204,7 @@ class Planner:
             self._urgent_size = int(sizes[(guess * is_open).sum(axis=0)[sizes].argmin()])
         urgent = np.arange(is_open.shape[1]) == self._urgent_size
         ready, later = (
-            Subtrees(waiting.status, np.where(part, waiting.bounds, np.inf)).still_open()
+            waiting._replace(bounds=np.where(part, waiting.bounds, np.inf)).still_open()
             for part in (urgent, ~urgent)
         )
         return ready, [later]

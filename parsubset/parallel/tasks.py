@@ -104,7 +104,7 @@ def difficulty(solver: Solver, incumbents: Floats, subtrees: Subtrees) -> Floats
 
     A size weighs more the more subsets it has, and the further its bound is below its limit.
     """
-    status, bounds = subtrees
+    status, bounds, _ = subtrees
     limits, guess = heaps.limits(solver.goal, incumbents), np.zeros(bounds.shape)
     rows, sizes = np.divmod(np.flatnonzero(bounds < limits), bounds.shape[1])  # most are closed
     free = (status == FREE).sum(axis=1)[rows]

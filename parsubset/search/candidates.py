@@ -7,6 +7,7 @@ import math
 
 from parsubset.compiled.native import Bytes, address_of, call_at, compiled, inlined
 from parsubset.compiled.rows import add_multiple, copy, dot, row_at
+from parsubset.search.heaps import true_objective
 from parsubset.search.incumbents import ABSENT
 from parsubset.search.relations import (
     NEEDED_BY,
@@ -170,6 +171,7 @@ def read_query(search: Search, query: int) -> int:
 @inlined
 def answer_query(search: Search, query: int, size: int, objective: float) -> None:
     columns = search.queries + query * search.query_width
+    objective = true_objective(search, size, objective)
     fitted = objective < math.inf
     for place in range(search.query_width):
         columns[place] = search.order[place] if fitted and place < size else ABSENT

@@ -32,6 +32,7 @@ LABELS = {
 }
 # exp() overflows beyond this, which only AICc reaches, a few columns short of saturation.
 LARGEST_EXPONENT = 600.0
+BISECTIONS = 62
 
 
 def label_of(criterion: Criterion) -> str:
@@ -150,7 +151,7 @@ class Criteria:
             scores = loss / _positive(self.n - p)
         else:
             scores = self._misfit(loss) + self._penalty(criterion, sizes, df)
-        saturated = self.family.linear and p >= self.n
+        saturated = bool(self._base) and p >= self.n
         return np.where(np.isnan(scores) | saturated, np.inf, scores)
 
     def ranking(self, criterion: Criterion, largest: int) -> Ranking:
@@ -162,8 +163,8 @@ class Criteria:
             factor, offset = one, 0 * ones
         elif criterion == "cp":
             factor, offset = ones / self.dispersion, 2 * ones * sizes
-        elif self.family.linear:
-            exponent = self._penalty(criterion, sizes, sizes) / self.n
+        elif self._base:
+            exponent = self._penalty(criterion, sizes, sizes) / self._base
             factor = np.exp(np.minimum(exponent, LARGEST_EXPONENT))
             offset = 0 * ones
         else:
@@ -171,10 +172,25 @@ class Criteria:
             offset = self._penalty(criterion, sizes, sizes)
         return Ranking(np.where(undefined, 1.0, factor), np.where(undefined, np.inf, offset))
 
+    def warp(self, loss: Floats) -> Floats:
+        """Where the family is `warped`, what `ranking` is linear in."""
+        least = np.array(self.exact_level)
+        rise = self._misfit(np.maximum(loss, least)) - self._misfit(least)
+        return least * np.exp(rise / self._base)
+
+    def unwarp(self, values: Floats) -> Floats:
+        """By bisection, since a loss is no greater than its warp."""
+        low, high = np.full(values.shape, self.exact_level), values
+        for _ in range(BISECTIONS):
+            middle = np.sqrt(low * high)
+            is_short = self.warp(middle) < values
+            low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+        return np.minimum(high, values)
+
     def window(self, criterion: Criterion, within: float) -> Window:
         """The scores of `ranking` that are within so much of the best by the criterion."""
-        if self.family.linear and criterion != "cp":
-            return Window(float(np.exp(min(within / self.n, LARGEST_EXPONENT))), 0.0)
+        if self._base and criterion != "cp":
+            return Window(float(np.exp(min(within / self._base, LARGEST_EXPONENT))), 0.0)
         return Window(1.0, within)
 
     def log_counts(self, sizes: Ints) -> Floats:
@@ -198,12 +214,19 @@ class Criteria:
         return np.interp(np.arange(len(logs)), known, logs[known])
 
     @property
+    def _base(self) -> float:
+        """If not 0, a ranking goes by the exponential of the criterion over this."""
+        return self.n * self.unit if self.family.warped else self.n * self.family.logarithmic
+
+    @property
     def _scale(self) -> float:
         return self.dispersion if self.family.quasi else 1.0
 
     def _misfit(self, loss: Floats) -> Floats:
-        if self.family.linear:
+        if self.family.logarithmic:
             return self.n * np.log(loss) + self.constant
+        if self.family.warped:
+            return self.family.misfit(loss * self.unit, self._base) + self.constant
         return loss * self.unit / self._scale + self.constant
 
     def _penalty(self, criterion: Criterion, sizes: Ints, df: Floats | Ints) -> Floats:

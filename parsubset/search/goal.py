@@ -1,12 +1,13 @@
 """What a search looks for, in terms of an objective that is never negative."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.search.space import ModelSpace
 
 # Sizes this near to the smallest or the largest model are cheap, so a gap leaves them exact.
@@ -30,6 +31,14 @@ class Window(NamedTuple):
     shift: float = np.inf
 
 
+class Proxy(NamedTuple):
+    """A kernel's objective stands in for the true one, which is at least scale·that + lift."""
+
+    scale: float
+    lift: float
+    objective: Callable[[Ints, float], float]  # the true one, from a model's columns and the other
+
+
 @dataclass(frozen=True, eq=False)
 class Goal:
     """The `top` best models of each of `sizes`, or of all together if there is a `ranking`."""
@@ -41,6 +50,7 @@ class Goal:
     gap: float = 0.0
     exact_level: float = 0.0  # an objective at or below this is rounding: the fit is exact
     window: Window = Window()  # noqa: RUF009  (it is immutable)
+    proxy: Proxy | None = None  # incumbents have true objectives, and bounds the kernel's
 
     @property
     def k(self) -> int:

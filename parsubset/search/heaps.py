@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.compiled.native import Indices, Row, compiled, inlined
+from parsubset.compiled.native import Indices, Row, call_at, compiled, inlined
 from parsubset.search.incumbents import COLUMNS, SCORE, SPLITTER, TIE, rounded
 from parsubset.search.state import Search
 
@@ -10,6 +10,7 @@ compiled(rounded, inline=True, kinds=(float, float))
 HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 # Two fits of one model, even an ill-conditioned one on unlike CPUs, agree to this share.
 SAME_MODEL = 1e-4
+REFIT_WORK = 1_000_000  # of a call of Python
 
 
 @inlined
@@ -62,6 +63,22 @@ def last_entry(search: Search, heap: int) -> Row:
     return sorted_entry(search, heap, count - 1)
 
 
+@inlined
+def in_kernel_units(search: Search, limit: float) -> float:
+    limit = (limit - search.lift) / search.scale
+    return (math.sqrt(limit) + search.noise) ** 2 if limit >= 0 else -math.inf
+
+
+@compiled
+def true_objective(search: Search, size: int, objective: float) -> float:
+    """Of the first columns of `order`, given the kernel's own."""
+    if not (search.true_objective and objective < math.inf):
+        return objective
+    search.proposed = objective
+    search.work += REFIT_WORK
+    return call_at(search.true_objective, 0, size)
+
+
 @compiled
 def set_cutoffs(search: Search, low: int, high: int) -> None:
     """Turn the heaps' last scores into limits on the objective, as bounds compute it."""
@@ -73,15 +90,13 @@ def set_cutoffs(search: Search, low: int, high: int) -> None:
             score * (1 + 2 * TIE * (score < last) + TIE) - search.offset[size]
         ) / search.factor[size]
         if limit > search.exact_level * (1 + 2 * TIE) or (score < last and limit > 0):
-            length = math.sqrt(limit) + search.noise
-            search.cutoff[size] = length * length * search.allowance[size]
+            search.cutoff[size] = in_kernel_units(search, limit * search.allowance[size])
         else:  # nothing beats an exact fit
             search.cutoff[size] = -math.inf
         # Halfway down to the next rounded score is the least that rounds to this one.
         least = 0.499 * rounded(last * (1 - 0.3 * TIE)) + 0.501 * last
-        length = math.sqrt(max(least - search.offset[size], 0.0) / search.factor[size])
-        length += search.noise
-        search.tie_cutoff[size] = length * length if last < math.inf else math.inf
+        least = in_kernel_units(search, max(least - search.offset[size], 0.0) / search.factor[size])
+        search.tie_cutoff[size] = least if last < math.inf else math.inf
 
 
 @compiled
@@ -195,6 +210,9 @@ def close_heaps(search: Search) -> None:
 def insert(search: Search, size: int, objective: float) -> None:
     """Place the model that `is_new` packed, if it is good enough."""
     heap, entry = heap_number(search, size), search.entry
+    if search.true_objective and not objective <= search.cutoff[size]:
+        return
+    objective = true_objective(search, size, objective)
     score = max(objective, search.exact_level) * search.factor[size] + search.offset[size]
     if search.abandoned or not score * SPLITTER < math.inf:
         return

@@ -72,6 +72,10 @@ class Search(Meter):
     allowance: Row
     stretch: float
     window: float
+    scale: float  # the fields of a `Proxy`,
+    lift: float
+    true_objective: int  # with the address of its function, or 0,
+    proposed: float  # which is given this
 
     # The terms. List i of a kind runs from its `starts[i]` to `starts[i + 1]`.
     constrained: bool  # whether deciding one column can decide another

@@ -20,6 +20,7 @@ class Subtrees(NamedTuple):
 
     status: np.ndarray  # [subtree, column]
     bounds: Floats  # [subtree, size]: on the objective from below; infinite once a size is closed
+    cells: Floats | None = None  # [subtree, 2], where a solver has several trees: which one
 
     @classmethod
     def whole(cls, goal: Goal) -> "Subtrees":
@@ -35,15 +36,20 @@ class Subtrees(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Subtrees"]) -> "Subtrees":
-        status, bounds = zip(*parts, strict=True)
-        return cls(np.concatenate(status), np.concatenate(bounds))
+        status, bounds, cells = zip(*parts, strict=True)
+        joined = None if cells[0] is None else np.concatenate(cells)
+        return cls(np.concatenate(status), np.concatenate(bounds), joined)
 
     @property
     def number(self) -> int:
         return len(self.status)
 
     def take(self, which: slice | Ints | list[int]) -> "Subtrees":
-        return Subtrees(self.status[which].copy(), self.bounds[which].copy())
+        cells = None if self.cells is None else self.cells[which].copy()
+        return Subtrees(self.status[which].copy(), self.bounds[which].copy(), cells)
+
+    def in_cell(self, cell: tuple[float, float]) -> "Subtrees":
+        return self._replace(cells=np.tile(cell, (self.number, 1)))
 
     def still_open(self) -> "Subtrees":
         """Those with a size that is not closed."""
@@ -57,4 +63,4 @@ class Subtrees(NamedTuple):
         """A copy of each subtree for each band of sizes. A new band starts at each edge."""
         band = np.searchsorted(edges, np.arange(self.bounds.shape[1]), side="right")
         parts = (np.where(band == number, self.bounds, np.inf) for number in np.unique(band)[::-1])
-        return Subtrees.join([Subtrees(self.status, bounds) for bounds in parts]).still_open()
+        return Subtrees.join([self._replace(bounds=bounds) for bounds in parts]).still_open()

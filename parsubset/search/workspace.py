@@ -79,6 +79,12 @@ class Workspace:
         solver.lay_out(self.record)
         if self._goal.space.rules:
             seat_judge(self.record, self._goal, solver.rules_described[1])
+        if proxy := self._goal.proxy:
+            order, fields = self.record.arrays["order"].view(np.int64), self._fields
+            address = self.record.python_callback(
+                lambda size: proxy.objective(order[:size].copy(), fields["proposed"])
+            )
+            self.record.set(true_objective=address)
         if incumbents is not None:
             self.incumbents = incumbents.copy()
             self.record.set(heaps=self.incumbents, heap_count=len(incumbents))
@@ -155,7 +161,7 @@ class Workspace:
         capacity = 2 * (count + int(self._fields["headroom"]))
         statuses = np.empty((capacity, self._goal.k), np.int8)
         bounds = np.empty((capacity, len(self._goal.sizes)))
-        statuses[:count], bounds[:count] = subtrees
+        statuses[:count], bounds[:count] = subtrees[:2]
         self.record.set(statuses=statuses, bounds=bounds, waiting=count, capacity=capacity)
 
     def _lay_out(self, entries: int) -> None:
@@ -182,6 +188,8 @@ def _describe_goal(goal: Goal) -> dict[str, Any]:
         "allowance": goal.allowance,
         "stretch": goal.window.stretch,
         "window": goal.window.shift,
+        "scale": goal.proxy.scale if goal.proxy else 1.0,
+        "lift": goal.proxy.lift if goal.proxy else 0.0,
         "top": goal.top,
         "longest_look": goal.top,
         # A new entry moves half the recent ones, and a merge moves half the heap.

@@ -40,7 +40,7 @@ def contenders(design: Design, options: Compare) -> dict[str, list[Method]]:
         if name not in METHODS | PRESETS:
             raise InputError(f"methods must be among {', '.join(METHODS | PRESETS)}, not {name!r}")
         if not _serves(name, options):
-            raise InputError(f"{name} is for least squares, not for family={options.family!r}")
+            raise InputError(f"{name} does not take family={options.family!r}")
     return {name: _variants(name, design, options) for name in names}
 
 
@@ -89,4 +89,7 @@ def _preset(name: str, options: Compare) -> tuple[str, dict[str, Any]]:
 
 def _serves(name: str, options: Compare) -> bool:
     base, _ = _preset(name, options)
-    return options.family == "gaussian" or "family" in declared(METHODS[base])
+    if "family" not in (known := declared(METHODS[base])):
+        return options.family == "gaussian"
+    choice: Any = known["family"].option
+    return options.family.removeprefix("quasi") in choice.names

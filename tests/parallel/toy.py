@@ -37,7 +37,7 @@ class NearestSum(Solver):
         )
 
     def sweep(self, incumbents, subtrees, budget):
-        stack, nodes = list(zip(*subtrees, strict=True)), 0
+        stack, nodes = list(zip(*subtrees[:2], strict=True)), 0
         while stack and nodes < min(budget.nodes, NODES_AT_ONCE):
             (status, bounds), nodes = stack.pop(), nodes + 1
             inside, free = np.flatnonzero(status == IN), np.flatnonzero(status == FREE)

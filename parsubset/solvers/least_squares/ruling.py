@@ -64,7 +64,7 @@ def fit_breaks_rules(search: SquaresSearch, size: int) -> bool:
 @inlined
 def ceiling_of(search: SquaresSearch, node: Node) -> float:
     """No model's own fit is worse than that of the node's fixed variables."""
-    if not (search.looseness < LOOSEST and catch_up(search, node)):
+    if search.true_objective or not (search.looseness < LOOSEST and catch_up(search, node)):
         return math.inf
     return (
         math.sqrt(node.forward.objective + search.looseness * search.root_rss) + search.noise

@@ -1,0 +1,154 @@
+"""A search for an objective that no kernel computes, through others that lie below it.
+
+Each subtree belongs to a cell, which has a kernel's objective and a line: some cell's line, at that
+objective, is no higher than a model's true one. So the kernels meet every model that could win, and
+its true objective then decides.
+"""
+
+import math
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from parsubset.arrays import Floats, Ints
+from parsubset.fitting.fits import fit
+from parsubset.search import incumbents as heaps
+from parsubset.search.goal import Goal, Proxy
+from parsubset.search.solver import Budget, Evaluation, Outcome, Solver
+from parsubset.search.subtrees import Subtrees
+from parsubset.solvers.problem import Problem
+
+Cell = tuple[float, float]
+SCOUTED_NODES = 30  # of the kernel's own search, whose models are the first incumbents
+MOST_KEPT = 64  # solvers of cells
+STEP = 1e-4  # as a share: beyond two points so near, the line through them is below a convex curve
+
+
+@dataclass(frozen=True, eq=False)
+class ByProxy(Solver):
+    goal: Goal
+    _known: dict[Cell, Solver] = field(default_factory=dict, kw_only=True)
+
+    @abstractmethod
+    def first_cells(self) -> list[Cell]:
+        """They cover every model. The last is fine, and serves to fit any."""
+
+    @abstractmethod
+    def inner(self, cell: Cell, goal: Goal) -> Solver:
+        """The solver of a fine cell, whose goal has gained a `Proxy`."""
+
+    def parts(self, cell: Cell) -> list[tuple[Cell, float]]:
+        """Finer cells to take a coarse one's place, each with a bound on all its models."""
+        return []
+
+    def load(self) -> None:
+        self._solver_of(self._middle).load()
+
+    def root(self) -> Subtrees:
+        whole = self._solver_of(self._middle).root()
+        return Subtrees.join([whole.in_cell(cell) for cell in self.first_cells()])
+
+    def evaluate(self, models: Ints, warm: bool = False) -> Evaluation:
+        return self._solver_of(self._middle).evaluate(models, warm)
+
+    def first_models(self, budget: Budget) -> Floats:
+        inner = self._solver_of(self._middle)
+        plain = replace(inner, goal=replace(inner.goal, proxy=None, top=1))  # type: ignore[type-var]
+        found = plain.first_models(budget)
+        for place in range(0 if budget.abandoned() else (root := plain.root()).number):
+            found = plain.sweep(found, root.take([place]), budget._replace(nodes=SCOUTED_NODES))[0]
+        return self.incumbents_of(heaps.models_in(plain.goal, found))
+
+    def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
+        start, outcome = time.perf_counter(), Outcome(incumbents, subtrees)
+        while (waiting := outcome.unfinished).number:
+            assert waiting.cells is not None
+            cell = tuple(waiting.cells[-1].tolist())
+            is_own = (waiting.cells == waiting.cells[-1]).all(axis=1)
+            own, rest = waiting.take(np.flatnonzero(is_own)), waiting.take(np.flatnonzero(~is_own))
+            left = budget._replace(
+                seconds=budget.seconds - outcome.seconds, nodes=budget.nodes - outcome.nodes
+            )
+            step = self._sweep_cell(outcome.incumbents, own, cell, left)
+            outcome = outcome.then(step._replace(unfinished=Subtrees.join([rest, step.unfinished])))
+            outcome = outcome._replace(seconds=time.perf_counter() - start)
+            if (
+                outcome.seconds >= budget.seconds
+                or outcome.nodes >= budget.nodes
+                or budget.abandoned()
+            ):
+                break
+        return outcome
+
+    def _sweep_cell(self, incumbents: Floats, own: Subtrees, cell: Cell, budget: Budget) -> Outcome:
+        limits = heaps.limits(self.goal, incumbents) * (1 + 4 * heaps.TIE)
+        limits += 4 * heaps.TIE * abs(self.goal.scores.offset / self.goal.scores.factor)
+
+        def raised(floor: float) -> Subtrees:
+            bounds = np.maximum(own.bounds, floor)
+            return own._replace(bounds=np.where(bounds > limits, np.inf, bounds)).still_open()
+
+        if not (own := raised(0.0)).number:
+            return Outcome(incumbents, own)
+        if parts := sorted(self.parts(cell), key=lambda part: -part[1]):
+            halves = [raised(floor).in_cell(part) for part, floor in parts]
+            return Outcome(incumbents, Subtrees.join(halves), nodes=1)
+        solver = self._solver_of(cell)
+        assert solver.goal.proxy
+        scale, lift, _ = solver.goal.proxy
+        found = solver.sweep(
+            incumbents, Subtrees(own.status, ((own.bounds - lift) / scale).clip(0)), budget
+        )
+        left = found.unfinished._replace(bounds=(found.unfinished.bounds * scale + lift).clip(0))
+        unresolved = np.clip(found.unresolved * scale + lift, 0, math.inf)
+        return found._replace(unfinished=left.in_cell(cell), unresolved=unresolved)
+
+    @property
+    def _middle(self) -> Cell:
+        return self.first_cells()[-1]
+
+    def _solver_of(self, cell: Cell) -> Solver:
+        if (solver := self._known.get(cell)) is None:
+            if len(self._known) > MOST_KEPT:
+                self._known.clear()
+            solver = self._known[cell] = self.inner(cell, self.goal)
+        return solver
+
+
+@dataclass(frozen=True, eq=False)
+class Warped(ByProxy):
+    """For a criterion that is linear in a convex function of the loss. One tangent is the line."""
+
+    problem: Problem
+    near: float  # a loss near the best model's
+
+    def first_cells(self) -> list[Cell]:
+        return [(self.near, self.near)]
+
+    def inner(self, cell: Cell, goal: Goal) -> Solver:
+        warp = self.problem.criteria.warp
+        low, high = warp(cell[0] * np.array([1, 1 + STEP]))
+        slope = (high - low) / (cell[0] * STEP)
+        lift = low * (1 - STEP**2) - slope * cell[0]
+        proxy = Proxy(slope, lift, partial(_warped, warp))
+        return self.problem.solver(replace(goal, proxy=proxy))
+
+
+def _warped(warp: Callable[[Floats], Floats], columns: Ints, loss: float) -> float:
+    return float(warp(np.array(loss)))
+
+
+def solver_for(problem: Problem, goal: Goal) -> Solver:
+    """The problem's own, unless the goal's ranking is not linear in its objective."""
+    if not (goal.ranking and problem.design.family.warped):
+        return problem.solver(goal)
+    design = replace(problem.design, is_whole=False)
+    full = design.reduction.span.basis if design.known_reduction else np.arange(0)
+    null, least = (estimate.loss for estimate in fit(design, [full[:0], full]))
+    room = 1 + len(full) / design.n  # the best model gives back about so much
+    near = max(min(null, least * room), null / 100, 2 * goal.exact_level)
+    return Warped(goal, problem, near)
