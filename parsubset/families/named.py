@@ -3,6 +3,7 @@
 from parsubset.families.base import Family
 from parsubset.families.binomial import Binomial, QuasiBinomial
 from parsubset.families.cox import Cox
+from parsubset.families.gamma import Gamma
 from parsubset.families.gaussian import Gaussian, SeveralResponses
 from parsubset.families.multinomial import Multinomial
 from parsubset.families.poisson import Poisson, QuasiPoisson
@@ -16,6 +17,7 @@ FAMILIES: dict[str, type[Family]] = {
         QuasiBinomial,
         Poisson,
         QuasiPoisson,
+        Gamma,
         Multinomial,
         Cox,
     )

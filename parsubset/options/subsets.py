@@ -32,7 +32,9 @@ GREATEST_DEPTH = 64
 
 Name = str | int
 Criterion = Literal["aic", "aicc", "bic", "ebic", "ebicc", "cp", "adj_r2"]
-SearchFamily = Literal["gaussian", "binomial", "poisson", "cox", "quasibinomial", "quasipoisson"]
+SearchFamily = Literal[
+    "gaussian", "binomial", "poisson", "cox", "quasibinomial", "quasipoisson", "gamma"
+]
 WeightsAre = Literal["counts", "sampling"]
 Direction = Literal["forward", "backward", "both"]
 Order = Literal["lexicographic", "natural"]
