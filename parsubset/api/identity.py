@@ -38,6 +38,7 @@ class SearchIdentity:
             "gap": float(options.gap),
             CONSTRAINTS: rules.digest,
             "family": design.family.name,
+            **{name: getattr(design.family, name, None) for name in ("theta", "power")},
             "ridge": float(options.ridge),
             "within": options.within and float(options.within),
             "weights_are": "sampling" if design.response.sampling else None,

@@ -109,7 +109,8 @@ def _sequence(content: Content) -> Any:
 
 
 def _design(content: Content) -> Design:
-    encoding, family = Encoding.from_json(content["encoding"]), FAMILIES[content["family"]]()
+    encoding = Encoding.from_json(content["encoding"])
+    family = FAMILIES[content["family"]](**content.get("settings_of_family", {}))
     k, stored, sums = len(encoding.names), content.get("reduction"), content["fingerprint"]
     reduction = None if stored is None else _reduction(stored, k)
     if sums is None:
@@ -195,6 +196,8 @@ def _reduction(stored: Content, k: int) -> Reduction:
         total_weight=field(stored, "total_weight", least=TINY),
         log_weights=field(stored, "log_weights"),
         intercept=field(stored, "intercept", bool),
+        absorbed=field({"absorbed": 0} | stored, "absorbed", int, least=0),
+        lengths=stored.get("lengths") and field(stored, "lengths", float, (k + 1,), least=TINY),
     )
 
 
@@ -210,6 +213,7 @@ def _criteria(stored: Content, design: Design) -> Criteria:
         constant=field(stored, "constant"),
         exact_level=field(stored, "exact_level"),
         dispersion=field(stored, "dispersion", finite=False),
+        within=field({"within": 1.0} | stored, "within", least=0),
         forced=field(stored, "forced", int, least=0),
         term_counts=field(stored, "term_counts", int, (len(stored["term_counts"]),), least=0),
     )
@@ -236,6 +240,8 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
         pearson=field(stored, "pearson", least=0, finite=False),
         infinite=field(stored, "infinite", bool, (count,)),
         robust_root=root("robust_root"),
+        parameters={name: float(value) for name, value in stored.get("parameters", {}).items()},
+        effects=tuple(np.array(part, float) for part in stored.get("effects", ())),
         correlations=stored.get("correlations")
         and field(stored, "correlations", shape=(size, size))
         if size

@@ -1,7 +1,7 @@
 """From any method's options to its design."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,26 @@ from parsubset.families.base import Family
 from parsubset.families.named import FAMILIES
 from parsubset.io.messages import warn
 from parsubset.options.declare import Options, declared
-from parsubset.options.subsets import ModelOptions, Rows, TermRules
+from parsubset.options.subsets import ModelOptions, Outcome, Rows, TermRules
 from parsubset.search.constraints import Constraints
 
 MOST_NAMED = 5  # terms in one warning
 
 
 def family_of(options: Options) -> Family:
-    return FAMILIES[getattr(options, "family", "gaussian")]()
+    family = FAMILIES[getattr(options, "family", "gaussian")]
+    if not isinstance(options, Outcome):
+        return family()
+    given = {name: getattr(options, name) for name in ("theta", "power")}
+    given = {name: float(value) for name, value in given.items() if value is not None}
+    for name in given.keys() - _settings_of(family):
+        owner = next(key for key, other in FAMILIES.items() if name in _settings_of(other))
+        raise InputError(f"{name} is for family={owner!r}, not {family.name!r}")
+    return family(**given, **dict.fromkeys(_settings_of(family) & {"against_first"}, True))
+
+
+def _settings_of(family: type[Family]) -> set[str]:
+    return {field.name for field in fields(family)}
 
 
 def read(
@@ -32,7 +44,7 @@ def read(
     client: Any = None,
 ) -> Design:
     """The checked design. The other arguments are as for `prepare`."""
-    names = [*declared(Rows), *declared(TermRules), "positive"]
+    names = [*declared(Rows), *declared(TermRules), "positive", "absorb"]
     keywords = {name: getattr(options, name) for name in names if hasattr(options, name)}
     labels = None
     if "groups" in keywords and not isinstance(options, ModelOptions):
@@ -49,6 +61,8 @@ def read(
     )
     if labels is not None:
         design = _with_labels(design, labels)
+    if design.response.groups and not isinstance(options, Outcome):
+        raise InputError("a penalised path cannot have a random intercept; best_subsets can")
     name_terms_too_wide(design, getattr(options, "size", None) or getattr(options, "max_size", 0))
     return design
 

@@ -124,6 +124,10 @@ def table_of(problem: Problem, options: Options, found: RankedModels, stats: Sta
     design = problem.design.snapshot(np.unique(models[models != heaps.ABSENT]))
     constraints, found = problem.space.constraints, found._replace(models=models)
     table = SubsetTable(design, Request.of(options), constraints, problem.criteria, found, stats)
+    if problem.design.family.is_profiled:  # whose table shows what the search has fitted already
+        keys = [table.columns_at(row) for row in range(len(models))]
+        fits = problem.estimates(keys)
+        table.fits.update(zip((tuple(key.tolist()) for key in keys), fits, strict=True))
     if design.rows is None and not table.fits_any_model:  # too many cells to keep
         replace(table, design=problem.design).fits_of(models)
     return table
@@ -148,6 +152,8 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
         )
     if design.is_whole and not options.ridge:
         _refuse_determined_terms(problem)
+    if design.is_whole and design.response.groups and not design.response.random:
+        _name_absorbed_terms(problem)
     refuse_collinear_forced_terms(problem)
     if _fits_all_quickly(problem):
         _warn_if_overdispersed(problem, None)
@@ -178,6 +184,12 @@ def _refuse_determined_terms(problem: Problem) -> None:
                 f"include forces {name!r}, which is determined by {listed(rivals)}, so it has no "
                 "effect of its own to estimate; leave one of them out"
             )
+
+
+def _name_absorbed_terms(problem: Problem) -> None:
+    encoding, varies = problem.design.encoding, problem.design.reduction.span.varies
+    if names := [name for name, own in encoding.terms.items() if not varies[list(own)].any()]:
+        warn(f"the absorbed factors leave nothing of {listed(names)}, so no model estimates that")
 
 
 def _fits_all_quickly(problem: Problem) -> bool:

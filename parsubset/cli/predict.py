@@ -73,7 +73,8 @@ def predict(
         values = _by_one_model(fit, choice, rows, how)
     frame = pd.DataFrame(values, rows.index)
     if "interval" not in how:
-        frame.columns = list(map(str, fit.outputs)) if values.ndim > 1 else ["prediction"]
+        outputs = fit._design.family.outputs(fit._design.response)[-frame.shape[1] :]
+        frame.columns = list(map(str, outputs)) if values.ndim > 1 else ["prediction"]
     if gaps := frame.iloc[:, 0].isna().sum():
         notice(f"No prediction for {gaps:,} of {len(frame):,} rows: a value is missing.")
     for place, name in enumerate(carried):

@@ -36,6 +36,8 @@ class Reduction:
     total_weight: float
     log_weights: float  # the sum of the weights' logarithms, a term of the likelihood
     intercept: bool
+    absorbed: int = 0  # further coefficients that every model has, whose columns are taken out
+    lengths: Floats | None = None  # as `scales`, before that
 
     @functools.cached_property
     def span(self) -> rank.Span:
@@ -49,18 +51,27 @@ class Reduction:
     @property
     def variance(self) -> float:
         """The residual variance with every predictor; NaN if that leaves no residual."""
-        room, residual = self.n - self.intercept - len(self.span.basis), self.span.residual
+        room, residual = (
+            self.n - self.intercept - self.absorbed - len(self.span.basis),
+            self.span.residual,
+        )
         return residual / room if room > 0 and residual > self.exact_level else np.nan
 
     def only(self, columns: Ints) -> "Reduction":
         """Of these predictors."""
         kept = np.append(columns, -1)
         vectors = {name: getattr(self, name)[kept] for name in ("means", "scales", "tolerance")}
-        return replace(self, r=_upper(self.r[:, kept]), **vectors)
+        lengths = None if self.lengths is None else self.lengths[kept]
+        return replace(self, r=upper(self.r[:, kept]), lengths=lengths, **vectors)
 
     def spreads(self, columns: Ints) -> Floats:
         """Their standard deviations."""
-        return self.scales[columns] / np.sqrt(self.total_weight)
+        return self.scales[columns] / np.sqrt(self.total_weight * self.shares[columns])
+
+    @property
+    def shares(self) -> Floats:
+        """Of each column's variance, what absorbed factors leave."""
+        return (self.scales / (self.scales if self.lengths is None else self.lengths)) ** 2
 
 
 class Triangle(NamedTuple):
@@ -100,7 +111,7 @@ def merge(one: Triangle, other: Triangle) -> Triangle:
     distance = (other.origin - one.origin) + (other.offset - one.offset)
     between = np.sqrt(one.weight / weight * other.weight) * distance
     return Triangle(
-        _upper(np.vstack([one.r, other.r, between])),
+        upper(np.vstack([one.r, other.r, between])),
         one.origin,
         one.offset + other.weight / weight * distance,
         one.n + other.n,
@@ -135,7 +146,7 @@ def standardise(triangle: Triangle, intercept: bool) -> Reduction:
     r[:, constant] = 0
     if len(r) > n:  # merging few rows leaves spare ones, which pivoting shows to be rounding
         pivoted, order = linalg.qr(r, mode="r", pivoting=True)
-        r = _upper(pivoted[:n, np.argsort(order)])
+        r = upper(pivoted[:n, np.argsort(order)])
     tolerance = rank.tolerances(raw, scales)
     return Reduction(r, means, scales, tolerance, n, weight, log_weights, intercept)
 
@@ -151,12 +162,12 @@ def _factor(x: Floats, y: Floats, weights: Floats | None, intercept: bool) -> Tr
         table -= (origin := shares @ table)
         table -= (offset := shares @ table)  # the first pass's rounding
     if weights is None:
-        return Triangle(_upper(table), origin, offset, n, weight, 0.0)
+        return Triangle(upper(table), origin, offset, n, weight, 0.0)
     table *= np.sqrt(weights)[:, None]
-    return Triangle(_upper(table), origin, offset, n, weight, float(np.log(weights).sum()))
+    return Triangle(upper(table), origin, offset, n, weight, float(np.log(weights).sum()))
 
 
-def _upper(table: Floats) -> Floats:
+def upper(table: Floats) -> Floats:
     """R of a table, which is overwritten."""
     if len(table) > table.shape[1] >= PANEL and (triangle := _by_cholesky(table)) is not None:
         return triangle

@@ -1,19 +1,19 @@
 """All that a model reads beside its predictors: the response, weights, offsets and strata."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.table import Table, listed, meaning
+from parsubset.data.table import Table, listed, meaning, places_among
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.io.frames import is_whole
 
-VARIABLE_LISTS = ("variables", "offsets", "strata")
+VARIABLE_LISTS = ("variables", "offsets", "strata", "groups")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Response:
     offsets: tuple[Variable, ...] = ()  # made from X's columns
     separate_offset: str | None = None  # the name of one that was given as values
     strata: tuple[Variable, ...] = ()
+    groups: tuple[Variable, ...] = ()  # the factors that are absorbed, or the one that is
+    random: bool = False
     classes: tuple[Any, ...] = ()  # the labels that codes 0, 1, ... stand for
     event: Any = None  # the label that counts as 1
 
@@ -50,6 +52,8 @@ class Response:
 
     def formula_terms(self) -> list[str]:
         offsets = [f"offset({variable.in_formula})" for variable in self.all_offsets]
+        group = "(1 | {})" if self.random else "C({})"
+        offsets += [group.format(variable.in_formula) for variable in self.groups]
         return offsets + [f"strata({variable.in_formula})" for variable in self.strata]
 
     def constant(self, rows: int, at_zero: bool = False) -> InputError:
@@ -83,7 +87,9 @@ class Response:
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Response":
-        lists = {name: tuple(map(Variable.from_json, saved[name])) for name in VARIABLE_LISTS}
+        lists = {
+            name: tuple(map(Variable.from_json, saved.get(name, ()))) for name in VARIABLE_LISTS
+        }
         return cls(**{**saved, **lists, "classes": tuple(saved["classes"])})
 
     def _joined(self, names: tuple[str, ...]) -> str:
@@ -100,6 +106,33 @@ class Response:
             return None
         codes = [pd.factorize(one.cells(x).astype(str), sort=True)[0] for one in self.strata]
         return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+
+    def with_levels(self, x: Table) -> "Response":
+        """Once the groups have learnt theirs."""
+        levels = (
+            one.levels or tuple(sorted(set(map(str, one.factorized(x)[1])))) for one in self.groups
+        )
+        return replace(
+            self,
+            groups=tuple(
+                replace(one, levels=own) for one, own in zip(self.groups, levels, strict=True)
+            ),
+        )
+
+    def groups_of(self, table: Table) -> Ints | None:
+        """[row, factor]. A random intercept's group may be new or unknown, and is then −1."""
+        codes = np.full((table.size, len(self.groups)), -1)
+        for column, variable in zip(codes.T, self.groups, strict=True):
+            if absent := [name for name in variable.inputs if name not in table.position]:
+                if self.random:
+                    continue
+                raise InputError(f"the new data lacks {listed(absent)}, which the model absorbs")
+            own, distinct = variable.factorized(table)
+            column[:] = places_among(variable.levels or (), own, distinct)
+            if not self.random and (unseen := (column < 0) & (own >= 0)).any():
+                fault = f"{variable.label!r} has the unseen level {distinct[own[unseen][0]]!r}"
+                raise table.fault(fault, unseen, "; an absorbed factor has no effect for that")
+        return codes if self.groups else None
 
 
 def inputs_of(variables: Iterable[Variable]) -> list[str]:

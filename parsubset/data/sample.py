@@ -9,7 +9,7 @@ import numpy as np
 from parsubset.arrays import Floats, Ints
 from parsubset.data.table import dense
 
-BY_ROW = ("y", "kept", "weights", "trials", "offset", "strata")
+BY_ROW = ("y", "kept", "weights", "trials", "offset", "strata", "groups")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +23,7 @@ class Sample:
     trials: Floats | None = None
     offset: Floats | None = None
     strata: Ints | None = None
+    groups: Ints | None = None  # [row, factor]: the levels of a random intercept, or those absorbed
     borrowed: bool = False  # whether the matrix is the caller's own, which may change
     held: Ints | None = None  # the predictors that the matrix has, if not all
 
@@ -55,6 +56,8 @@ class Sample:
         """Each column that is no predictor, by what messages call it."""
         y = self.y.reshape(self.n, -1).T
         parts = {"the weights": self.mass, "the offset": self.offsets, "the strata": self.strata}
+        for column in () if self.groups is None else self.groups.T:
+            parts[f"factor {len(parts) - 2} of the groups"] = column
         names = [f"column {j + 1} of the response" for j in range(len(y))]
         response = dict(zip(names if len(y) > 1 else ["the response"], y, strict=True))
         return response | {name: part for name, part in parts.items() if part is not None}

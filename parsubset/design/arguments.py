@@ -11,6 +11,7 @@ from parsubset.data.terms import Terms
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.families.base import Family
+from parsubset.families.grouped import Absorbed, RandomIntercept
 from parsubset.families.named import FAMILIES
 from parsubset.io.files import FileBlocks
 
@@ -25,6 +26,7 @@ class Arguments(NamedTuple):
     inputs: Sequence[str]  # the raw columns that an array of new rows has
     response: Response
     intercept: bool
+    family: Family
 
     def terms(self) -> Terms:
         head = self.source.head.x
@@ -41,6 +43,7 @@ def parse_arguments(
     family: Family,
     client: Any = None,
     reserved: Mapping[str, str] | None = None,
+    absorb: Any = None,
 ) -> Arguments:
     """Text in place of `y`, `weights` or `offset` names a column, which is then no predictor.
 
@@ -79,8 +82,14 @@ def parse_arguments(
     elif head.offset is not None:
         response = replace(response, separate_offset=_only_name(head.offset, "offset"))
 
+    if absorb is not None:
+        every = Terms([(name,) for name in head.x.names], head.x.position, head.x.names)
+        absorbed = [name for (name,) in every.find("absorb", absorb)]
+        taken.update(absorbed)
+        response = replace(response, groups=tuple(map(Variable.of_column, absorbed)))
+
     free = [name for name in head.x.names if name not in taken] if taken else head.x.names
-    found = Arguments(source, None, free, replace(response, weights=weights), intercept)
+    found = Arguments(source, None, free, replace(response, weights=weights), intercept, family)
     return _checked(_with_formula(found, x, family) if has_formula else found, family)
 
 
@@ -97,8 +106,8 @@ def _with_formula(given: Arguments, formula: str, family: Family) -> Arguments:
 
     columns, response = given.source.head.x.position, given.response
     parsed = parse(formula, given.source.head.x, given.inputs, family.widths[1] > 3)
-    if parsed.random:
-        raise InputError(f"a random intercept for {parsed.random[0]!r} cannot be fitted")
+    if parsed.random and response.groups:
+        raise InputError("absorb cannot go with a random intercept; force the factor with include=")
     terms = parsed.terms
     if parsed.pairing not in (None, family.pairing):
         other = _first(lambda one: one.pairing == parsed.pairing and not one.linear)
@@ -113,10 +122,14 @@ def _with_formula(given: Arguments, formula: str, family: Family) -> Arguments:
         pairing=parsed.pairing,
         offsets=response.offsets + variables(parsed.offsets),
         strata=variables(parsed.strata),
+        groups=response.groups or variables(parsed.random),
+        random=bool(parsed.random),
     )
     used = {name for term in terms.terms for label in term for name in terms.inputs(label)}
     inputs = [name for name in columns if name in used]
-    return Arguments(given.source, terms, inputs, response, given.intercept and parsed.intercept)
+    return Arguments(
+        given.source, terms, inputs, response, given.intercept and parsed.intercept, family
+    )
 
 
 def _checked(given: Arguments, family: Family) -> Arguments:
@@ -128,10 +141,30 @@ def _checked(given: Arguments, family: Family) -> Arguments:
         raise InputError(f"strata(...) needs family={other!r}; for another, include the factor")
     if response.all_offsets and not family.takes_offset:
         raise InputError("an offset needs a response with one linear predictor")
+    if family.needs_intercept and not given.intercept:
+        raise InputError(f"family={family.name!r} cannot go without its intercepts")
+    if response.groups:
+        family = _grouped(family, response)
     if count > 1:
         response = replace(response, pairing=family.pairing)
     # A model that can have no intercept is blind to a shift, so its columns are always centred.
-    return given._replace(response=response, intercept=given.intercept or not family.has_intercept)
+    intercept = given.intercept or not family.has_intercept
+    return given._replace(response=response, intercept=intercept, family=family)
+
+
+def _grouped(family: Family, response: Response) -> Family:
+    name = response.groups[0].label
+    if family.reduces:
+        return RandomIntercept() if response.random else Absorbed()
+    if response.random:
+        raise InputError(
+            f"a random intercept is for least squares, since no bound is known with family="
+            f"{family.name!r}; use cluster_by={name!r} for errors that allow for the groups, "
+            "family='negbinomial' for counts that vary more, or force the factor with include="
+        )
+    raise InputError(
+        f"absorb is for least squares; with family={family.name!r}, force {name!r} with include="
+    )
 
 
 def _first(suits: Callable[[type[Family]], bool]) -> str:

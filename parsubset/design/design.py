@@ -12,6 +12,7 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data import reduce
 from parsubset.data.encoding import Encoding
 from parsubset.data.fingerprint import difference, fingerprint
+from parsubset.data.grouping import Grouping, project
 from parsubset.data.rank import RAW_ROUNDING
 from parsubset.data.response import Response
 from parsubset.data.rules import Rules
@@ -47,6 +48,7 @@ class Design:
     # What stands for rows that are not here, or not whole
     known_n: int = 0
     known_reduction: reduce.Reduction | None = None
+    known_grouping: Grouping | None = None
     known_sums: Any = None  # the fingerprint, or a check of an earlier format
 
     @property
@@ -61,7 +63,8 @@ class Design:
     @property
     def fits_from_reduction(self) -> bool:
         """Whether R gives every fit, with its errors."""
-        return bool(self.family.reduces and self.known_reduction and not self.response.sampling)
+        needs_rows = self.response.sampling or self.response.groups
+        return bool(self.family.reduces and self.known_reduction and not needs_rows)
 
     @property
     def n(self) -> int:
@@ -84,14 +87,32 @@ class Design:
 
     @cached_property
     def reduction(self) -> reduce.Reduction:
-        reduction = self.known_reduction or reduce.standardise(self.triangulate(), self.intercept)
-        if self.family.linear:
+        is_absorbed = self.response.groups and not self.response.random
+        reduction = self.known_reduction or (
+            self.grouping.absorbed()
+            if is_absorbed
+            else reduce.standardise(self.triangulate(), self.intercept)
+        )
+        if self.family.logarithmic:
+            if is_absorbed and not reduction.r[:, -1].any():
+                raise InputError(
+                    f"the absorbed factors fit {self.response.name!r} exactly: nothing to fit"
+                )
             if not reduction.r[:, -1].any():
                 raise self.response.constant(self.n, at_zero=not self.intercept)
             if not RESPONSE_RANGE[0] < reduction.scales[-1] < RESPONSE_RANGE[1]:
                 name = repr(self.response.name)
                 raise InputError(f"the response {name} is too large or small to square; rescale it")
         return reduction
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        if self.known_grouping:
+            return self.known_grouping
+        sample = self.sample
+        assert sample.groups is not None
+        table = np.column_stack([self.x, sample.shifted_y])
+        return Grouping.of(table, sample.groups, sample.mass, self.intercept)
 
     @cached_property
     def sums(self) -> Any:
@@ -127,15 +148,26 @@ class Design:
 
     def with_reduction(self) -> "Design":
         """So that fits and results use its R."""
-        return self if self.known_reduction else replace(self, known_reduction=self.reduction)
+        if self.known_reduction:
+            return self
+        grouping = self.grouping if self.response.groups else None
+        return replace(self, known_reduction=self.reduction, known_grouping=grouping)
 
     def without_rows(self) -> "Design":
         """Fit to be stored or passed around."""
-        return replace(self, rows=None, index=None, known_n=self.n, known_sums=self.sums)
+        return replace(
+            self, rows=None, index=None, known_grouping=None, known_n=self.n, known_sums=self.sums
+        )
 
     def take(self, rows: Ints) -> "Design":
         """The same problem on these rows, which may repeat."""
-        return replace(self, rows=self.sample.take(rows), is_whole=False, known_reduction=None)
+        return replace(
+            self,
+            rows=self.sample.take(rows),
+            is_whole=False,
+            known_reduction=None,
+            known_grouping=None,
+        )
 
     def reduced(self, reduction: reduce.Reduction) -> "Design":
         """The same problem on the rows of this reduction."""
@@ -175,7 +207,7 @@ class Design:
     def correlations(self, columns: Ints) -> Floats | None:
         """Of these predictors, by the rows' weights; None if that needs rows that are not here."""
         known = self.known_reduction
-        if known and self.has_intercept:
+        if known and (self.has_intercept or known.lengths is not None):
             r = known.r[:, columns]
         elif self.rows is None:
             return None
@@ -188,15 +220,13 @@ class Design:
         """R of the rows, or of the differences among them that the family can see."""
         sample = self.sample
         weights = sample.mass if sample.is_weighted else None
-        y = (sample.shifted_y if self.family.linear else sample.y).reshape(sample.n, -1)[:, 0]
+        y = (sample.shifted_y if self.family.logarithmic else sample.y).reshape(sample.n, -1)[:, 0]
         if (comparable := self.family.comparable(sample)) is None:
             return reduce.triangulate(sample.matrix, y, weights, self.intercept)
         rows, sets = comparable
         x = sample.columns(slice(None), rows)
         if sets.any():
-            raw = np.linalg.norm(x, axis=0)
-            for _ in range(2):  # the second pass removes the first one's rounding
-                x = x - pd.DataFrame(x).groupby(sets).transform("mean").to_numpy()
+            raw, x = np.linalg.norm(x, axis=0), project(sets[:, None], np.ones(len(x)), x).residuals
             x[:, np.linalg.norm(x, axis=0) <= RAW_ROUNDING * raw] = 0
         return reduce.triangulate(x, y[rows], None if weights is None else weights[rows], True)
 
@@ -205,4 +235,12 @@ class Design:
             self.rows, matrix=self.rows.columns(columns), borrowed=False, held=None
         )
         reduction = self.known_reduction and self.known_reduction.only(columns)
-        return replace(self, rows=rows, known_reduction=reduction, encoding=encoding, rules=rules)
+        grouping = self.known_grouping and self.known_grouping.only(columns)
+        return replace(
+            self,
+            rows=rows,
+            known_reduction=reduction,
+            known_grouping=grouping,
+            encoding=encoding,
+            rules=rules,
+        )

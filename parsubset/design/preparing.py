@@ -49,6 +49,7 @@ def prepare(
     client: Any = None,
     reserved: Mapping[str, str] | None = None,
     needs_rows: bool = False,
+    absorb: Any = None,
     **choices: Any,
 ) -> Design:
     """Check the input, drop the rows with gaps, and expand the terms.
@@ -62,10 +63,15 @@ def prepare(
     >>> design.encoding.names, design.dropped
     (('a', 'f[T.v]'), 1)
     """
-    given = parse_arguments(X, y, data, weights, offset, intercept, family, client, reserved)
+    given = parse_arguments(
+        X, y, data, weights, offset, intercept, family, client, reserved, absorb
+    )
+    family, needs_rows = given.family, needs_rows or bool(given.response.groups)
     if weights_are and weights is None:
         raise InputError("weights_are says how to take the weights, and there are none")
     sampling = None if weights_are is None else weights_are == "sampling"
+    if sampling and given.response.random:
+        raise InputError("sampling weights cannot go with a random intercept; use cluster_by")
     on_fit = {name: choices.pop(name, None) for name in FIT_RULES}
     needs_rows |= not given.intercept and bool(on_fit["max_vif"] or on_fit["max_correlation"])
     if needs_rows or sampling or not family.reduces or len(given.inputs) > MAX_DENSE_COLUMNS:
@@ -131,13 +137,15 @@ def _with_rows(design: Design, rows: Complete) -> Design:
             f"positive names which of two labels counts as 1, but {response.name!r} is not read "
             "as two labels"
         )
-    matrix, borrowed = _predictors(design.encoding, rows.x)
+    matrix, borrowed = _predictors(design.encoding, rows.x, bool(response.groups))
+    response = response.with_levels(rows.x)
     found = Sample(
         matrix,
         kept=np.flatnonzero(rows.keep),
         weights=rows.weights,
         offset=response.read_offset(rows.x, rows.offset),
         strata=response.read_strata(rows.x),
+        groups=response.groups_of(rows.x),
         borrowed=borrowed,
         **fields,
     )
@@ -160,7 +168,7 @@ def _with_rows(design: Design, rows: Complete) -> Design:
     )
 
 
-def _predictors(encoding: Encoding, table: Table) -> tuple[Any, bool]:
+def _predictors(encoding: Encoding, table: Table, own: bool) -> tuple[Any, bool]:
     """The matrix, and whether it may be the caller's memory."""
     made = len(encoding.recipes)
     if made > MAX_DENSE_COLUMNS and made * table.size > MAX_WIDE_CELLS:
@@ -171,7 +179,7 @@ def _predictors(encoding: Encoding, table: Table) -> tuple[Any, bool]:
     if made:
         return encoding.encode(table, encoding.names, optional=True), False
     matrix = table.matrix(encoding.names, optional=True)
-    if matrix.size > MOST_COPIED_CELLS:
+    if matrix.size > MOST_COPIED_CELLS and not own:
         return matrix, True
     return matrix.copy("F") if isinstance(matrix, np.ndarray) else matrix.copy(), False
 
@@ -193,7 +201,7 @@ def _learn(
     unsure = non_numeric | terms.expressions.keys()
     variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
     roles = _roles([label for label in labels if label not in unsure], response, variables)
-    others = [*response.variables, *response.offsets, *response.strata]
+    others = [*response.variables, *response.offsets, *response.strata, *response.groups]
     learn_transforms([*variables, *others], source, roles)
     fields = survey(variables, source, roles)
     margins = chosen.margins if own_coding else None
@@ -202,7 +210,7 @@ def _learn(
 
 
 def _roles(plain: Sequence[str], response: Response, variables: Sequence[Variable] = ()) -> Roles:
-    variables = [*variables, *response.offsets, *response.strata]
+    variables = [*variables, *response.offsets, *response.strata, *response.groups]
     predictors = [*plain, *inputs_of(variables)] if variables else plain
     roles = Roles(predictors, inputs_of(response.variables), response.weights)
     variables += response.variables

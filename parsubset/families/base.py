@@ -4,9 +4,9 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -70,6 +70,11 @@ class Family(ABC):
     logarithmic: ClassVar[bool] = False  # whether −2·log-likelihood goes by n·log(loss)
     warped: ClassVar[bool] = False  # or by `misfit`
     has_intercept: ClassVar[bool] = True
+    needs_intercept: ClassVar[bool] = False
+    intercept_sign: ClassVar[int] = 1  # with which they are reported
+    has_classes: ClassVar[bool] = False  # whether the mean has a column for each
+    counts_events: ClassVar[bool] = False  # whether the n of the criteria does
+    least_parameter: ClassVar[float] = 0.0  # of one that each model estimates
     quasi: ClassVar[bool] = False  # whether criteria divide the deviance by a dispersion
     estimates_dispersion: ClassVar[bool] = False
     if_overdispersed: ClassVar[str] = (
@@ -85,6 +90,29 @@ class Family(ABC):
     def extra_parameters(self) -> int:
         """Those that criteria count beside the coefficients."""
         return 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords that it was given."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    # A parameter that each model estimates
+
+    @property
+    def is_profiled(self) -> bool:
+        return False
+
+    def shared_loss(self, sample: Sample) -> Callable[[float], tuple[float, float]]:
+        """The convex part of −2·log-likelihood that no coefficient changes, and its slope."""
+        raise NotImplementedError
+
+    def named(self, value: float, variance: float) -> dict[str, float]:
+        """What is reported of the parameter, beside the residuals' variance."""
+        raise NotImplementedError
+
+    def fixed(self, parameters: Mapping[str, Any]) -> Self:
+        """The family of a model that has those."""
+        return self
 
     # The response
 
@@ -103,6 +131,10 @@ class Family(ABC):
     def outputs(self, response: Response) -> tuple[Any, ...]:
         """The classes or responses that η has a column for."""
         return response.names[:1]
+
+    def labels(self, response: Response, predictors: tuple[str, ...]) -> list[str]:
+        """Of the coefficients, intercepts first."""
+        return ["Intercept", *predictors]
 
     def comparable(self, sample: Sample) -> tuple[Ints, Ints] | None:
         """If the loss sees only differences within sets of rows: those rows, and their sets."""
@@ -126,6 +158,10 @@ class Family(ABC):
     def chord(y: Any, known: Any, eta: Any, parameter: Any) -> Chord:
         """As `row`. By default there is one term, whose mean is exp η."""
         return 0.0 * eta + 1.0, 0.0 * eta + 1.0, 0.0 * eta
+
+    def link(self, eta: Floats, intercepts: Floats) -> Floats:
+        """The linear predictor as users know it."""
+        return eta
 
     @abstractmethod
     def mean(self, eta: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Cox's proportional hazards, with Efron's ties. y holds the times and the events."""
+"""Cox's proportional hazards, with Efron's ties. y has the times, events and any entries."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
-from parsubset.data.response import Response, events, not_negative
+from parsubset.data.response import Response, events, not_negative, numbers
 from parsubset.data.sample import Sample
 from parsubset.data.table import Table, listed, meaning
 from parsubset.data.variables import Variable
@@ -16,15 +16,15 @@ from parsubset.errors import InputError
 from parsubset.families.base import Family, Layout, Predictor, Reading, mean_mass
 from parsubset.families.timeline import Timeline
 
-TIME, EVENT = 0, 1
+TIME, EVENT, ENTRY = 0, 1, 2
 # Times this close, as a share of their mean, differ only by rounding. coxph has the same.
 SAME_TIME = float(np.sqrt(np.finfo(float).eps))
 ANSWERS = {"no": 0, "n": 0, "f": 0, "yes": 1, "y": 1, "t": 1}
 
 
 def timeline_of(sample: Sample) -> Timeline:
-    time, event = sample.y.T
-    return Timeline.of(time, event, sample.mass / mean_mass(sample), sample.strata)
+    time, event, *entry = sample.y.T
+    return Timeline.of(time, event, sample.mass / mean_mass(sample), sample.strata, *entry)
 
 
 def risks_at(line: Timeline, eta: Floats) -> Any:
@@ -39,11 +39,12 @@ class Cox(Family):
     name = "cox"
     title = "Cox regression with Efron's method for ties"
     ratio = "hazard ratio"
-    widths = (1, 2)
-    wanted = "a time and an event, as in Surv(time, event)"
+    widths = (1, 3)
+    wanted = "a time and an event, as in Surv(time, event) or Surv(start, stop, event)"
     pairing = "Surv"
     takes_strata = True
     has_intercept = False
+    counts_events = True
 
     def read(self, response: Response, rows: Complete) -> Reading:
         if len(response.variables) == 1:
@@ -51,14 +52,19 @@ class Cox(Family):
                 raise InputError(f"the response must be {self.wanted}, but it has 1 column")
             event = np.ones(rows.y.size)
         else:
-            first, second = response.variables
+            first, *others = response.variables
             if first.cells(rows.y).dtype.kind == "b":  # as scikit-survival has them
-                response = replace(response, variables=(second, first))
+                response = replace(response, variables=(*others, first))
             _refuse_lost_censoring(response.variables[-1], rows)
             event, label = _status(response.variables[-1], rows.y, response.event)
             response = replace(response, event=label)
-        time = _tied(_times(response.variables[0], rows.y))
-        return response, {"y": np.column_stack([time, event])}
+        variables = response.variables[:-1] or response.variables
+        times = np.array([_times(variable, rows.y, len(variables) > 1) for variable in variables])
+        *entry, time = _tied(times.ravel()).reshape(times.shape)
+        if entry and (wrong := entry[0] >= time).any():
+            fault = f"{variables[0].label!r} is {entry[0][wrong][0]:g}"
+            raise rows.y.fault(fault, wrong, f"; it must be before its stop, {time[wrong][0]:g}")
+        return response, {"y": np.column_stack([time, event, *entry])}
 
     def has_event(self, response: Response) -> bool:
         return len(response.variables) > 1
@@ -149,8 +155,11 @@ class Cox(Family):
                 "statsmodels has robust errors for a Cox model only with cov_type='cluster' and "
                 "cov_kwds={'groups': ...}; each row may be a group of its own"
             )
-        time, event = sample.y.T
-        model = sm.PHReg(time, x, event, strata=sample.strata, offset=sample.offset, ties="efron")
+        time, event, *late = sample.y.T
+        entry = np.nextafter(late[0], np.inf) if late else None  # there, it is at risk on entry
+        model = sm.PHReg(
+            time, x, event, entry, strata=sample.strata, offset=sample.offset, ties="efron"
+        )
         fit = model.fit(**options)
         if groups is None:
             return fit
@@ -163,12 +172,11 @@ class Cox(Family):
         return type(fit)(model, fit.params, moves.T @ moves, covariance_type="robust")
 
 
-def _times(variable: Variable, table: Table) -> Floats:
+def _times(variable: Variable, table: Table, any_origin: bool) -> Floats:
     """A duration counts in days."""
     if not variable.expression and (cells := variable.cells(table)).dtype.kind == "m":
-        days = pd.DataFrame({variable.label: cells / pd.Timedelta(days=1)})
-        return not_negative(variable, Table(days), "a time")
-    return not_negative(variable, table, "a time")
+        table = Table(pd.DataFrame({variable.label: cells / pd.Timedelta(days=1)}))
+    return numbers(variable, table) if any_origin else not_negative(variable, table, "a time")
 
 
 def _tied(times: Floats) -> Floats:

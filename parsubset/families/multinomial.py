@@ -3,77 +3,62 @@
 A row is a risk set of its classes, of which its own has the event.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.linalg import helmert
+from scipy.special import log_softmax
 
 from parsubset.arrays import Floats, Ints
-from parsubset.data.blocks import Complete
-from parsubset.data.response import Response, labels_of
+from parsubset.data.response import Response
 from parsubset.data.sample import Sample
-from parsubset.errors import InputError
-from parsubset.families.base import Family, Layout, Predictor, Reading, mean_mass, with_ones
+from parsubset.families.base import Layout, mean_mass, with_ones
+from parsubset.families.classes import ClassFamily
 from parsubset.families.timeline import Timeline
 
-MOST_CLASSES = 200  # the Hessian has a row for each class of each active predictor
 
+@dataclass(frozen=True)
+class Multinomial(ClassFamily):
+    # Whether η is the log odds of each class against the first. A path has one for every class.
+    against_first: bool = False
 
-class Multinomial(Family):
     name = "multinomial"
     title = "multinomial logistic regression"
     takes_offset = False
 
-    def read(self, response: Response, rows: Complete) -> Reading:
-        y, classes = labels_of(response.variables[0], rows.y)
-        return replace(response, classes=classes), {"y": y}
+    @property
+    def needs_intercept(self) -> bool:  # type: ignore[override]
+        return self.against_first
 
-    def check(self, sample: Sample, response: Response) -> None:
-        super().check(sample, response)
-        name, classes = response.name, response.classes
-        if len(classes) > MOST_CLASSES:
-            raise InputError(f"{name!r} has {len(classes):,} classes; the limit is {MOST_CLASSES}")
-        if len(classes) > max(sample.n / 2, 2):
-            raise InputError(
-                f"the response has {len(classes)} classes in {sample.n} rows, so most cannot be "
-                "learnt; for a measurement, use family='gaussian'"
-            )
-        if not (counts := np.bincount(sample.y.astype(int), minlength=len(classes))).all():
-            raise InputError(f"no row has the class {classes[counts.argmin()]!r}")
-
-    def outputs(self, response: Response) -> tuple[Any, ...]:
-        return response.classes
-
-    def single_events(self, sample: Sample) -> Floats:
-        return sample.y
+    def labels(self, response: Response, predictors: tuple[str, ...]) -> list[str]:
+        return [
+            f"{name}: {one}" for name in ("Intercept", *predictors) for one in response.classes[1:]
+        ]
 
     def lay_out(self, sample: Sample, response: Response, intercept: bool) -> Layout:
+        """Orthonormal contrasts make a ridge penalty the same whichever class is first."""
         count, unit = len(response.classes), mean_mass(sample)
         source, classes = np.divmod(np.arange(sample.n * count), count)
         mass, zeros = sample.mass[source] / unit, np.zeros(len(source))
-        line = Timeline.of(zeros, classes == sample.y[source], mass, source)
-        loadings = np.eye(count)[:, classes]
-        totals = np.bincount(sample.y.astype(int), sample.mass)
+        contrasts = helmert(count) if self.against_first else np.eye(count)
+        totals, kept = np.bincount(sample.y.astype(int), sample.mass), count * intercept
         return Layout(
             source=source,
             y=zeros,
             known=zeros,
             mass=mass,
             offset=zeros,
-            loadings=loadings,
-            intercepts=loadings[: count * intercept],
-            start=np.log(totals / totals.sum())[: count * intercept],
+            loadings=contrasts[:, classes],
+            intercepts=contrasts[:kept, classes],
+            start=contrasts[:kept] @ np.log(totals / totals.sum()),
             unit=unit,
-            timeline=line,
+            timeline=Timeline.of(zeros, classes == sample.y[source], mass, source),
+            contrasts=contrasts.T[1:] - contrasts.T[0] if self.against_first else None,
         )
 
-    def mean(self, eta: Floats) -> Floats:
-        return softmax(eta, axis=-1)
-
-    def residuals(self, sample: Sample, eta: Floats) -> tuple[Floats, Floats]:
-        mean = self.mean(eta)
-        return (sample.y[:, None] == np.arange(eta.shape[1])) - mean, mean * (1 - mean)
+    def log_chances(self, eta: Floats) -> Floats:
+        return log_softmax(np.insert(eta, 0, 0, axis=-1) if self.against_first else eta, axis=-1)
 
     def scores(self, sample: Sample, eta: Floats, x: Floats) -> Floats:
         residual = sample.mass[:, None] * self.residuals(sample, eta)[0][:, 1:]
@@ -90,6 +75,8 @@ class Multinomial(Family):
             hessian[np.ix_(own, own)] = part.T @ part
         return hessian
 
-    def held_out(self, sample: Sample, train: Ints, test: Ints, eta: Predictor) -> Floats:
-        logs = log_softmax(eta(test), axis=-1)[np.arange(len(test)), :, sample.y[test].astype(int)]
-        return -2 * sample.mass[test, None] * logs
+    def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
+        import statsmodels.api as sm
+
+        y = self.as_categories(sample, response, x.index)
+        return sm.MNLogit(y, x).fit(**{"disp": False} | options)

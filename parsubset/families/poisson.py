@@ -16,7 +16,7 @@ class Poisson(RowFamily):
     name = "poisson"
     title = "Poisson regression"
     ratio = "rate ratio"
-    if_overdispersed = "use family='quasipoisson'"
+    if_overdispersed = "use family='negbinomial', or 'quasipoisson'"
 
     @staticmethod
     def row(y: Any, known: Any, eta: Any, parameter: Any) -> Row:

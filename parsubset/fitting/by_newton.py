@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from parsubset.arrays import Bools, Floats, Ints
+from parsubset.compiled.columns import with_padding
 from parsubset.compiled.jit import cached
 from parsubset.compiled.memory import Record, addresses_of
+from parsubset.compiled.rows import copy
 from parsubset.design.design import Design
 from parsubset.fitting.columns import Columns
 from parsubset.fitting.estimate import Estimate
@@ -17,7 +20,7 @@ from parsubset.fitting.rows import EPSILON, FitRows
 from parsubset.fitting.state import open_fit
 from parsubset.io.messages import listed, warn
 
-FIT, START, STEP = range(3)
+FIT, START, STEP, REFIT = range(4)
 # The variance along a separating direction is infinite. Its curvature is raised by this.
 LEAST_CURVATURE = 1e-14
 
@@ -30,32 +33,63 @@ def run(address: int, task: int) -> float:
         fit.reach = peak_of(fit, fit.direction, fit.ones)
         return take_step(fit, 1.0)
     start(fit, True)
+    if task == REFIT:
+        copy(fit.beta, fit.last_beta, fit.size)
+        start(fit, False)
     if task == START:
         return fit.objective
     ending = converge(fit, math.inf)
+    if task == REFIT:
+        copy(fit.last_beta, fit.beta, fit.size)
+        return fit.floor if ending else fit.objective
     conclude(fit)
     return ending
 
 
-def by_newton(design: Design, models: Sequence[Ints], ridge: float) -> list[Estimate]:
-    rows, used = FitRows.of(design, ridge), np.unique(np.concatenate(models))
-    columns = Columns.measured(design, used)
-    loaded, record = columns.loaded(rows), rows.record(max(map(len, models)) * rows.outputs)
-    estimates = []
-    for model in models:
-        places = np.searchsorted(used, model)
-        own = (rows.outputs * places[:, None] + np.arange(rows.outputs)).ravel()
+class Fitter:
+    """Room to fit any of these models, one at a time."""
+
+    def __init__(self, design: Design, models: Sequence[Ints], ridge: float) -> None:
+        self._design, self._used = design, np.unique(np.concatenate(models))
+        self._rows = rows = FitRows.of(design, ridge)
+        self._columns = Columns.measured(design, self._used)
+        self._loaded = self._columns.loaded(rows)
+        self._record = rows.record(max(map(len, models)) * rows.outputs)
+
+    def choose(self, model: Ints) -> None:
+        rows, arrays, self._places = (
+            self._rows,
+            self._record.arrays,
+            np.searchsorted(self._used, model),
+        )
+        own = (rows.outputs * self._places[:, None] + np.arange(rows.outputs)).ravel()
         part = slice(rows.intercepts, rows.intercepts + len(own))
-        record.arrays["raw"].view(np.int64)[part] = addresses_of(loaded)[own]
-        record.arrays["tolerance"][part] = columns.tolerance[own // rows.outputs]
-        record.set(size=part.stop)
-        if run(record.address, FIT) and design.is_whole:
+        arrays["raw"].view(np.int64)[part] = addresses_of(self._loaded)[own]
+        arrays["tolerance"][part] = self._columns.tolerance[own // rows.outputs]
+        self._record.set(size=part.stop)
+
+    def objective_under(self, family: Any) -> float:
+        """With another parameter in the row's formula, from the last fit. If it fails, a bound."""
+        known = with_padding(family.known(self._rows.layout.y))
+        self._record.set(known=known, parameter=family.parameter)
+        return run(self._record.address, REFIT)
+
+    def estimate(self, model: Ints) -> Estimate:
+        design, rows, columns = self._design, self._rows, self._columns
+        self.choose(model)
+        if run(self._record.address, FIT) and design.is_whole:
             names = listed(design.encoding.names[j] for j in model)
             warn(f"the fit of {names} did not converge; look for outliers or rescale them")
-        estimates.append(_read(record, rows, model, columns.centre[places], columns.norm[places]))
+        estimate = _read(
+            self._record, rows, model, columns.centre[self._places], columns.norm[self._places]
+        )
         if design.family.linear and design.intercept:  # whose layout has no intercept
-            estimates[-1].root[0, 0] = (rows.n * rows.layout.unit) ** -0.5
-    return estimates
+            estimate.root[0, 0] = (rows.n * rows.layout.unit) ** -0.5
+        return estimate
+
+
+def by_newton(design: Design, models: Sequence[Ints], ridge: float) -> list[Estimate]:
+    return list(map(Fitter(design, models, ridge).estimate, models))
 
 
 def null_residuals(rows: FitRows) -> Floats:

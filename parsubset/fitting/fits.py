@@ -1,16 +1,28 @@
 """The one way to a model's coefficients and their covariance."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from parsubset.arrays import Ints
 from parsubset.design.design import Design
 from parsubset.fitting.estimate import Estimate, Linear
-from parsubset.fitting.squares import by_qr, penalised
+from parsubset.fitting.squares import by_qr, penalised, with_effects
 
 
-def fit(design: Design, models: Sequence[Ints], ridge: float = 0.0) -> list[Estimate]:
-    """Each model is its columns, which have full rank or a penalty."""
-    if design.family.reduces and design.known_reduction:
+def fit(
+    design: Design, models: Sequence[Ints], ridge: float = 0.0, profile: Any = None
+) -> list[Estimate]:
+    """Each model is its columns, which have full rank or a penalty. A `Profile` may know some."""
+    if design.family.is_profiled:
+        from parsubset.fitting.profile import profile_of  # imports Numba
+
+        estimates = list(map((profile or profile_of(design, ridge)).estimate, models))
+    elif design.response.groups:
+        estimates = [
+            with_effects(by_qr(design.reduction, columns, ridge), design.grouping.only(columns))
+            for columns in models
+        ]
+    elif design.family.reduces and design.known_reduction:
         estimates = [by_qr(design.known_reduction, columns, ridge) for columns in models]
     else:
         from parsubset.fitting.by_newton import by_newton  # imports Numba
@@ -28,6 +40,8 @@ def fit(design: Design, models: Sequence[Ints], ridge: float = 0.0) -> list[Esti
 def _with_sandwich(design: Design, estimate: Estimate) -> Estimate:
     sample = design.sample
     x = sample.columns(estimate.columns) - estimate.centre
-    scores = design.family.scores(sample, Linear.of([estimate]).on(sample)[:, 0], x)
+    scores = design.family.fixed(estimate.parameters).scores(
+        sample, Linear.of([estimate]).on(sample)[:, 0], x
+    )
     middle = penalised(scores @ estimate.root, None)
     return estimate._replace(robust_root=estimate.root @ middle.T)

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from parsubset.arrays import Floats, Ints
+from parsubset.data.grouping import Grouping
 from parsubset.data.reduce import Reduction
 from parsubset.fitting.estimate import Estimate
 
 
 def by_qr(reduction: Reduction, columns: Ints, ridge: float) -> Estimate:
     size, table = len(columns), reduction.r[:, np.append(columns, -1)]
-    triangle = penalised(table, np.full(size, ridge / reduction.n) if ridge else None)
+    triangle = penalised(table, ridge / reduction.n / reduction.shares[columns] if ridge else None)
     inverse, slopes = np.empty((0, 0)), np.empty(0)
     if size:
         inverse = lapack.dtrtri(triangle[:size, :size])[0]
@@ -35,6 +36,13 @@ def by_qr(reduction: Reduction, columns: Ints, ridge: float) -> Estimate:
         pearson=loss,
         infinite=np.zeros(size + 1, bool),
     )
+
+
+def with_effects(estimate: Estimate, grouping: Grouping, shares: Floats | float = 1.0) -> Estimate:
+    """The grouping has the estimate's columns. A level's effect is this share of its residual."""
+    weights, level = np.append(-estimate.slopes, 1), estimate.levels[0] - grouping.within.origin[-1]
+    effects = [part @ weights for part in grouping.effects]
+    return estimate._replace(effects=(shares * (effects[0] - level), *effects[1:]))
 
 
 def penalised(table: Floats, penalties: Floats | None) -> Floats:

@@ -17,7 +17,7 @@ BY_ROW = (
 BY_COLUMN = (
     *("raw", "tolerance", "columns", "rounding", "squares", "rebased_at", "beta", "moments"),
     *("pivots", "is_level", "separates", "remainder", "gradient", "step", "change", "errors"),
-    *("net_gradient", "pivot_row", "scaled_row", "trial_beta", "tilt"),
+    *("net_gradient", "pivot_row", "scaled_row", "trial_beta", "tilt", "last_beta"),
 )
 
 
@@ -106,6 +106,7 @@ class Regression(Struct):
     # Scratch
     trial: Row
     trial_beta: Row
+    last_beta: Row  # of the fit before, for a caller that changes the loss
     net_gradient: Row
     pivot_row: Row
     scaled_row: Row

@@ -33,7 +33,17 @@ GREATEST_DEPTH = 64
 Name = str | int
 Criterion = Literal["aic", "aicc", "bic", "ebic", "ebicc", "cp", "adj_r2"]
 SearchFamily = Literal[
-    "gaussian", "binomial", "poisson", "cox", "quasibinomial", "quasipoisson", "gamma"
+    "gaussian",
+    "binomial",
+    "poisson",
+    "cox",
+    "quasibinomial",
+    "quasipoisson",
+    "negbinomial",
+    "gamma",
+    "tweedie",
+    "multinomial",
+    "ordinal",
 ]
 WeightsAre = Literal["counts", "sampling"]
 Direction = Literal["forward", "backward", "both"]
@@ -44,6 +54,9 @@ CRITERION = ChoiceOrNumber(
     Criterion,
 )
 POSITIVE = Text("The label that counts as 1. By default the later one, but for a status in words.")
+THETA = Number(
+    "Fixes the negative binomial's θ, which each model otherwise estimates.", positive=True
+)
 TIME_LIMIT = Number(
     "Seconds after which to give the best models found, each with a lower bound.", finite=False
 )
@@ -112,6 +125,14 @@ class TermRules(Included, Grouped):
 class Outcome(Options):
     family: Annotated[SearchFamily, Choice("The kind of response.", SearchFamily)] = "gaussian"
     positive: Annotated[Any, POSITIVE] = None
+    theta: Annotated[float | None, THETA] = None
+    power: Annotated[
+        float | None,
+        Number("Tweedie: the variance is the mean to this, by default 1.5.", 1.01, 1.99),
+    ] = None
+    absorb: Annotated[
+        Iterable[Name] | None, Names("Factors with any number of levels that every model has.")
+    ] = None
 
 
 class ModelOptions(Outcome):

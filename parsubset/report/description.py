@@ -50,7 +50,7 @@ def columns(result: SubsetTable, rows: Ints) -> dict[str, list[Any]]:
     """The part of these rows of the table that is printed."""
     criterion = result.usual_criterion()
     arrays = result.arrays()
-    names = ["size", "rank", "objective", "rss", "deviance", "r2"]
+    names = ["size", "rank", "objective", "rss", "deviance", "r2", "theta", "icc"]
     table = {name: arrays[name][rows].tolist() for name in names if name in arrays}
     table[column_of(criterion)] = result.values(criterion)[rows].tolist()
     gaps = result.gaps[rows]
@@ -96,7 +96,7 @@ def ridge_limits(result: SubsetTable, criterion: Criterion | None = None) -> lis
 def peculiarities(result: SubsetTable) -> list[str]:
     """What the criteria mean, which fits are exact, and which columns depend on which."""
     remarks = [quasi_criteria(result.criteria)] if result.design.family.quasi else []
-    room = result.design.n - result.design.has_intercept
+    room = result.design.n - result.criteria.intercepts // result.criteria.outputs
     exact = result.sizes[result.found.objective <= result.criteria.exact_level]
     if len(exact):
         cause = "only because it is saturated" if exact.min() >= room else "to rounding"
@@ -201,6 +201,8 @@ def _dependencies(result: SubsetTable, room: int) -> list[str]:
     remarks = []
     for name, others in found[:MOST_DEPENDENCIES]:
         fact = "is constant, so no model estimates it"
+        if result.design.response.groups and not result.design.response.random:
+            fact = "is absorbed, so no model estimates it"
         if others:
             sources = joined(others, MOST_SOURCES)
             fact = f"is a linear function of {sources}, so no model estimates them all"

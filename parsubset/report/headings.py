@@ -8,11 +8,16 @@ def subject(design: Design) -> str:
     """The response, with its family and its event."""
     response = design.response
     details = [] if design.family.linear else [design.family.name]
+    details += [
+        f"{name} {value:g}"
+        for name, value in design.family.settings.items()
+        if isinstance(value, float)
+    ]
     if response.event is not None:
         details.append(f"the event is {response.event!r}")
     if response.sampling:
         details.append("sampling weights")
-    elif response.weights and not design.family.linear:
+    elif response.weights and not design.family.logarithmic:
         details.append("weights as counts")
     return printable(f"{response.name} ({'; '.join(details)})" if details else response.name)
 

@@ -26,9 +26,11 @@ def data(result: SubsetTable) -> str:
     design = result.design
     text = f"The response is {subject(design)}. "
     text += f"The models were fitted to {count(design.n, 'row')}"
-    if not design.family.has_intercept:
+    if design.family.counts_events:
         text += f", with {count(result.criteria.n, 'event')}"
-    elif design.response.classes and result.design.known_reduction and design.has_intercept:
+    elif (
+        design.response.event is not None and result.design.known_reduction and design.has_intercept
+    ):
         text += f", of which {percent(result.design.known_reduction.means[-1])} have the event"
         text += " by weight" if design.response.weights else ""
     if design.dropped:
@@ -77,7 +79,7 @@ def software(result: SubsetTable) -> str:
     options = result.request._asdict()
     text = f"The search ran in parsubset {options.pop('version')}"
     if result.knows_rules:  # a file of format 1 has no options
-        options = {"family": result.design.family.name, **options}
+        options = {"family": result.design.family.name, **result.design.family.settings, **options}
         given = (f"{name}={value!r}" for name, value in options.items() if value is not None)
         text += f", with {', '.join(given)}"
     ending = "took" if result.stats.finished else "was stopped after"

@@ -26,10 +26,11 @@ def coefficients(model: Model, ax: Axes | None) -> Axes:
     table = model.coef.to_frame().assign(low=np.nan, high=np.nan)
     if not model.ridge:
         table[["low", "high"]] = model.conf_int()
-    table = table.loc[list(model.predictors)]
+    table, outputs = table.iloc[model._first_slope :], estimate.slopes.shape[1]
     is_level = model._design.encoding.are_dummies(model.columns)
     is_level |= np.isclose(estimate.spread**2, estimate.centre * (1 - estimate.centre))  # 0 or 1
     units = np.where(is_level, 1, 10 ** np.round(np.log10(2 * estimate.spread)))
+    is_level, units = is_level.repeat(outputs), units.repeat(outputs)
     steps = [
         "" if level else f" (per {unit:,g})" for level, unit in zip(is_level, units, strict=True)
     ]
@@ -69,9 +70,10 @@ def residuals(model: Model, ax: Axes | None, points: bool = True) -> Axes:
     """
     design, ax = model._design, axes(ax)
     eta = model._eta("the residual plot")
-    values, variances = design.family.residuals(design.sample, eta)
-    variances, has_mean = variances * model.sigma**2, design.family.has_intercept
-    fitted = (design.family.mean(eta) if has_mean else eta)[:, 0]
+    values, variances = model._family.residuals(design.sample, eta)
+    variances, has_mean = variances * model.sigma**2, not design.family.counts_events
+    fitted = (design.family.mean(eta) if has_mean else eta).ravel()  # all the classes together
+    values, variances = values.ravel(), variances.ravel()
     name = f"Fitted {short(design.response.name)}" if has_mean else "Linear predictor"
     ax.set_xlabel(name, parse_math=False)
     ax.set_ylabel("Residual" if has_mean else "Martingale residual")

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from parsubset.results.model import Model
 
 MOST_NAMES = 12  # in a note
+PARAMETERS = {
+    "theta": "θ",
+    "group_variance": "variance between groups",
+    "residual_variance": "within",
+    "icc": "intraclass correlation",
+}
 ROBUST = "The weights are sampling weights, so the standard errors are robust."
 SELECTION_CAVEAT = (
     "The standard errors and p-values ignore the selection: these predictors were chosen for "
@@ -66,8 +72,9 @@ def _coefficients(model: Model) -> pd.DataFrame:
 
 def _beside_first_columns(model: Model, by_term: pd.Series, labels: pd.Index) -> pd.Series:
     assert model._constraints is not None
-    first = np.unique(model._constraints.term_of[model.columns], return_index=True)[1]
-    cells = pd.Series(by_term.map("{:.2f}".format).to_numpy(), np.array(model.predictors)[first])
+    owners = model._constraints.term_of[model.columns].repeat(model._criteria.outputs)
+    first = np.unique(owners, return_index=True)[1] + model._first_slope
+    cells = pd.Series(by_term.map("{:.2f}".format).to_numpy(), labels[first])
     return cells.reindex(labels, fill_value="")
 
 
@@ -79,7 +86,15 @@ def _measures(model: Model) -> list[str]:
     if family.quasi:
         deviance = f"Deviance {cells['deviance']} {freedom}, dispersion {model.sigma**2:.4g}"
         return [deviance, criteria, quasi_criteria(model._criteria)]
-    if not family.has_intercept:
+    if parameters := model.parameters:
+        words = (f"{PARAMETERS[name]} {value:.4g}" for name, value in parameters.items())
+        return [f"Deviance {cells['deviance']}, {', '.join(words)}", criteria]
+    if family.estimates_dispersion and not family.linear:
+        return [
+            f"Deviance {cells['deviance']} {freedom}, dispersion {model.sigma**2:.4g}",
+            criteria,
+        ]
+    if family.counts_events:
         return [f"Deviance {cells['deviance']} with {count(model._criteria.n, 'event')}", criteria]
     if not family.linear:
         return [f"Deviance {cells['deviance']} {freedom}", criteria]
@@ -99,7 +114,14 @@ def _coding(model: Model) -> list[str]:
     in_full = {encoding.term_at(j) for j in np.intersect1d(model.columns, encoding.spare)}
     usual = np.setdiff1d(model._left_out, encoding.spare)
     left_out = [encoding.names[j] for j in usual if encoding.term_at(j) not in in_full]
-    notes = []
+    notes, response = [], model._design.response
+    if model._design.family.has_classes and model._criteria.outputs > 1:
+        notes.append(f"Each class is compared with {response.classes[0]!r}.")
+    if response.groups:
+        groups = [
+            f"{one.label} ({count(len(one.levels or ()), 'level')})" for one in response.groups
+        ]
+        notes.append(f"{'Random intercept' if response.random else 'Absorbed'}: {joined(groups)}.")
     if references := _reference_levels(model, [*model.predictors, *left_out]):
         notes.append(f"Reference levels: {joined(references)}.")
     if left_out:

@@ -89,13 +89,15 @@ def importance(table: SubsetTable, weights: Weights, rows: Ints, by: Per) -> pd.
 def average(table: SubsetTable, weights: Weights) -> pd.DataFrame:
     estimates, design = table.fits_of(weights.models), table.design
     used = np.unique(weights.models[weights.models != ABSENT])
-    first = int(design.has_intercept)
-    labels = ["Intercept"] * first + [design.encoding.names[j] for j in used]
+    names, first = tuple(design.encoding.names[j] for j in used), len(estimates[0].levels)
+    labels = design.family.labels(design.response, names)[0 if design.has_intercept else first :]
+    first, outputs = first * design.has_intercept, table.criteria.outputs
     coef, stderr = np.zeros((2, len(estimates), len(labels)))
     logs = np.full(coef.shape, -np.inf)  # where a model has the column
     for place, estimate in enumerate(estimates):
         model = Model(design, table.criteria, estimate, ridge=table.ridge)
-        own = np.append(np.arange(first), first + np.searchsorted(used, estimate.columns))
+        own = outputs * np.searchsorted(used, estimate.columns)[:, None] + np.arange(outputs)
+        own = np.append(np.arange(first), first + own)
         coef[place, own], stderr[place, own] = model._coef, model._stderr
         logs[place, own] = weights.logs[place]
     frame = pd.DataFrame(index=pd.Index(labels, name="predictor"))
@@ -111,10 +113,9 @@ def predict(table: SubsetTable, weights: Weights, new: Any, kind: Kind, offset: 
     shares = softmax(weights.logs)
     counted = shares > NEGLIGIBLE_WEIGHT
     shares, linear = shares[counted], Linear.of(table.fits_of(weights.models[counted]))
-    if kind == "link" or table.design.family.linear:  # the averaged coefficients do it at once
-        levels, slopes = (np.tensordot(shares, part, 1)[None] for part in linear[2:])
-        shares, linear = np.ones(1), linear._replace(levels=levels, slopes=slopes)
-    return predicting.predict(table.design, linear, new, kind, offset) @ shares
+    if kind == "link" or table.design.family.logarithmic:  # the averaged coefficients do it at once
+        shares, linear = np.ones(1), linear.mixed(shares)
+    return np.tensordot(predicting.predict(table.design, linear, new, kind, offset), shares, (1, 0))
 
 
 @np.errstate(invalid="ignore")  # of infinite coefficients

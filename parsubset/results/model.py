@@ -14,6 +14,7 @@ from parsubset.data.table import Table
 from parsubset.design.design import Design
 from parsubset.design.preparing import with_data
 from parsubset.errors import InputError
+from parsubset.families.base import Family
 from parsubset.fitting.estimate import Estimate, Linear
 from parsubset.options.kinds import Choice, Number
 from parsubset.options.shown import Interval, Kind, ModelPlot
@@ -125,9 +126,21 @@ class Model(Printed):
     def sigma(self) -> float:
         """The root of the dispersion: for least squares, the residual standard error."""
         if not self._design.family.estimates_dispersion:
-            return 1.0
+            return self.parameters.get("residual_variance", 1.0) ** 0.5
         pearson = self._criteria.settled(np.array(self._estimate.pearson)) * self._criteria.unit
         return float(np.sqrt(pearson / self.df_resid)) if self.df_resid > 0 else np.nan
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Those estimated beside the coefficients: `theta`, or a random intercept's
+        `group_variance`, `residual_variance` and intraclass correlation `icc`."""
+        return dict(self._estimate.parameters)
+
+    @property
+    def group_effects(self) -> dict[str, pd.Series]:
+        """For a random intercept or each absorbed factor, what its levels add to a prediction."""
+        pairs = zip(self._design.response.groups, self._estimate.effects, strict=True)
+        return {one.label: pd.Series(effects, one.levels, name="effect") for one, effects in pairs}
 
     @property
     def infinite(self) -> tuple[str, ...]:
@@ -214,25 +227,23 @@ class Model(Printed):
         if not self.ridge:
             table = table.join(self.conf_int(level))
         with np.errstate(over="ignore"):
-            return table.loc[list(self.predictors)].apply(np.exp)
+            return table.iloc[self._first_slope :].apply(np.exp)
 
     @property
-    def fitted(self) -> pd.Series:
+    def fitted(self) -> pd.Series | pd.DataFrame:
         """The prediction for each row that was fitted, under the data's own index."""
-        means = self._design.family.mean(self._eta("`fitted`"))
-        return pd.Series(means[:, 0], self._design.labels, name="fitted")
+        return self._by_row(self._design.family.mean(self._eta("`fitted`")), "fitted")
 
     @property
-    def residuals(self) -> pd.Series:
+    def residuals(self) -> pd.Series | pd.DataFrame:
         """The response less its fitted mean; for Cox, martingale residuals."""
         design, eta = self._design, self._eta("`residuals`")
-        values = design.family.residuals(design.sample, eta)[0]
-        return pd.Series(values, design.labels, name="residuals")
+        return self._by_row(design.family.residuals(design.sample, eta)[0], "residuals")
 
     @cached_property
     def press(self) -> float:
         """The weighted sum of squared leave-one-out errors; infinite if a row has leverage 1."""
-        if self.ridge or not self._design.family.linear:
+        if self.ridge or not self._design.family.linear or self._design.response.groups:
             raise InputError("PRESS is for plain least squares; use cross_validate")
         rows = self._design.require_rows("PRESS")
         room = 1 - rows.mass * self._variance(rows.columns(self.columns), self._estimate.root)
@@ -280,7 +291,8 @@ class Model(Printed):
         Returns
         -------
         ndarray, or with `interval` a frame of `prediction`, `low` and `high`
-            A row with a gap in one of this model's predictors gives NaN.
+            A row with a gap in one of this model's predictors gives NaN. Several classes give a
+            frame with a column for each. A new group has a random intercept of 0.
 
         Examples
         --------
@@ -294,15 +306,26 @@ class Model(Printed):
         table = design.encoding.table_of(new)
         self._warn_if_undetermined(table)
         if interval is None:
-            return predicting.predict(design, self._linear(), table, kind, offset)[:, 0]
+            values = predicting.predict(design, self._linear(), table, kind, offset)[:, 0]
+            if values.ndim == 1:
+                return values
+            return pd.DataFrame(values, table.index, design.response.classes[-values.shape[1] :])
         Choice("", Interval).check("interval", interval)
         predicting.check_kind(design, kind)
+        if design.family.has_classes:
+            raise InputError(f"family={design.family.name!r} has no intervals for predictions")
         if kind == "class":
             raise InputError("a class has no interval; ask for that of its probability")
+        if (groups := design.response.groups_of(table)) is not None and (groups >= 0).any():
+            raise InputError(
+                "a known group's prediction has no interval; only a random intercept has one, "
+                "for new groups, or for rows without the groups' column"
+            )
         x, offset = predicting.encode(design, table, self.columns, offset)
         variance = self._variance(x, self._scaled_root)
         if interval == "prediction":
             variance += self.sigma**2 * self._variance_of_new_rows(weights, table.size)
+            variance += self.parameters.get("group_variance", 0)
         reach = self._quantile(level) * np.sqrt(variance)
         eta = self._linear().at(x, offset)[:, 0, 0]
         values = np.column_stack([eta, eta - reach, eta + reach])
@@ -333,7 +356,8 @@ class Model(Printed):
         """
         if self.ridge:
             raise InputError("statsmodels has no inference for a ridge fit; search without ridge")
-        return fit_in_statsmodels(self.with_data(data)._design, self.columns, fit_options)
+        design = replace(self.with_data(data)._design, family=self._family)
+        return fit_in_statsmodels(design, self.columns, fit_options)
 
     def plot(
         self, kind: ModelPlot = "coefficients", *, data: Any = None, ax: "Axes | None" = None
@@ -380,7 +404,7 @@ class Model(Printed):
 
     def _variance_of_new_rows(self, weights: Any, rows: int) -> np.ndarray:
         """About their means, at a dispersion of 1."""
-        if not self._design.family.linear:
+        if not self._design.family.logarithmic:
             raise InputError("only least squares has prediction intervals; use 'confidence'")
         weights = np.ravel(weights)
         if weights.dtype.kind not in "iuf" or len(weights) not in (1, rows) or (weights <= 0).any():
@@ -409,6 +433,15 @@ class Model(Printed):
                 stacklevel=3,
             )
 
+    @property
+    def _family(self) -> Family:
+        return self._design.family.fixed(self._estimate.parameters)
+
+    def _by_row(self, values: Floats, name: str) -> pd.Series | pd.DataFrame:
+        if self._design.family.has_classes:
+            return pd.DataFrame(values, self._design.labels, self._design.response.classes)
+        return pd.Series(values.ravel(), self._design.labels, name=name)
+
     def _linear(self) -> Linear:
         return Linear.of([self._estimate])
 
@@ -419,7 +452,7 @@ class Model(Printed):
     @property
     def _coef(self) -> Floats:
         estimate = self._estimate
-        intercepts = estimate.levels - estimate.centre @ estimate.slopes
+        intercepts = self._design.family.intercept_sign * self._linear().intercepts
         values = np.append(intercepts, estimate.slopes)[self._estimated]
         return np.where(self._is_infinite, np.copysign(np.inf, values), values)
 
@@ -431,7 +464,8 @@ class Model(Printed):
     def _scaled_root(self) -> Floats:
         """Of the covariance of the levels and slopes."""
         robust = self._estimate.robust_root
-        return self.sigma * self._estimate.root if robust is None else robust
+        scale = self.sigma if self._design.family.estimates_dispersion else 1.0
+        return scale * self._estimate.root if robust is None else robust
 
     def _quantile(self, level: float) -> float:
         LEVEL.check("level, the coverage,", level)
@@ -449,7 +483,12 @@ class Model(Printed):
     @property
     def _estimated(self) -> slice:
         """The part of [intercept, slopes] that the model has."""
-        return slice(0 if self._design.has_intercept else 1, None)
+        return slice(len(self._estimate.levels) - self._first_slope, None)
+
+    @property
+    def _first_slope(self) -> int:
+        """Its place among the coefficients."""
+        return len(self._estimate.levels) * self._design.has_intercept
 
     @property
     def _is_infinite(self) -> Bools:
@@ -457,11 +496,17 @@ class Model(Printed):
 
     @cached_property
     def _labels(self) -> pd.Index:
-        return pd.Index(["Intercept", *self.predictors][self._estimated])
+        return pd.Index(
+            self._family.labels(self._design.response, self.predictors)[self._estimated]
+        )
 
     @cached_property
     def _root(self) -> Floats:
         """root·rootᵀ is the coefficients' covariance."""
-        level, slopes = self._scaled_root[0], self._scaled_root[1:]
-        root = np.vstack([level - self._estimate.centre @ slopes, slopes])[self._estimated]
+        estimate = self._estimate
+        levels, slopes = np.split(self._scaled_root, [len(estimate.levels)])
+        levels = levels - np.tensordot(
+            estimate.centre, slopes.reshape(*estimate.slopes.shape, slopes.shape[1]), 1
+        )
+        root = np.vstack([self._design.family.intercept_sign * levels, slopes])[self._estimated]
         return np.where(self._is_infinite[:, None], np.nan, root)

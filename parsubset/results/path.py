@@ -295,7 +295,7 @@ class PathModel(Printed):
         return coef if self._path._design.family.has_intercept else coef.iloc[1:]
 
     def _linear(self) -> Linear:
-        columns, centre, levels, slopes = self._path._fits
+        columns, centre, levels, slopes, *_ = self._path._fits
         used = slopes[self.row].any(axis=1)
         row = slice(self.row, self.row + 1)
         return Linear(columns[used], centre[used], levels[row], slopes[row, used])

@@ -21,8 +21,14 @@ def check_kind(design: Design, kind: Kind) -> None:
 def predict(design: Design, linear: Linear, new: Any, kind: Kind, offset: Any) -> np.ndarray:
     """[row, model], or [row, model, output]."""
     check_kind(design, kind)
-    eta = linear.at(*encode(design, new, linear.columns, offset))
-    values = eta if kind == "link" else design.family.mean(eta)
+    table = design.encoding.table_of(new)
+    groups = design.response.groups_of(table)
+    eta = linear.at(*encode(design, table, linear.columns, offset), groups)
+    if groups is not None and not design.response.random:
+        eta[(groups < 0).any(axis=1)] = np.nan
+    values = (
+        design.family.link(eta, linear.intercepts) if kind == "link" else design.family.mean(eta)
+    )
     if kind == "class":
         return _likeliest(design.response.classes, values)
     return values if values.shape[2] > 1 else values[:, :, 0]

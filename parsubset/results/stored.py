@@ -43,6 +43,7 @@ def design_content(design: Design) -> Content:
     return {
         "encoding": design.encoding.to_json(),
         "family": design.family.name,
+        "settings_of_family": design.family.settings,
         "response": design.response.to_json(),
         "intercept": design.has_intercept,
         "n": design.n,
@@ -54,7 +55,13 @@ def design_content(design: Design) -> Content:
 
 def as_arrays(values: Content) -> Content:
     """As arrays, numbers that are not finite can be stored."""
-    return {name: None if value is None else np.asarray(value) for name, value in values.items()}
+
+    def array(value: Any) -> Any:
+        if isinstance(value, dict):
+            return as_arrays(value)
+        return list(map(array, value)) if isinstance(value, tuple) else np.asarray(value)
+
+    return {name: None if value is None else array(value) for name, value in values.items()}
 
 
 def digest(content: Content) -> str:

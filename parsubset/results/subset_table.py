@@ -126,6 +126,12 @@ class SubsetTable:
             columns["above_optimum"] = self.gaps
             columns["optimum_proven"] = self.optimum_proven.copy()
         columns["terms"] = self.terms.copy()
+        if self.design.family.is_profiled and len(self.sizes):
+            fits = self.fits_of(found.models)
+            columns |= {
+                name: np.array([fit.parameters[name] for fit in fits])
+                for name in fits[0].parameters
+            }
         if self.ridge:
             columns["objective"] = self.criteria.reported(found.objective)
             columns["df"] = df.copy()

@@ -66,7 +66,7 @@ def seat_judge(search: Record, goal: Goal, fields: dict) -> None:
     if book and book.robust:
         order = search.arrays["order"].view(np.int64)
         robust = partial(_replace_errors, book, order, record.arrays, record.fields)
-        record.set(robust=search.python_callback(robust))
+        record.set(by_proxy=book.by_proxy, robust=search.python_callback(robust))
     search.set(judge=record, ruled=judge_address())
 
 

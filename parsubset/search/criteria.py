@@ -63,6 +63,7 @@ class Criteria:
     constant: float  # of −2·log-likelihood
     exact_level: float  # a loss at or below this is rounding
     dispersion: float  # of the model with every candidate; NaN if that leaves no residual
+    within: float  # the share of the response's variance that absorbed factors leave
     forced: int  # columns in every model
     term_counts: Ints  # by width, how many terms may enter
 
@@ -75,7 +76,8 @@ class Criteria:
             family=Gaussian(),
             n=n,
             evidence=n,
-            intercepts=int(reduction.intercept),
+            intercepts=int(reduction.intercept) + reduction.absorbed,
+            within=float(reduction.shares[-1]),
             outputs=1,
             unit=scale**2,
             shift=0.0,
@@ -92,6 +94,8 @@ class Criteria:
 
     def reported(self, loss: Floats) -> Floats:
         """In the data's units."""
+        if self.family.logarithmic and not self.family.linear:
+            return -2 * self.log_likelihood(loss)
         return self.settled(loss) * self.unit + self.shift
 
     def check(self, criterion: Criterion) -> None:
@@ -125,16 +129,16 @@ class Criteria:
         if criterion == "cp":
             return loss / self.dispersion - self.n + 2 * p
         if criterion == "adj_r2":
-            return 1 - np.where(sizes > 0, loss, 1) * (self.n - self.intercepts) / _positive(
-                self.n - p
-            )
+            return 1 - self._unexplained(sizes, loss) * (
+                self.n - bool(self.intercepts)
+            ) / _positive(self.n - p)
         return -2 * self.log_likelihood(loss) + self._penalty(criterion, sizes, df)
 
     def figures(self, sizes: Ints, df: Floats | Ints, loss: Floats) -> dict[str, Floats]:
         """The table's columns from the loss to `bic`."""
         found = {self.family.loss_name: self.reported(loss)}
         if self.family.linear:
-            found["r2"] = np.where(sizes > 0, 1 - self.settled(loss), 0.0)
+            found["r2"] = 1 - self._unexplained(sizes, loss)
             found |= {name: self.values(name, sizes, df, loss) for name in ("adj_r2", "cp")}
         misfit = -2 * self.log_likelihood(loss)
         return found | {
@@ -221,6 +225,9 @@ class Criteria:
     @property
     def _scale(self) -> float:
         return self.dispersion if self.family.quasi else 1.0
+
+    def _unexplained(self, sizes: Ints, loss: Floats) -> Floats:
+        return np.where(sizes > 0, self.settled(loss), 1) * self.within
 
     def _misfit(self, loss: Floats) -> Floats:
         if self.family.logarithmic:

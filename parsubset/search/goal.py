@@ -50,6 +50,7 @@ class Goal:
     gap: float = 0.0
     exact_level: float = 0.0  # an objective at or below this is rounding: the fit is exact
     window: Window = Window()  # noqa: RUF009  (it is immutable)
+    step: int = 1  # the kernel's columns for one of the user's
     proxy: Proxy | None = None  # incumbents have true objectives, and bounds the kernel's
 
     @property
@@ -70,6 +71,6 @@ class Goal:
         """For each size, the share of its limit that a model must beat to be worth finding."""
         allowance = np.ones(len(self.sizes))
         if self.gap:
-            first = self.space.forced + EXACT_MOVES + 1
-            allowance[first : max(self.k - EXACT_MOVES, 0)] /= 1 + self.gap
+            first = self.space.forced + EXACT_MOVES * self.step + 1
+            allowance[first : max(self.k - EXACT_MOVES * self.step, 0)] /= 1 + self.gap
         return allowance

@@ -31,6 +31,8 @@ def run(address: int, task: int) -> float:
             return 0
     judge.broken, judge.worst, judge.culprit = 0, -math.inf, -1
     if task == FIT:
+        if judge.by_proxy:
+            call_at(judge.robust, address, judge.count)
         judge_slopes(search, judge)
         if judge.critical_stride:
             judge_tests(search, judge, address)
@@ -113,15 +115,16 @@ def correlate(search: Search, judge: Judge) -> None:
             for j in range(judge.count):
                 row[j] = judge.table[order[i] * judge.table_stride + order[j]]
             continue
-        read_raw(matrix, order[i])
+        read_raw(matrix, order[i] // matrix.outputs)
         column, rows = judge.centred + i * (matrix.rows + LANES), matrix.rows
         mean = dot(matrix.values, matrix.weights, rows) / rows
         for at in range(rows):
-            column[at] = (matrix.values[at] - mean) / matrix.norm[order[i]]
+            column[at] = (matrix.values[at] - mean) / matrix.norm[order[i] // matrix.outputs]
             column[at] *= math.sqrt(matrix.weights[at])
         judge.block[i] = 1 / math.sqrt(dot(column, column, rows))
         for j in range(i + 1):
             product = dot(column, judge.centred + j * (rows + LANES), rows)
+            product *= (order[i] - order[j]) % matrix.outputs == 0
             row[j] = product * judge.block[i] * judge.block[j]
             judge.correlations[j * judge.stride + i] = row[j]
         search.work += rows * (i + 16) // 8
@@ -193,7 +196,7 @@ def judge_slopes(search: Search, judge: Judge) -> None:
 @inlined
 def judge_tests(search: Search, judge: Judge, address: int) -> None:
     """An infinite coefficient has no test to pass, and nor has an exact fit."""
-    if judge.robust and (not judge.broken or judge.thorough):
+    if judge.robust and not judge.by_proxy and (not judge.broken or judge.thorough):
         call_at(judge.robust, address, judge.count)
     for place in range(judge.count):
         width = pick_term(search, place)

@@ -1,8 +1,10 @@
 """The rules that a model's own fit must keep, in a solver's units. judge.py applies them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntFlag
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -33,14 +35,26 @@ class RuleBook:
     freedom: float  # the null model's residual degrees of it, or infinite if the dispersion is 1
     unit: float  # of the loss
     correlations: Floats | None = None  # of all the columns, unless they are too many
-    # From a model's columns to its slopes over their errors' root, if those errors are robust
+    # From a model's columns to its slopes and their covariance's root, if a kernel has other errors
     robust: Callable[[Ints], tuple[Floats, Floats]] | None = None
+    by_proxy: bool = False  # or other slopes too, in other units
+
+    def widened(self, outputs: int) -> "RuleBook":
+        """For columns that are repeated for each output."""
+        table: Any = (
+            None if self.correlations is None else np.kron(self.correlations, np.eye(outputs))
+        )
+        robust = self.robust and partial(_of_repeated, self.robust, outputs)
+        by_column = {name: getattr(self, name).repeat(outputs) for name in ("signs", "low", "high")}
+        return replace(self, correlations=table, robust=robust, **by_column)
 
     @property
     def ranges(self) -> tuple[Floats, Floats]:
         """Where each coefficient lies in an allowed model, which may also leave it at 0."""
-        least = np.where(self.signs > 0, 0, np.minimum(self.low, 0))
-        return least, np.where(self.signs < 0, 0, np.maximum(self.high, 0))
+        least, most = np.minimum(self.low, 0), np.maximum(self.high, 0)
+        if self.by_proxy:
+            least[least < 0], most[most > 0] = -np.inf, np.inf
+        return np.where(self.signs > 0, 0, least), np.where(self.signs < 0, 0, most)
 
     def critical_values(self, widths: Ints, largest: int) -> Floats:
         """[a term's width, its model's size]: the least Wald statistic that passes."""
@@ -55,3 +69,7 @@ class RuleBook:
             share = special.betainccinv(widths / 2, left / 2, self.max_pvalue)
             table[widths[:, 0]] = np.where(left > 0, left * share / (1 - share), np.inf)
         return table
+
+
+def _of_repeated(function: Callable[[Ints], Any], outputs: int, columns: Ints) -> Any:
+    return function(columns[::outputs] // outputs)

@@ -25,6 +25,7 @@ class Judge(Struct):
     freedom: float
     unit: float
     robust: int  # the address of a function that replaces the model's slopes and covariance
+    by_proxy: bool  # whether that must come first
     table: Row  # all the columns' correlations
     table_stride: int  # 0 if they are found from the rows of
     matrix: Matrix

@@ -39,8 +39,8 @@ def contenders(design: Design, options: Compare) -> dict[str, list[Method]]:
     for name in names:
         if name not in METHODS | PRESETS:
             raise InputError(f"methods must be among {', '.join(METHODS | PRESETS)}, not {name!r}")
-        if not _serves(name, options):
-            raise InputError(f"{name} does not take family={options.family!r}")
+        if not _serves(name, design, options):
+            raise InputError(f"{name} does not take family={design.family.name!r}")
     return {name: _variants(name, design, options) for name in names}
 
 
@@ -54,7 +54,7 @@ def _usual_names(design: Design, options: Compare) -> list[str]:
         names += FOR_GROUPS
     if k > MAX_DENSE_COLUMNS:
         names = [name for name in names if name not in QUADRATIC]
-    return [name for name in names if _serves(name, options)]
+    return [name for name in names if _serves(name, design, options)]
 
 
 def _variants(name: str, design: Design, options: Compare) -> list[Method]:
@@ -68,6 +68,8 @@ def _variants(name: str, design: Design, options: Compare) -> list[Method]:
     method = Method.of(METHODS[base](None)).changed(
         **preset,
         family=family,
+        theta=options.theta,
+        power=options.power,
         time_limit=options.time_limit,
         max_size=max_size,
         optimum=False,
@@ -87,8 +89,10 @@ def _preset(name: str, options: Compare) -> tuple[str, dict[str, Any]]:
     return PRESETS.get(name, (name, {}))
 
 
-def _serves(name: str, options: Compare) -> bool:
+def _serves(name: str, design: Design, options: Compare) -> bool:
     base, _ = _preset(name, options)
+    if design.response.groups:
+        return issubclass(METHODS[base], ModelOptions)
     if "family" not in (known := declared(METHODS[base])):
         return options.family == "gaussian"
     choice: Any = known["family"].option

@@ -1,12 +1,14 @@
 """The exact search as scikit-learn estimators, which select features too."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -20,13 +22,15 @@ from parsubset.data.table import Table, dense, is_lazy
 from parsubset.design.arguments import source_of
 from parsubset.errors import InputError
 from parsubset.io.messages import warn
+from parsubset.options.kinds import Choice, spelled
 from parsubset.options.selection import FOLDS, RIDGES, OneModel
-from parsubset.options.subsets import BestSubsets, Criterion, SearchFamily, Where
+from parsubset.options.subsets import BestSubsets, Criterion, Where
 from parsubset.results.model import Model
 from parsubset.selection.folds import Arrangement, make_folds
 from parsubset.selection.held_out import validate
 from parsubset.selection.one_model import search_one, search_options
 
+Measured = Literal["gaussian", "poisson", "quasipoisson", "negbinomial", "gamma", "tweedie"]
 INPUT: dict[str, Any] = {"accept_sparse": ["csc", "csr"], "dtype": [np.float64, np.float32]}
 TIME_LIMIT = 30.0  # a pipeline must end, however many features reach it
 RULES = ("include", "exclude", "groups", "exclusive", "requires", *FIT_RULES)
@@ -79,8 +83,6 @@ def _features(table: Table) -> Any:
 
 
 class _BestSubset(SelectorMixin, BaseEstimator):
-    _family: ClassVar[SearchFamily]
-
     def __init__(
         self,
         size: int | None = None,
@@ -133,12 +135,12 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_model(self, X: Any, y: Any, weights: Any) -> tuple[Floats, float]:
-        """Returns the coefficients and the intercept."""
+    def _fit_model(self, X: Any, y: Any, weights: Any, **outcome: Any) -> tuple[Floats, Floats]:
+        """Returns the coefficients and the intercept of each output."""
         table = Table(X)
         if hasattr(self, "feature_names_in_"):
             table.rename(self.feature_names_in_)
-        model = self._search(table, y, weights)
+        model = self._search(table, y, weights, outcome)
         if not model.proven:
             warn("the search stopped at its time limit, so a better model may exist; set max_size")
         # A pickled estimator gets passed around, and must not carry the training rows with it.
@@ -151,15 +153,15 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         self._used = features[model.columns]
         self.support_ = np.zeros(X.shape[1], bool)
         self.support_[self._used] = self.support_[features[model._left_out]] = True
-        coef = np.zeros(X.shape[1])
-        coef[self._used] = model._estimate.slopes[:, 0]
-        return coef, float(model._linear().at(np.zeros((1, model.size))).item())
+        coef = np.zeros((X.shape[1], model._criteria.outputs))
+        coef[self._used] = model._estimate.slopes
+        return coef.T, model._linear().intercepts[0]
 
-    def _search(self, x: Table, y: Any, weights: Any) -> Model:
+    def _search(self, x: Table, y: Any, weights: Any, outcome: dict[str, Any]) -> Model:
         RIDGES.check("ridge", self.ridge)
         FOLDS.check("cv", self.cv)
         choice = OneModel(
-            family=self._family,
+            **outcome,
             ridge=float(np.max(self.ridge)),
             time_limit=self.time_limit,
             criterion=self.criterion if self.size is None else None,
@@ -190,15 +192,24 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         X = _features(Table(X)) if is_lazy(X) else X
         x = validate_data(self, X, reset=False, **INPUT)
-        return self.model_._linear().at(dense(x[:, self._used]))[:, 0, 0]
+        return self.model_._linear().at(dense(x[:, self._used]))[:, 0]
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
         return self.support_
 
 
+def _with_shared_parameters(init: Any) -> inspect.Signature:
+    *own, _ = inspect.signature(init).parameters.values()
+    return inspect.Signature(
+        [*own, *list(inspect.signature(_BestSubset.__init__).parameters.values())[2:]]
+    )
+
+
 class BestSubsetRegressor(RegressorMixin, _BestSubset):
-    """Least squares on the best subset of the features. `transform` keeps that subset.
+    """Regression on the best subset of the features. `transform` keeps that subset.
+
+    By least squares, unless `family` is one for counts or amounts, with any `theta` or `power`.
 
     Examples
     --------
@@ -207,7 +218,27 @@ class BestSubsetRegressor(RegressorMixin, _BestSubset):
     array([1.98, 0.  ])
     """
 
-    _family = "gaussian"
+    def __init__(
+        self,
+        size: int | None = None,
+        *,
+        family: Measured = "gaussian",
+        theta: float | None = None,
+        power: float | None = None,
+        **shared: Any,
+    ) -> None:
+        super().__init__(size, **shared)
+        self.family = family
+        self.theta = theta
+        self.power = power
+
+    # scikit-learn reads the parameters from this, and so would miss the shared ones.
+    __init__.__signature__ = _with_shared_parameters(__init__)  # type: ignore[attr-defined]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian"
+        return tags
 
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
         """Search numeric, complete rows.
@@ -217,16 +248,19 @@ class BestSubsetRegressor(RegressorMixin, _BestSubset):
         """
         X, y, weights = _in_memory(X, y, weights)
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **INPUT)
-        self.coef_, self.intercept_ = self._fit_model(X, y, weights)
+        Choice("", Measured).check("family", spelled(self.family))
+        outcome = {"family": self.family, "theta": self.theta, "power": self.power}
+        (self.coef_,), (self.intercept_,) = self._fit_model(X, y, weights, **outcome)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Predict from all the features that `fit` was given."""
-        return self._linear_predictor(X)
+        """Predict the mean from all the features that `fit` was given."""
+        eta = self._linear_predictor(X)
+        return self.model_._family.mean(eta)[:, 0]
 
 
 class BestSubsetClassifier(ClassifierMixin, _BestSubset):
-    """Logistic regression on the best subset of the features, for two classes.
+    """Logistic regression on the best subset of the features; multinomial for several classes.
 
     Under separation `coef_` is large but finite, and `model_.infinite` names the features.
 
@@ -237,38 +271,34 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
     ['a', 'b']
     """
 
-    _family = "binomial"
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
-        """Search numeric, complete rows. The later class is the event."""
+        """Search numeric, complete rows. The later of two classes is the event."""
         X, y, weights = _in_memory(X, y, weights)
         X, y = validate_data(self, X, y, ensure_min_samples=2, **INPUT)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise InputError(
-                f"Only binary classification is supported, and y has {len(self.classes_)} class(es)"
-            )
+        if len(self.classes_) < 2:
+            raise InputError(f"y has only one class, {self.classes_[0]}, and needs 2 or more")
         labels = pd.Categorical.from_codes(codes, self.classes_)
-        coef, intercept = self._fit_model(X, labels, weights)
-        self.coef_, self.intercept_ = coef[None], np.array([intercept])
+        family = "binomial" if len(self.classes_) == 2 else "multinomial"
+        parts = self._fit_model(X, labels, weights, family=family)
+        self.coef_, self.intercept_ = (self._for_each_class(part.T).T for part in parts)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The log odds of the later class."""
-        return self._linear_predictor(X)
+        """The log odds of the later of two classes; of more, those of each against the first."""
+        eta = self._linear_predictor(X)
+        return self._for_each_class(eta) if eta.shape[1] > 1 else eta[:, 0]
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        eta = self._linear_predictor(X)
-        return self.model_._design.family.mean(np.column_stack([-eta, eta]))
+        return softmax(np.insert(self._linear_predictor(X), 0, 0, axis=1), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likelier class."""
-        is_later = self._linear_predictor(X) > 0
-        return self.classes_[is_later.astype(int)]
+        """The likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _for_each_class(self, values: Floats) -> Floats:
+        """Of two, scikit-learn wants only the later."""
+        return np.insert(values, 0, 0, axis=-1) if len(self.classes_) > 2 else values

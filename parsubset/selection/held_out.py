@@ -90,7 +90,9 @@ def mean_losses(linear: Linear, design: Design, fold: Fold) -> Floats:
 def _losses(linear: Linear, design: Design, fold: Fold) -> Floats:
     """[test row, model]. Cox's rows are coupled, and so have one total."""
     with np.errstate(over="ignore", invalid="ignore"):
-        losses = design.family.held_out(design.sample, *fold, partial(linear.on, design.sample))
+        losses = design.family.fixed(linear.parameters).held_out(
+            design.sample, *fold, partial(linear.on, design.sample)
+        )
     return np.where(np.isnan(losses), np.inf, losses)
 
 
@@ -105,7 +107,7 @@ def _training_triangles(
         is_search
         and is_tall
         and design.family.reduces
-        and not design.response.sampling
+        and not (design.response.sampling or design.response.groups)
         and _partition(folds, design.n)
     ):
         return list(reduce.all_but_each([design.take(fold.test).triangulate() for fold in folds]))

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from parsubset.arrays import Floats, Ints
 from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.fitting.fits import fit as fit_models
+from parsubset.fitting.wald import tail, wald
 from parsubset.search.constraints import Constraints
 from parsubset.solvers.choice import choose_problem
 
@@ -38,8 +37,8 @@ def evidence_on(
     whole = design.only(held)
     part = whole.take(rows)
     problem = choose_problem(part)
-    basis, unit = part.reduction.span.basis, problem.criteria.unit
-    (fit,) = fit_models(problem.design, [basis])
+    basis, unit = problem.design.reduction.span.basis, problem.criteria.unit
+    (fit,) = problem.estimates([basis])
 
     df, dispersion = np.inf, 1.0
     if design.family.estimates_dispersion:
@@ -48,30 +47,25 @@ def evidence_on(
             raise InputError("the chosen terms fit the other half exactly, which leaves no test")
         dispersion = fit.pearson * unit / df
     root = fit.root * dispersion**0.5 if fit.robust_root is None else fit.robust_root
-    root, slopes, infinite = root[1:], fit.slopes[:, 0], fit.infinite[1:]
-    owners = rules.term_of[held[basis]]
+    first, outputs = len(fit.levels), problem.criteria.outputs
+    root, slopes, infinite = root[first:], fit.slopes.ravel(), fit.infinite[first:]
+    columns = held[basis].repeat(outputs)
+    owners = rules.term_of[columns]
 
     pvalues = np.ones(len(terms))
     for place, term in enumerate(terms):
         own = owners == term
         if infinite[own].any():  # Wald's test fails, and the likelihood ratio does not
-            (without,) = fit_models(problem.design, [basis[~own]])
+            (without,) = problem.estimates([basis[~own[::outputs]]])
             statistic = max(without.loss - fit.loss, 0) * unit / dispersion
-            pvalues[place] = _tail(statistic, own.sum(), df)
+            pvalues[place] = tail(statistic, own.sum(), df)
         elif own.any():
-            statistic = (np.linalg.lstsq(root[own], slopes[own])[0] ** 2).sum()
-            pvalues[place] = _tail(statistic, own.sum(), df)
+            statistic = wald(slopes[own], root[own])
+            pvalues[place] = tail(statistic, own.sum(), df)
 
-    usual = ~infinite & np.isin(owners, terms)
+    usual = ~infinite & np.isin(owners, terms) & (outputs == 1)
     if len(basis) < len(held):  # without a level, a factor's other coefficients change in meaning
         differing = held[np.setxor1d(basis, whole.reduction.span.basis)]
         usual &= ~np.isin(owners, rules.term_of[differing])
     stderr = np.linalg.norm(root, axis=1)
-    return Evidence(pvalues, held[basis][usual], slopes[usual], stderr[usual], df)
-
-
-def _tail(statistic: float, width: int, df: float) -> float:
-    """The p-value of χ², or of F if the dispersion was estimated."""
-    if df == np.inf:
-        return special.chdtrc(width, statistic)
-    return special.fdtrc(width, df, statistic / width)
+    return Evidence(pvalues, columns[usual], slopes[usual], stderr[usual], df)

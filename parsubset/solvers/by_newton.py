@@ -1,6 +1,8 @@
 """What the likelihood and the wide problem share: their rows, and the criteria on those."""
 
+from abc import abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,10 @@ from parsubset.fitting.by_newton import null_residuals
 from parsubset.fitting.columns import Columns
 from parsubset.fitting.rows import FitRows
 from parsubset.search.criteria import Criteria
+from parsubset.search.goal import Goal
+from parsubset.search.solver import Solver
 from parsubset.search.space import ModelSpace
+from parsubset.solvers.outputs import SeveralOutputs, widened
 from parsubset.solvers.problem import Problem
 
 
@@ -37,15 +42,25 @@ class NewtonProblem(Problem):
             else family.likelihood_constant(design.sample) + layout.shift,
             exact_level=rows.exact_level,
             dispersion=np.nan,
+            within=1.0,
             forced=space.forced,
             term_counts=space.term_counts,
         )
         if family.quasi:
             self.criteria = replace(self.criteria, dispersion=self.dispersion())
 
+    @abstractmethod
+    def kernel(self, goal: Goal) -> Solver:
+        """The solver of a goal that has a column for each coefficient."""
+
+    def solver(self, goal: Goal) -> Solver:
+        if self.rows.outputs == 1:
+            return self.kernel(goal)
+        return SeveralOutputs(goal, self.kernel(widened(goal, self.rows.outputs)))
+
     def slope_units(self) -> Floats:
         return self.rows.layout.scale / np.where(self.columns.varies, self.columns.norm, 1)
 
-    def null_slopes(self) -> Floats:
-        residuals = null_residuals(self.rows)
+    def null_slopes(self, rows: Any = None) -> Floats:
+        residuals = null_residuals(rows or self.rows)
         return residuals @ self.columns.matrix - residuals.sum() * self.columns.centre

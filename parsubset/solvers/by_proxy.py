@@ -35,28 +35,37 @@ class ByProxy(Solver):
 
     @abstractmethod
     def first_cells(self) -> list[Cell]:
-        """They cover every model. The last is fine, and serves to fit any."""
+        """They cover every model."""
+
+    @property
+    @abstractmethod
+    def typical_cell(self) -> Cell:
+        """One whose kernel finds good models."""
 
     @abstractmethod
     def inner(self, cell: Cell, goal: Goal) -> Solver:
         """The solver of a fine cell, whose goal has gained a `Proxy`."""
 
-    def parts(self, cell: Cell) -> list[tuple[Cell, float]]:
-        """Finer cells to take a coarse one's place, each with a bound on all its models."""
+    def halves(self, cell: Cell) -> list[Cell]:
+        """The cells to take a coarse one's place."""
         return []
 
+    def floor(self, cell: Cell) -> float:
+        """A bound on all a cell's models."""
+        return 0.0
+
     def load(self) -> None:
-        self._solver_of(self._middle).load()
+        self._solver_of(self.typical_cell).load()
 
     def root(self) -> Subtrees:
-        whole = self._solver_of(self._middle).root()
+        whole = self._solver_of(self.typical_cell).root()
         return Subtrees.join([whole.in_cell(cell) for cell in self.first_cells()])
 
     def evaluate(self, models: Ints, warm: bool = False) -> Evaluation:
-        return self._solver_of(self._middle).evaluate(models, warm)
+        return self._solver_of(self.typical_cell).evaluate(models, warm)
 
     def first_models(self, budget: Budget) -> Floats:
-        inner = self._solver_of(self._middle)
+        inner = self._solver_of(self.typical_cell)
         plain = replace(inner, goal=replace(inner.goal, proxy=None, top=1))  # type: ignore[type-var]
         found = plain.first_models(budget)
         for place in range(0 if budget.abandoned() else (root := plain.root()).number):
@@ -92,10 +101,10 @@ class ByProxy(Solver):
             bounds = np.maximum(own.bounds, floor)
             return own._replace(bounds=np.where(bounds > limits, np.inf, bounds)).still_open()
 
-        if not (own := raised(0.0)).number:
+        if not (own := raised(self.floor(cell))).number:
             return Outcome(incumbents, own)
-        if parts := sorted(self.parts(cell), key=lambda part: -part[1]):
-            halves = [raised(floor).in_cell(part) for part, floor in parts]
+        if parts := sorted(((self.floor(half), half) for half in self.halves(cell)), reverse=True):
+            halves = [raised(floor).in_cell(half) for floor, half in parts]
             return Outcome(incumbents, Subtrees.join(halves), nodes=1)
         solver = self._solver_of(cell)
         assert solver.goal.proxy
@@ -106,10 +115,6 @@ class ByProxy(Solver):
         left = found.unfinished._replace(bounds=(found.unfinished.bounds * scale + lift).clip(0))
         unresolved = np.clip(found.unresolved * scale + lift, 0, math.inf)
         return found._replace(unfinished=left.in_cell(cell), unresolved=unresolved)
-
-    @property
-    def _middle(self) -> Cell:
-        return self.first_cells()[-1]
 
     def _solver_of(self, cell: Cell) -> Solver:
         if (solver := self._known.get(cell)) is None:
@@ -127,7 +132,11 @@ class Warped(ByProxy):
     near: float  # a loss near the best model's
 
     def first_cells(self) -> list[Cell]:
-        return [(self.near, self.near)]
+        return [self.typical_cell]
+
+    @property
+    def typical_cell(self) -> Cell:
+        return self.near, self.near
 
     def inner(self, cell: Cell, goal: Goal) -> Solver:
         warp = self.problem.criteria.warp

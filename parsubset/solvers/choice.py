@@ -1,7 +1,7 @@
 """Which solver serves a design. Users never name one."""
 
 from parsubset.data.rules import EVERY
-from parsubset.data.terms import MAX_DENSE_COLUMNS
+from parsubset.data.terms import MAX_DENSE_COLUMNS, check_dense_limit
 from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.search.constraints import Constraints
@@ -20,17 +20,31 @@ def choose_problem(design: Design, ridge: float = 0.0, max_size: int | None = No
     names, family = design.encoding.names, design.family
     wide = _suits_the_wide_solver(design, ridge, max_size)
     constraints = Constraints.of(design.rules, names)
+    if design.response.groups:
+        check_dense_limit(len(names))
+        wide = False
+    if design.response.random and ridge:
+        raise InputError(
+            "ridge cannot go with a random intercept; absorb the groups, or do without"
+        )
     if design.in_memory and (wide or not family.linear):
         family.check(design.sample, design.response)
+    problem: Problem
     if wide:
         from parsubset.solvers.wide.problem import WideProblem
 
-        return with_rules(WideProblem(design, constraints, ridge), tabled=False)
-    if family.linear:
-        return with_rules(LeastSquaresProblem(design, constraints, ridge), tabled=True)
-    from parsubset.solvers.likelihood.problem import LikelihoodProblem
+        problem = WideProblem(design, constraints, ridge)
+    elif family.logarithmic:
+        problem = LeastSquaresProblem(design, constraints, ridge)
+    else:
+        from parsubset.solvers.likelihood.problem import LikelihoodProblem
 
-    return with_rules(LikelihoodProblem(design, constraints, ridge), tabled=True)
+        problem = LikelihoodProblem(design, constraints, ridge)
+    if family.is_profiled:
+        from parsubset.solvers.profiled import ProfiledProblem
+
+        problem = ProfiledProblem(problem)
+    return with_rules(problem, tabled=not wide)
 
 
 def _suits_the_wide_solver(design: Design, ridge: float, max_size: int | None) -> bool:

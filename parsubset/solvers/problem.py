@@ -1,13 +1,16 @@
 """A design and a penalty, made ready for the solver that suits them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.terms import MAX_DENSE_COLUMNS
 from parsubset.design.design import Design
+from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.fits import fit
 from parsubset.search.criteria import Criteria
 from parsubset.search.goal import Goal
@@ -30,8 +33,15 @@ class Problem(ABC):
         """What turns each column's coefficient into the data's units."""
 
     @abstractmethod
-    def null_slopes(self) -> Floats:
-        """How the null model's loss falls with each coefficient, which is its sign alone."""
+    def null_slopes(self, data: Any = None, /) -> Floats:
+        """How the null model's loss falls with each coefficient, which is its sign alone.
+
+        `data` takes the place of the solver's rows or R.
+        """
+
+    def estimates(self, models: Sequence[Ints]) -> list[Estimate]:
+        """Without warnings."""
+        return fit(replace(self.design, is_whole=False), models, self.ridge)
 
     def fit_cost(self, size: int) -> float:
         """Roughly the arithmetic operations of one fit."""
@@ -44,7 +54,7 @@ class Problem(ABC):
 
     def walk(self, largest: int | None) -> Walk:
         """The start of a stepwise search."""
-        return Walk(self.solver(self.every_size(largest)), relative=self.design.family.linear)
+        return Walk(self.solver(self.every_size(largest)), relative=self.design.family.logarithmic)
 
     def dispersion(self, columns: Ints | None = None) -> float:
         """Pearson's, of an unpenalised model: by default, that with every candidate.

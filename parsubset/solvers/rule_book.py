@@ -1,5 +1,6 @@
 """From the user's rules on a model's fit to the `RuleBook` of a problem."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -7,9 +8,7 @@ import numpy as np
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.rules import EVERY, MARGINAL
-from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.fitting.fits import fit
 from parsubset.search.rules import RuleBook
 from parsubset.solvers.problem import Problem
 
@@ -38,7 +37,8 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
             -np.inf if low is None else low,
             np.inf if high is None else high,
         )
-    ends /= problem.slope_units()[:, None]
+    units, profiled = problem.slope_units(), design.family.is_profiled
+    ends /= units[:, None]
     on_columns = rules.max_vif is not None or rules.max_correlation is not None or rules.max_pvalue
     book = RuleBook(
         signs,
@@ -52,15 +52,21 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
         else np.inf,
         unit=problem.criteria.unit,
         correlations=design.correlations(np.arange(k)) if tabled and on_columns else None,
-        robust=partial(_robust, design) if design.response.sampling else None,
+        robust=partial(_own_fit, copy(problem), units)
+        if design.response.sampling or profiled
+        else None,
+        by_proxy=profiled,
     )
     # Columns that can stand in for each other in a fit cannot do so before the rules.
     problem.space = replace(problem.space, circuits=[], rules=book)
     return problem
 
 
-def _robust(design: Design, columns: Ints) -> tuple[Floats, Floats]:
-    (estimate,) = fit(replace(design, is_whole=False), [columns])
-    first, root = len(estimate.levels), estimate.robust_root
-    assert root is not None
-    return np.where(estimate.infinite[first:], np.inf, estimate.slopes.ravel()), root[first:]
+def _own_fit(problem: Problem, units: Floats, columns: Ints) -> tuple[Floats, Floats]:
+    (estimate,) = problem.estimates([columns])
+    first, units = len(estimate.levels), units[columns].repeat(estimate.slopes.shape[1])
+    root = estimate.root if estimate.robust_root is None else estimate.robust_root
+    slopes = estimate.slopes.ravel() / units
+    return np.where(estimate.infinite[first:], np.copysign(np.inf, slopes), slopes), root[
+        first:
+    ] / units[:, None]

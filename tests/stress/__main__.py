@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from tests.stress.drawing import FAMILIES, NOT_YET
+from tests.stress.drawing import FAMILIES
 from tests.stress.running import Case, draw_jobs, run
 
 parser = argparse.ArgumentParser(prog="python -m tests.stress", description=__doc__)
@@ -12,9 +12,7 @@ parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--jobs", type=int, default=2, help="worker processes")
 parser.add_argument("--families", nargs="+", choices=FAMILIES, metavar="NAME", help="%(choices)s")
 parser.add_argument("--solver", choices=["any", "narrow", "wide"], default="any")
-parser.add_argument(
-    "--rules", action=argparse.BooleanOptionalAction, default="rules" not in NOT_YET
-)
+parser.add_argument("--rules", action=argparse.BooleanOptionalAction, default=True)
 parser.add_argument("--patience", type=float, default=20, help="seconds until a search has hung")
 parser.add_argument("--replay", metavar="SEED", help="run one failure again, and show both tables")
 given = parser.parse_args()
@@ -23,7 +21,7 @@ if given.replay:
     case = Case(*(int(part) if part.isdigit() else part for part in given.replay.split(",")))
     counts = run([[case]], 1, given.patience, show=True)
 else:
-    kinds = given.families or [kind for kind in FAMILIES if kind not in NOT_YET]
+    kinds = given.families or list(FAMILIES)
     jobs = draw_jobs(given.searches, given.seed, kinds, given.solver, given.rules)
     counts = run(jobs, given.jobs, given.patience)
 totals = {name: counts.pop(name) for name in ("searches", "wrong", "unfinished")}

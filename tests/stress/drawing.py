@@ -6,16 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-# What the product does not have yet. Delete a name, and it is tested.
-NOT_YET = {
-    *("gamma", "tweedie", "negbinomial", "fixed_theta", "multinomial", "ordinal"),
-    *(
-        "late_entry",
-        "random_intercept",
-        "absorb",
-    ),
-}
-
 # Each kind of model, and the features that do not apply to it.
 COUNTS, EVENTS = "strata trials", "strata huge"
 FAMILIES = {
@@ -263,6 +253,8 @@ def draw_search(problem, seed, index, solver, rules):
             del options["top"]
             options["within"] = pick(2.0, 10.0)
     options |= pick({}, {}, {"time_limit": 0}, {"gap": pick(0.001, 0.05, 0.5)})
+    if problem.kind == "random_intercept":  # whose gap is no share of the deviance
+        options.pop("gap", None)
     if sometimes(0.1):
         options |= {"depth": pick(1, 2, 4), "n_jobs": 2}
     if not rules or sometimes(0.5):

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 from tests.stress import judging
-from tests.stress.drawing import FAMILIES, NOT_YET, draw_problem
+from tests.stress.drawing import FAMILIES, draw_problem
 from tests.stress.oracle import Oracle
 from tests.stress.running import draw_jobs, run
 
 
 def test_searches_agree_with_enumeration():
-    kinds = [kind for kind in FAMILIES if kind not in NOT_YET]
-    counts = run(draw_jobs(600, 1, kinds, "any", "rules" not in NOT_YET), patience=60)
+    counts = run(draw_jobs(800, 1, list(FAMILIES), "any", True), patience=60)
     assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (600, 0, 0)
 
 

@@ -1,6 +1,7 @@
 """Least squares from the triangle R."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,9 @@ class LeastSquaresProblem(Problem):
     def __init__(self, design: Design, constraints: Constraints, ridge: float = 0.0) -> None:
         self.design, self.ridge = design.with_reduction(), ridge
         self.space = ModelSpace.of(constraints, self._span)
-        self.criteria = Criteria.of_squares(design.reduction, design.reduction.variance, self.space)
+        self.criteria = Criteria.of_squares(
+            self.design.reduction, self.design.reduction.variance, self.space
+        )
 
     def solver(self, goal: Goal) -> Solver:
         from parsubset.solvers.least_squares.solver import LeastSquaresSolver  # imports Numba
@@ -35,20 +38,25 @@ class LeastSquaresProblem(Problem):
 
     def slope_units(self) -> Floats:
         scales = self.design.reduction.scales
-        return scales[-1] / scales[:-1] / np.sqrt(1 + self.ridge / self.design.n)
+        return scales[-1] / scales[:-1] / np.sqrt(1 + self._penalties)
 
-    def null_slopes(self) -> Floats:
-        return self._span.r[:, -1] @ self._span.r[:, :-1]
+    def null_slopes(self, span: Any = None) -> Floats:
+        r = (span or self._span).r
+        return r[:, -1] @ r[:, :-1]
 
     def fit_cost(self, size: int) -> float:
         return len(self._span.r) * (size + 8) ** 2
+
+    @property
+    def _penalties(self) -> Floats:
+        return self.ridge / self.design.n / self.design.reduction.shares[:-1]
 
     @cached_property
     def _span(self) -> Span:
         """A ridge penalty is a further row for each column that varies."""
         reduction = self.design.reduction
-        if not (share := self.ridge / reduction.n):
+        if not self.ridge:
             return reduction.span
-        triangle = penalised(reduction.r, np.where(reduction.span.varies, share, 0.0))
-        triangle[:, :-1] /= np.sqrt(1 + share)
+        triangle = penalised(reduction.r, np.where(reduction.span.varies, self._penalties, 0.0))
+        triangle[:, :-1] /= np.sqrt(1 + self._penalties)
         return Span(triangle, reduction.tolerance)

@@ -24,9 +24,10 @@ class LikelihoodProblem(NewtonProblem):
             space = ModelSpace.of(constraints, span)
         super().__init__(design, space, FitRows.of(design, ridge), Columns.measured(design), ridge)
         self._x = self.columns.loaded(self.rows)
-        self._unit_columns = np.zeros((space.k, stride_for(space.k + 4)))
-        self._unit_columns[:, : len(r)] = r[:, :-1].T
+        vectors = np.kron(r[: space.k, :-1].T, np.eye(self.rows.outputs))
+        self._unit_columns = np.zeros((len(vectors), stride_for(len(vectors) + 4)))
+        self._unit_columns[:, : vectors.shape[1]] = vectors
 
-    def solver(self, goal: Goal) -> Solver:
-        tolerance = self.design.reduction.tolerance
+    def kernel(self, goal: Goal) -> Solver:
+        tolerance = self.design.reduction.tolerance.repeat(self.rows.outputs)
         return LikelihoodSolver(goal, self.rows, self._x, self._unit_columns, tolerance)

@@ -67,7 +67,9 @@ class LikelihoodSolver(CompiledSolver):
         return (
             whole
             if self.goal.ranking
-            else whole.in_bands(np.arange(BAND, self.goal.largest + 1, BAND))
+            else whole.in_bands(
+                np.arange(band := BAND * self.goal.step, self.goal.largest + 1, band)
+            )
         )
 
     def load(self) -> None:

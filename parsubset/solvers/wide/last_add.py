@@ -11,7 +11,7 @@ from parsubset.solvers.offers import keep_as_guess, use_columns
 from parsubset.solvers.wide.ranged import gain_of
 from parsubset.solvers.wide.rounding import offer
 from parsubset.solvers.wide.state import WideSearch
-from parsubset.solvers.wide.working_set import rough_slopes
+from parsubset.solvers.wide.working_set import error_of, rough_slopes
 
 FEW = 2  # candidates, for which a sharper test would not pay
 
@@ -38,7 +38,7 @@ def may_enter(search: WideSearch, place: int, objective: float) -> bool:
     """An add gains at most its squared slope over its curvature beside the fixed columns."""
     curvature = search.ridge + max(1 - search.squares[place], 0.0)
     column, needed = search.members[search.fixed + place], objective - search.cutoff[search.size]
-    error = search.matrix.error[column] * search.residual_length + search.slope_error
+    error = error_of(search, column) * search.residual_length + search.slope_error
     return not gain_of(search, column, search.price[place], error, curvature) < needed
 
 
@@ -66,7 +66,7 @@ def add_each(search: WideSearch) -> None:
         for row in range(rank):
             length = rough_slopes(search, search.spare, search.basis + row * search.basis_stride)
             for place in range(search.free):
-                error = search.matrix.error[search.members[search.fixed + place]] * length
+                error = error_of(search, search.members[search.fixed + place]) * length
                 search.squares[place] += (abs(search.spare[place]) + error) ** 2
     for place in range(search.free):
         if may_enter(search, place, objective) and not search.abandoned:

@@ -20,7 +20,7 @@ from parsubset.solvers.wide.relaxation import (
     relax,
 )
 from parsubset.solvers.wide.state import WideSearch
-from parsubset.solvers.wide.working_set import admit, rough_slopes, welcome
+from parsubset.solvers.wide.working_set import admit, error_of, rough_slopes, welcome
 
 ENTRANTS = 24  # the most outsiders that join the working set in one round
 ROUNDS = 12
@@ -67,7 +67,7 @@ def price_columns(search: WideSearch) -> float:
     length = rough_slopes(search, price, search.residual)
     for place in range(search.free):
         column = search.members[search.fixed + place]
-        slot, error = search.slot_of[column], search.matrix.error[column] * length
+        slot, error = search.slot_of[column], error_of(search, column) * length
         slope, error = (search.slope[slot - 1], 0.0) if slot else (price[place], error)
         price[place] = gain_of(search, column, slope, error + search.slope_error, search.ridge)
     if search.grouped:

@@ -34,5 +34,7 @@ class WideProblem(NewtonProblem):
             design, ModelSpace(constraints, rank, live, bool(ridge)), rows, columns, ridge
         )
 
-    def solver(self, goal: Goal) -> Solver:
-        return WideSolver(goal, self.rows, self.columns, self.columns.tolerance)
+    def kernel(self, goal: Goal) -> Solver:
+        return WideSolver(
+            goal, self.rows, self.columns, self.columns.tolerance.repeat(self.rows.outputs)
+        )

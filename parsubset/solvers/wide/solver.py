@@ -105,7 +105,7 @@ class WideSolver(CompiledSolver):
         record.allocate(
             dict.fromkeys(BY_SLOT, stride)
             | {"slot_of": k, "starts": LEVELS * stride, "metric": length, "shifted": length},
-            dict.fromkeys(["members", "price", "spare", "squares", "x"], k + 8)
+            dict.fromkeys(["members", "price", "spare", "squares", "x", "own", "products"], k + 8)
             | {"status": k // 8 + 1, "bound": stride_for(largest), "residual": length}
             | {"highest": highest, "highest_places": highest, "factor_rows": largest * stride}
             | {"gram": slots * stride, "basis": (largest + 2) * length}

@@ -76,6 +76,8 @@ class WideSearch(Search):
     coefficients: Row
     spare: Row  # by free column
     squares: Row
+    own: Indices  # the matrix's columns for one output,
+    products: Row  # and theirs
 
 
 open_search = opener(WideSearch)

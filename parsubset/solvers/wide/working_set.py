@@ -31,12 +31,32 @@ def load_visitors(search: WideSearch, columns: Indices, count: int) -> None:
 @compiled
 def rough_slopes(search: WideSearch, target: Row, vector: Row) -> float:
     """As `rough_products`, of the free columns with a vector of the fit's rows."""
-    matrix = search.matrix
-    fill(matrix.values, matrix.rows, 0.0)
-    for row in range(matrix.fit_rows):
-        matrix.values[matrix.source[row]] += vector[row] * matrix.loadings[row]
+    matrix, free, length = search.matrix, search.members + search.fixed, 0.0
     search.work += search.free * (matrix.rows // 16 + 8)
-    return rough_products(target, matrix, search.members + search.fixed, search.free)
+    for output in range(matrix.outputs):
+        fill(matrix.values, matrix.rows, 0.0)
+        for row in range(matrix.fit_rows):
+            loading = matrix.loadings[output * matrix.fit_rows + row]
+            matrix.values[matrix.source[row]] += vector[row] * loading
+        if matrix.outputs == 1:
+            return rough_products(target, matrix, free, search.free)
+        count = 0
+        for place in range(search.free):
+            search.own[count] = free[place] // matrix.outputs
+            count += free[place] % matrix.outputs == output
+        length = max(length, rough_products(search.products, matrix, search.own, count))
+        for place in range(search.free - 1, -1, -1):
+            if free[place] % matrix.outputs == output:
+                count -= 1
+                target[place] = search.products[count]
+    return length
+
+
+@inlined
+def error_of(search: WideSearch, column: int) -> float:
+    """Of its rough slope, for a vector of unit length."""
+    outputs = search.matrix.outputs
+    return search.matrix.error[column // outputs if outputs > 1 else column]
 
 
 @compiled

@@ -1,0 +1,102 @@
+"""A search in which each model has its own θ, or its own variance of the random intercepts.
+
+Tangents below the shared part of the likelihood meet in corners, and each model's least value is no
+lower than that at one of those. A cell is two neighbouring tangents, and is searched at its corner.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from parsubset.arrays import Floats, Ints
+from parsubset.fitting.estimate import Estimate
+from parsubset.fitting.fits import fit
+from parsubset.fitting.profile import Profile, profile_of
+from parsubset.search.goal import Goal, Proxy
+from parsubset.search.solver import Solver
+from parsubset.solvers.by_proxy import ByProxy, Cell
+from parsubset.solvers.problem import Problem
+
+# A cell is halved until its corner is this near to the curve, in units of the deviance. Further
+# models then have to be refitted, or else further cells searched.
+FINE = 0.5
+MODERATE = 1e-3  # a smaller parameter makes a kernel's own fits lose digits
+ROUNDING = 1e-9  # of a floor, as a share
+
+
+class ProfiledProblem(Problem):
+    def __init__(self, plain: Problem) -> None:
+        """`plain` is the problem where the parameter is infinite."""
+        self.design, self.ridge, self.space = plain.design, plain.ridge, plain.space
+        self.criteria = replace(plain.criteria, family=plain.design.family)
+        self.plain, self.profile = plain, profile_of(plain.design, plain.ridge)
+
+    def solver(self, goal: Goal) -> Solver:
+        return Profiled(goal, self.plain, self.profile)
+
+    def slope_units(self) -> Floats:
+        return self.plain.slope_units()
+
+    def null_slopes(self, data: Any = None) -> Floats:
+        t, _ = self.profile.minimum(self.profile.misfit(np.arange(0)))
+        return self.plain.null_slopes(*self.profile.kernel(t, 0.0)[0].values())
+
+    def fit_cost(self, size: int) -> float:
+        return 30 * self.plain.fit_cost(size) + 1e7
+
+    def estimates(self, models: Sequence[Ints]) -> list[Estimate]:
+        return fit(replace(self.design, is_whole=False), models, self.ridge, self.profile)
+
+
+@dataclass(frozen=True, eq=False)
+class Profiled(ByProxy):
+    plain: Problem
+    profile: Profile
+    _floors: dict[Cell, float] = field(default_factory=dict)
+
+    def first_cells(self) -> list[Cell]:
+        least = self.profile.least
+        return [(least, least), (least, math.inf)]
+
+    @cached_property
+    def typical_cell(self) -> Cell:
+        if (columns := self._full) is None or 2 * len(columns) > self.plain.design.n:
+            columns = np.arange(0)
+        t, _ = self.profile.minimum(self.profile.misfit(columns))
+        t = max(t, MODERATE)
+        return t, t
+
+    def inner(self, cell: Cell, goal: Goal) -> Solver:
+        fields, scale, lift = self.profile.kernel(*self.profile.corner(*cell))
+        proxy = Proxy(scale, lift, partial(_objective, self.profile))
+        return replace(self.plain.solver(replace(goal, proxy=proxy)), **fields)  # type: ignore[type-var]
+
+    def floor(self, cell: Cell) -> float:
+        if cell not in self._floors:
+            t, shared = self.profile.corner(*cell)
+            own = 0.0 if self._full is None else self.profile.misfit(self._full)(t)
+            floor = self.profile.objective(own + shared) * (1 - ROUNDING) - self.goal.exact_level
+            self._floors[cell] = floor
+        return self._floors[cell]
+
+    def halves(self, cell: Cell) -> list[Cell]:
+        (low, high), (t, shared) = cell, self.profile.corner(*cell)
+        if self.profile.shared(t)[0] - shared <= FINE:
+            return []
+        return [(low, middle := self.profile.middle(low, high)), (middle, high)]
+
+    @property
+    def _full(self) -> Ints | None:
+        """The model with every candidate, unless they are too many to fit."""
+        if (reduction := self.plain.design.known_reduction) is None:
+            return None
+        return np.flatnonzero(reduction.span.varies) if self.plain.ridge else reduction.span.basis
+
+
+def _objective(profile: Profile, columns: Ints, _: float) -> float:
+    estimate = profile.estimate(columns)
+    return estimate.loss + estimate.penalty(profile.ridge)
