@@ -178,7 +178,7 @@ def _refuse_determined_terms(problem: Problem) -> None:
             len(basis(span.r[:, [*np.flatnonzero(part), -1]], span.tolerance[:-1][part]))
             for part in (held, held & ~own)
         ]
-        if ranks[0] == ranks[1] and span.varies[own].any() and owners[own][0] not in rules.needs:
+        if ranks[0] == ranks[1] and span.varies[own].any():
             rivals = dict.fromkeys(other for other in names[involved] if other != name)
             raise InputError(
                 f"include forces {name!r}, which is determined by {listed(rivals)}, so it has no "

@@ -15,6 +15,8 @@ from parsubset.compiled.simd import (
     larger,
     largest,
     load,
+    root,
+    smaller,
     splat,
     store,
     total,
@@ -35,12 +37,13 @@ def share_of_step(fit: Regression, sway: float) -> float:
     drifted = math.exp(min(fit.drift, 100.0))
     for row in range(0, fit.length, LANES):
         if fit.coupled:
-            multiplier = load(fit.damping + row) * drifted
-        else:
+            multiplier, off = load(fit.damping + row) * drifted, splat(sway)
+        else:  # no row's leverage is above 1
+            off = smaller(fit.slip / root(larger(load(fit.weights + row), NEGLIGIBLE)), sway)
             multiplier = load(fit.weights + row) / larger(load(fit.variance + row), NEGLIGIBLE**2)
         store(fit.multipliers + row, multiplier)
         rate = larger(load(fit.fall_rate + row), load(fit.rise_rate + row))
-        most = larger(multiplier * rate * (absolute(load(fit.direction + row)) + sway), most)
+        most = larger(multiplier * rate * (absolute(load(fit.direction + row)) + off), most)
         greatest = larger(multiplier, greatest)
     fit.greatest_multiplier = max(largest(greatest), 1.0)
     if not fit.coupled:

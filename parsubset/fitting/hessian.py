@@ -70,16 +70,16 @@ def add_penalty(fit: Regression) -> None:
             fit.moments[j] += fit.ridge
 
 
-@inlined
-def centre_strata(fit: Regression, column: Row) -> None:
+@compiled
+def centre_strata(fit: Regression, column: Row, weights: Row) -> None:
     """Risk sets are blind to a shift of a stratum."""
     starts = fit.risk_sets.stratum_starts
     for stratum in range(fit.risk_sets.strata):
-        first, count = starts[stratum], starts[stratum + 1] - starts[stratum]
-        weights = fit.variance + first
-        mean = dot(column + first, weights, count) / dot(fit.ones, weights, count)
-        for row in range(first, first + count):
-            column[row] -= mean
+        whole, weight = 0.0, NEGLIGIBLE
+        for row in range(starts[stratum], starts[stratum + 1]):
+            whole, weight = whole + weights[row] * column[row], weight + weights[row]
+        for row in range(starts[stratum], starts[stratum + 1]):
+            column[row] -= whole / weight
 
 
 @inlined
@@ -93,7 +93,7 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         combination[i] = -slopes[i] if i < j else 1.0
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:
-        centre_strata(fit, target)
+        centre_strata(fit, target, fit.variance)
     for i in range(j):
         fit.reading[i * stride + j] = dot(fit.reading + i * stride, combination, j + 1)
         fit.rounding[j] = max(fit.rounding[j], fit.tolerance[i] * abs(fit.reading[i * stride + j]))

@@ -125,11 +125,12 @@ class Profile(ABC):
 
 
 def _polish(value: Misfit, low: float, t: float, high: float) -> None:
-    """In 1/t, which is smooth at infinity. An end is left alone if the value rises from it."""
-    start, width = 1 / high, 1 / low - 1 / high
+    """On a scale that is smooth at infinity. An end is left alone if the value rises from it."""
+    unit = low if t == math.inf else t
+    start, stop = math.log1p(unit / high), math.log1p(unit / low)
 
     def at(share: float) -> float:
-        return value(1 / (start + share * width))
+        return value(unit / math.expm1(start + share * (stop - start)))
 
     if t in (low, high) and at(abs((t == low) - 1e-3)) >= value(t):
         return

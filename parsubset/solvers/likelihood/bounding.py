@@ -6,6 +6,7 @@ from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import fill
 from parsubset.solvers.likelihood.linearise import fit_roughly, local_quadratic, true_quadratic
 from parsubset.solvers.likelihood.state import LikelihoodSearch
+from parsubset.solvers.likelihood.terms import merge_terms
 from parsubset.solvers.likelihood.tilting import retilt, start_node
 from parsubset.solvers.perspective.bounds import (
     PROHIBITIVE,
@@ -81,14 +82,21 @@ def choose_caps(search: LikelihoodSearch, node: Node) -> None:
         room = max(room, search.cutoff[size] - side.objective)
     wanted = PRICE_CAP * min(marginal_price(search, node), room)
     for j in range(node.free):
+        search.score[j] = score_variable(search, node, j, wanted)
+    if search.grouped and search.whole_groups and merge_terms(search, node):
+        node.bound = search.estimate
+        price_variables(search, node, True)
+        node.bound = bound
+    for j in range(node.free):
         s, w = search.shifted[j], node.dominant[j]
-        search.cap[j] = cap_for(s, w, wanted)
+        term = search.term_of[int(node.columns[j])]
+        width = search.column_starts[term + 1] - search.column_starts[term]
+        search.cap[j] = cap_for(s, w, wanted * (width if search.leader_count < node.free else 1))
         if search.ranged:
             beyond = s - min(max(s, search.lowest[j]), search.highest[j])
             if beyond or search.premium[j]:
                 search.cap[j] = cap_for(beyond if search.premium[j] else s, w, room + wanted)
             search.reaches[int(node.columns[j])] = math.sqrt(HOLD * room * side.diagonal[j])
-        search.score[j] = score_variable(search, node, j, wanted)
     search.capped = True
 
 

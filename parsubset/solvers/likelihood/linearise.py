@@ -17,6 +17,7 @@ from parsubset.compiled.rows import combine, copy, fill, row_at
 from parsubset.compiled.simd import LANES, Vector, larger, largest, load, pad, smaller, splat, store
 from parsubset.families.risk_sets import LEAST_SUM, spread_greatest, sum_columns
 from parsubset.fitting.dual import add_errors, repair, start_errors
+from parsubset.fitting.hessian import centre_strata
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.newton import ITERATIONS, converge, descend, penalty_of, to_raw
 from parsubset.fitting.state import FAILED, NEAR, Regression
@@ -79,34 +80,27 @@ def fit_roughly(search: LikelihoodSearch, node: Node) -> bool:
     return narrow(search, node) and ending == NEAR
 
 
-@inlined
-def read_target(search: LikelihoodSearch, place: int) -> Row:
-    """What a raw column's z adds to the score equations of the fitted ones."""
-    fit = search.fit
-    if fit.rebased:
-        return fit.reading + place * fit.stride
-    fill(search.target, fit.size, 0.0)
-    search.target[place] = 1.0
-    return search.target
-
-
 @compiled
 def local_quadratic(search: LikelihoodSearch, node: Node) -> None:
     """Fill the backward side from the Hessian alone. It guides the caps, but is no bound."""
     fit, side, stride, m = search.fit, node.backward, search.stride, node.free
     first = fit.size - m
     for j in range(m):
-        direction, target = search.directions + j * stride, read_target(search, first + j)
+        direction, target = search.directions + j * stride, search.targets + j * stride
+        search.leaders[j] = j
         if fit.rebased:
+            copy(target, fit.reading + (first + j) * fit.stride, fit.size)
             combine(direction, target, fit.inverse, fit.stride, fit.size, fit.size)
         else:
+            fill(target, fit.size, 0.0)
+            target[first + j] = 1.0
             copy(direction, fit.inverse + (first + j) * fit.stride, fit.size)
         for i in range(fit.size):
             fit.pivot_row[i] = LEVEL_VARIANCE * target[i] if fit.is_level[i] else direction[i]
         to_raw(fit, search.local + j * stride, fit.pivot_row)
         copy(side.matrix + j * stride, search.local + (j * stride + first), m)
         side.diagonal[j] = side.matrix[j * stride + j] = max(side.matrix[j * stride + j], TINY)
-    copy(search.directions + m * stride, fit.step, fit.size)
+    search.leader_count = m
     copy(search.full_beta, fit.beta, fit.size)
     copy(side.rhs, fit.beta + first, m)
     side.objective = fit.objective
@@ -116,19 +110,20 @@ def local_quadratic(search: LikelihoodSearch, node: Node) -> None:
 def meet_equations(search: LikelihoodSearch, m: int) -> bool:
     """Whether a tiny move repairs the score equations at every z within the caps.
 
+    Puts the directions, and in `spare` the caps, in the leaders' order.
     A column that takes part in a level direction cannot move the means, and so gets no z.
     """
     fit = search.fit
     if not start_errors(fit):
         return False
     for j in range(m):
-        direction, target = (
-            search.directions + j * search.stride,
-            read_target(search, fit.size - m + j),
-        )
-        if not add_errors(fit, direction, target, abs(search.cap[j])):
+        direction, slot = search.directions + j * search.stride, search.leaders[j]
+        copy(direction, search.directions + slot * search.stride, fit.size)
+        if not add_errors(fit, direction, search.targets + slot * search.stride, abs(search.cap[slot])):
             fill(direction, fit.size, 0.0)
-            search.cap[j] = 0.0
+            search.cap[slot] = 0.0
+        search.spare[j] = search.cap[slot]
+    copy(search.directions + m * search.stride, fit.step, fit.size)
     return repair(fit) and fit.sway * fit.greatest_multiplier < GREATEST_SWAY
 
 
@@ -139,7 +134,7 @@ def add_up_moves(search: LikelihoodSearch, m: int) -> None:
     for row in range(0, fit.length, LANES):
         fall = net = splat(0.0)
         for j in range(m):
-            move = search.cap[j] * load(row_at(search.moves[j]) + row)
+            move = search.spare[j] * load(row_at(search.moves[j]) + row)
             fall, net = fall + larger(move, 0.0), net + move
         store(search.falls + row, fall)
         store(search.rises + row, fall - net)
@@ -159,7 +154,7 @@ def add_risk_set_moves(search: LikelihoodSearch, m: int) -> None:
     for event in range(0, sets.events, LANES):
         rise, mass = splat(0.0), larger(load(sets.per_event + event), LEAST_SUM)
         for j in range(m):
-            rise += larger(-search.cap[j] * load(row_at(sets.event_columns[j]) + event), 0.0)
+            rise += larger(-search.spare[j] * load(row_at(sets.event_columns[j]) + event), 0.0)
         store(search.event_means + event, rise / mass)
         store(steps + event, load(steps + event) / mass + fit.sway)
     spread_greatest(sets, search.rises, search.event_means)
@@ -229,17 +224,34 @@ def add_penalty(search: LikelihoodSearch, matrix: Row, count: int) -> None:
             matrix[i * stride + j] += penalty * (1 + REPAIR_COST)
 
 
+@inlined
+def spread_over_slots(search: LikelihoodSearch, node: Node) -> None:
+    """Move the matrix from the leaders' order to their slots."""
+    side, stride, count = node.backward, search.stride, search.leader_count
+    for i in range(count if count < node.free else 0):
+        copy(search.inverse + i * stride, side.matrix + i * stride, count)
+    for slot in range(node.free if count < node.free else 0):
+        fill(side.matrix + slot * stride, node.free, 0.0)
+    for i in range(count if count < node.free else 0):
+        for j in range(count):
+            side.matrix[search.leaders[i] * stride + search.leaders[j]] = search.inverse[i * stride + j]
+    for j in range(node.free):
+        side.diagonal[j] = side.matrix[j * (stride + 1)] = side.matrix[j * (stride + 1)] or 1.0
+
+
 @compiled
 def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
     """Replace the backward side by one that is a bound within the caps, which it may shrink.
 
     Returns the share of them that is left; 0 if there is no bound. Leaves a better damping.
     """
-    fit, side, stride, m = search.fit, node.backward, search.stride, node.free
+    fit, side, stride, m = search.fit, node.backward, search.stride, search.leader_count
     if not meet_equations(search, m):
         return 0.0
     multiply_many(search.moves, m + 1, fit.columns, fit.size, search.directions, stride, fit.length)
     search.work += fit.length * fit.size * m // 8
+    for j in range(m + 1 if fit.coupled and fit.risk_sets.strata > 1 else 0):
+        centre_strata(fit, row_at(search.moves[j]), fit.weights)
     add_up_moves(search, m)
     if fit.coupled:
         add_risk_set_moves(search, m)
@@ -254,9 +266,9 @@ def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
             side.matrix[j * (stride + 1)] + fit.moments[j]
         )
     for j in range(m):
-        search.cap[j] *= share
-        side.rhs[j] += side.matrix[m * stride + j]
-        side.diagonal[j] = side.matrix[j * (stride + 1)] = side.matrix[j * (stride + 1)] or 1.0
+        search.cap[search.leaders[j]] *= share
+        side.rhs[search.leaders[j]] += side.matrix[m * stride + j]
     slack = 3 * fit.greatest_multiplier * fit.slip**2 / REPAIR_COST + search.exact_level
     side.objective = fit.objective * (1 - ROUNDING) - side.matrix[m * (stride + 1)] - slack
+    spread_over_slots(search, node)
     return share if side.objective > -math.inf else 0.0

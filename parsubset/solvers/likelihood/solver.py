@@ -38,7 +38,7 @@ _ROWS = (
         "child",
         "members",
         "guess",
-        "target",
+        "leaders", "together",
         "full_beta",
     ),
     *("shrunk_coefficients", "score", "estimate", "polished", "losses", "reaches", "tilt"),
@@ -102,7 +102,7 @@ class LikelihoodSolver(CompiledSolver):
             dict.fromkeys(_ROWS, stride)
             | {"places": levels, "node": 6 * stride}
             | dict.fromkeys(["falls", "rises", "means_rise"], length),
-            dict.fromkeys(["inverse", "directions", "local", "shrunk", "basis"], matrix)
+            dict.fromkeys(["inverse", "directions", "targets", "local", "shrunk", "basis"], matrix)
             | dict.fromkeys(["guesses", "tilts"], levels * stride)
             | {"dampings": levels * length, "damping": length}
             | {"move_rows": (k + 1) * length, "event_means": (k + 1) * events},

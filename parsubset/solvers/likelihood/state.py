@@ -32,6 +32,9 @@ class LikelihoodSearch(BoundedSearch):
     # The latest linearisation
     full_beta: Row  # the full model's coefficients
     directions: Row  # row j: how the fitted coefficients answer free variable j's z; then the step
+    targets: Row  # row j: what that z adds to the fitted columns' score equations
+    leader_count: int
+    leaders: Indices  # the slots that have a z. One stands for all of its term.
     local: Row  # the same in the raw columns' coefficients
     move_rows: Row  # the same in η,
     moves: Indices  # and their addresses
@@ -41,9 +44,9 @@ class LikelihoodSearch(BoundedSearch):
 
     # Scratch
     estimate: Row  # by size: what the local quadratic would give, which is no bound
-    target: Row  # of a direction's equations
     event_means: Row
     means_rise: Row  # by row
+    together: Indices  # the slots of one term
     child: Bytes
     shrunk: Row  # `local` and `full_beta`, as columns are dropped
     shrunk_coefficients: Row
