@@ -40,7 +40,7 @@ def assert_nodes_are_sound(solver, objectives, seed, noise):
         node = Subtrees(status[None], np.where(wanted, 0.0, np.inf)[None])
         for outcome in kernel.outcomes(solver, rng.choice([1, 3]), found, node):
             found = outcome.incumbents
-            for part, bounds in zip(*outcome.unfinished, strict=True):
+            for part, bounds in zip(*outcome.unfinished[:2], strict=True):
                 least = ordered(part)[:, 0] * (1 + 1e-8) + noise
                 assert ((bounds <= least) | (bounds == np.inf)).all()
         assert (found[wanted, :, heaps.OBJECTIVE] <= best[wanted] * (1 + ABOVE / 10) + noise).all()

@@ -14,7 +14,7 @@ from tests.stress.running import draw_jobs, run
 
 def test_searches_agree_with_enumeration():
     counts = run(draw_jobs(800, 1, list(FAMILIES), "any", True), patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (600, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (800, 0, 0)
 
 
 def hang(pipe, patience, show):

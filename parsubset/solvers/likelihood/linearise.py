@@ -119,7 +119,9 @@ def meet_equations(search: LikelihoodSearch, m: int) -> bool:
     for j in range(m):
         direction, slot = search.directions + j * search.stride, search.leaders[j]
         copy(direction, search.directions + slot * search.stride, fit.size)
-        if not add_errors(fit, direction, search.targets + slot * search.stride, abs(search.cap[slot])):
+        if not add_errors(
+            fit, direction, search.targets + slot * search.stride, abs(search.cap[slot])
+        ):
             fill(direction, fit.size, 0.0)
             search.cap[slot] = 0.0
         search.spare[j] = search.cap[slot]
@@ -234,7 +236,9 @@ def spread_over_slots(search: LikelihoodSearch, node: Node) -> None:
         fill(side.matrix + slot * stride, node.free, 0.0)
     for i in range(count if count < node.free else 0):
         for j in range(count):
-            side.matrix[search.leaders[i] * stride + search.leaders[j]] = search.inverse[i * stride + j]
+            side.matrix[search.leaders[i] * stride + search.leaders[j]] = search.inverse[
+                i * stride + j
+            ]
     for j in range(node.free):
         side.diagonal[j] = side.matrix[j * (stride + 1)] = side.matrix[j * (stride + 1)] or 1.0
 
