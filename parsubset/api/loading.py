@@ -237,9 +237,7 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
         infinite=field(stored, "infinite", bool, (count,)),
         robust_root=root("robust_root"),
         correlations=stored.get("correlations")
-        and field(stored, "correlations", shape=(size, size))
-        if size
-        else None,
+        and field(stored, "correlations", shape=(size, size)),
     )
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from parsubset.arrays import Ints
 from parsubset.design.design import Design
-from parsubset.errors import InputError
+from parsubset.errors import InputError, Interrupted
 from parsubset.options.declare import declared
 from parsubset.options.subsets import ModelOptions, SearchOptions
 from parsubset.report.rule_words import stated
-from parsubset.results.subset_table import Cost, SubsetTable
+from parsubset.results.subset_table import SAME_SCORE, Cost, SubsetTable
 from parsubset.search.rules import Rule
 from parsubset.solvers.choice import choose_problem
 from parsubset.solvers.problem import Problem
@@ -28,10 +28,11 @@ def cost_of_rules(search: Search, table: SubsetTable, seconds: float = TRIAL_SEC
         name: getattr(request, name) for name in declared(ModelOptions) if name in request._fields
     }
     options = SearchOptions(**shared, time_limit=seconds, n_jobs=1, progress=False)
-    free = search(_keeping(table.design), options)
+    free = _trial(search, _keeping(table.design), options)
     own = table.leaders(criterion)[0]
     ahead = abs(table.values(criterion)[own] - free.values(criterion)[0])
-    if table.scores(criterion)[own] <= free.scores(criterion)[0]:  # that search may be cut short
+    least = free.scores(criterion)[0]  # which is the greater, if that search was cut short
+    if table.scores(criterion)[own] <= least + SAME_SCORE * abs(least):
         return Cost(table.terms[own], criterion, 0.0, (), bool(free.found.proven[0]))
     broken, _ = _breaches(
         choose_problem(table.design, request.ridge, request.max_size), free.columns_at(0)
@@ -42,10 +43,9 @@ def cost_of_rules(search: Search, table: SubsetTable, seconds: float = TRIAL_SEC
 
 def refuse_collinear_forced_terms(problem: Problem) -> None:
     """No further term can mend that."""
-    if problem.space.rules and problem.space.constraints.forced and not problem.space.overlapping:
-        broken, culprit = _breaches(problem, np.arange(0))
-        if broken := broken & (Rule.max_vif | Rule.max_correlation):
-            raise InputError(_forced_breach(problem, broken, culprit))
+    is_checked = problem.space.rules and not problem.space.overlapping
+    if is_checked and (breach := _forced_breach(problem, ["max_vif", "max_correlation"])):
+        raise InputError(breach)
 
 
 def blame(search: Search, problem: Problem, options: SearchOptions) -> str:
@@ -55,7 +55,7 @@ def blame(search: Search, problem: Problem, options: SearchOptions) -> str:
 
     def leaves_none(*rules: str) -> bool:
         try:
-            search(_keeping(design, *rules), trial)
+            _trial(search, _keeping(design, *rules), trial)
         except InputError:
             return True
         return False
@@ -68,10 +68,17 @@ def blame(search: Search, problem: Problem, options: SearchOptions) -> str:
     text = f"no model of the sizes asked for keeps {rules}"
     if len(alone or names) > 1:
         text += "; each of those leaves none" if alone else " together"
-    broken, culprit = _breaches(problem, np.arange(0))
-    if broken := broken & sum(Rule[name] for name in alone or names):
-        return f"{text}: {_forced_breach(problem, broken, culprit)}"
+    if breach := _forced_breach(problem, alone or names):
+        return f"{text}: {breach}"
     return f"{text}; loosen a rule, or allow smaller models"
+
+
+def _trial(search: Search, design: Design, options: SearchOptions) -> SubsetTable:
+    """If it is interrupted, its models must not pass for those of the user's search."""
+    try:
+        return search(design, options)
+    except Interrupted:
+        raise KeyboardInterrupt from None
 
 
 def _keeping(design: Design, *rules: str) -> Design:
@@ -85,8 +92,12 @@ def _breaches(problem: Problem, columns: Ints) -> tuple[Rule, int]:
     return Rule(int(found.broken[0])), int(found.culprit[0])
 
 
-def _forced_breach(problem: Problem, broken: Rule, culprit: int) -> str:
-    design = problem.design
-    rules = " and ".join(stated(design, [str(rule.name) for rule in broken]))
-    term = design.encoding.term_at(culprit)
-    return f"include has {term!r}, which breaks {rules}; loosen the rule, or do not force the term"
+def _forced_breach(problem: Problem, names: list[str]) -> str:
+    """The first of these rules that the forced terms alone break, if any, and by which term."""
+    design, nothing = problem.design, np.arange(0)
+    broken = _breaches(problem, nothing)[0] if problem.space.constraints.forced else Rule(0)
+    if not (name := next((name for name in names if Rule[name] in broken), None)):
+        return ""
+    alone = choose_problem(_keeping(design, name), problem.ridge, problem.space.forced)
+    term, (rule,) = design.encoding.term_at(_breaches(alone, nothing)[1]), stated(design, [name])
+    return f"include has {term!r}, which breaks {rule}; loosen the rule, or do not force the term"

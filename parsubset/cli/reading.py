@@ -101,25 +101,26 @@ def _constraints(options: dict[str, Any], columns: Collection[str]) -> dict[str,
         elif isinstance(field.option, NameMap):
             keywords[name] = _requirements(options.pop(name), columns)
         elif isinstance(field.option, Signs | Ranges):
-            keywords[name] = _rule(name, options.pop(name), isinstance(field.option, Signs))
+            keywords[name] = _rule(name, options.pop(name), columns)
     return keywords
 
 
-def _rule(option: str, texts: Sequence[str], is_sign: bool) -> Any:
-    """One value for every column, or a value for each name. Signs may share a text."""
+def _rule(option: str, texts: Sequence[str], columns: Collection[str]) -> Any:
+    """One value for every column, or a value for some names. Signs may share a text."""
+    is_sign = option == "signs"
 
     def value(text: str) -> Any:
         words = [word_or_number(word.strip() or "none") for word in text.split(",")]
         return words[0] if is_sign else tuple(None if word == "none" else word for word in words)
 
     pattern = r"\s*(.+?)\s*=\s*([+-]?1|[+-]|(?i:marginal))\s*(?:,|$)" if is_sign else r"(.+)=(.*)"
-    if len(texts) == 1 and "=" not in texts[0]:
+    if len(texts) == 1 and not re.search("[=,]" if is_sign else "=", texts[0]):
         return value(texts[0])
     if wrong := [text for text in texts if re.sub(pattern, "", text)]:
         example = "age=1,income=-1" if is_sign else "dose=0,2"
         raise click.UsageError(f"--{option} takes the form {example}, not {wrong[0]!r}")
     pairs = (pair for text in texts for pair in re.findall(pattern, text))
-    return {name.strip(): value(text) for name, text in pairs}
+    return {name: value(text) for names, text in pairs for name in _names([names], columns)}
 
 
 def _names(texts: Iterable[str], columns: Collection[str]) -> list[str | int]:

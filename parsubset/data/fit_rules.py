@@ -1,6 +1,6 @@
 """The user's rules on a model's fit, checked and by the positions of columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -24,11 +24,11 @@ def with_fit_rules(
 ) -> Rules:
     """`terms` is called only if a rule names one, since there may be a million."""
 
-    def by_column(option: str, given: Any) -> Iterator[tuple[int, str, Any]]:
+    def by_column(option: str, given: Any, read: Callable[[Any, str], Any]) -> list[Any]:
+        """In the columns' order, so that a checkpoint knows the same rules in any other."""
         if not hasattr(given, "items"):
-            yield from [(EVERY, "", given)] * (given is not None)
-            return
-        known = terms()
+            return [] if given is None else [(EVERY, read(given, ""))]
+        known, found = terms(), dict[int, Any]()
         for name, value in given.items():
             for term in map(":".join, known.find(option, name)):
                 columns = encoding.terms.get(term, ())  # it may be excluded
@@ -37,11 +37,14 @@ def with_fit_rules(
                         f"{option} has {term!r}, which has {len(columns)} columns, as a factor or "
                         f"a spline does; only a term of one column can have {option}"
                     )
-                yield from ((column, f" for {term!r}", value) for column in columns)
+                rule = read(value, f" for {term!r}")
+                if any(found.setdefault(column, rule) != rule for column in columns):
+                    raise InputError(f"{option} has {term!r} twice, with different values")
+        return sorted(found.items())
 
     rules = rules._replace(
-        signs=[(j, _sign(sign, where)) for j, where, sign in by_column("signs", signs)],
-        bounds=[(j, *_ends(ends, where)) for j, where, ends in by_column("bounds", bounds)],
+        signs=by_column("signs", signs, _sign),
+        bounds=[(j, *ends) for j, ends in by_column("bounds", bounds, _ends)],
         **dict[str, Any]({name: most and float(most) for name, most in limits.items()}),
     )
     _refuse_empty_ranges(rules, encoding)
@@ -72,7 +75,9 @@ def _refuse_empty_ranges(rules: Rules, encoding: Encoding) -> None:
         for signed in signs if column == EVERY else signs.keys() & {column, EVERY}:
             sign, named = signs[signed], max(column, signed)
             end = {1: high, -1: low}.get(sign)
-            if end is not None and end * sign <= 0:
+            if end is None or end * sign > 0:
+                continue
+            if column == signed or named in encoding.numeric:  # EVERY leaves factors out
                 where = "" if named == EVERY else f" for {encoding.names[named]!r}"
                 raise InputError(
                     f"signs and bounds leave an empty range{where}: the sign is {sign:+}, and the "

@@ -64,6 +64,11 @@ class Design:
         return bool(self.family.reduces and self.known_reduction and not self.response.sampling)
 
     @property
+    def rules_need_rows(self) -> bool:
+        """R is centred only with an intercept, and correlations always are."""
+        return not self.intercept and bool(self.rules.max_vif or self.rules.max_correlation)
+
+    @property
     def n(self) -> int:
         return self.known_n if self.rows is None else self.rows.n
 
@@ -177,12 +182,12 @@ class Design:
         known = self.known_reduction
         if known and self.has_intercept:
             r = known.r[:, columns]
-        elif self.rows is None:
+            return r.T @ r
+        if self.rows is None:
             return None
-        else:
-            x, mass = self.rows.columns(columns), self.rows.mass
-            r = reduce.reduce(x, mass, mass, True).r[:, :-1]
-        return r.T @ r
+        x, mass = self.rows.columns(columns), self.rows.mass
+        r = reduce.reduce(x, mass, mass, True).r[:, :-1]
+        return r.T @ r + np.diag(~r.any(axis=0))  # a constant column correlates with no other
 
     def triangulate(self) -> reduce.Triangle:
         """R of the rows, or of the differences among them that the family can see."""

@@ -49,6 +49,6 @@ def cost_note(cost: Cost | None) -> list[str]:
         return [f"The rules cost nothing: the best model{found} by {label} keeps them."]
     breach = f", and breaks {' and '.join(cost.broken)}" if cost.broken else ""
     return [
-        f"Without the rules, the best model{found} is {cost.ahead:.4g} ahead by {label}{breach}: "
-        f"{joined(cost.terms, MOST_NAMES)}"
+        f"Without the rules, the best model{found} is {cost.ahead:.4g} ahead by {label}{breach}. "
+        f"Its terms: {joined(cost.terms, MOST_NAMES)}"
     ]

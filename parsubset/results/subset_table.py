@@ -82,7 +82,8 @@ class SubsetTable:
 
     @property
     def fits_any_model(self) -> bool:
-        return self.design.in_memory or self.design.fits_from_reduction
+        design = self.design
+        return design.in_memory or (design.fits_from_reduction and not design.rules_need_rows)
 
     def weighs_all(self, top: int | None, averages: bool) -> bool:
         """Whether weights are over all allowed models, and not only the table's."""

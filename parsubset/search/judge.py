@@ -17,6 +17,7 @@ from parsubset.search.state import FIT, SCREEN, Judge, Search
 
 SIGNS, BOUNDS, VIF, CORRELATION, PVALUE = map(int, Rule)
 LEAST_PIVOT = 1e-10  # as a share of its diagonal; dependent columns then have a huge VIF
+CONSTANT = 1e-12  # a column with less of it left by centring correlates with no other
 open_search = opener(Search)
 
 
@@ -119,8 +120,9 @@ def correlate(search: Search, judge: Judge) -> None:
         for at in range(rows):
             column[at] = (matrix.values[at] - mean) / matrix.norm[order[i]]
             column[at] *= math.sqrt(matrix.weights[at])
-        judge.block[i] = 1 / math.sqrt(dot(column, column, rows))
-        for j in range(i + 1):
+        length = math.sqrt(dot(column, column, rows))
+        judge.block[i], row[i] = 1 / length if length > CONSTANT else 0.0, 1.0
+        for j in range(i):
             product = dot(column, judge.centred + j * (rows + LANES), rows)
             row[j] = product * judge.block[i] * judge.block[j]
             judge.correlations[j * judge.stride + i] = row[j]
@@ -206,8 +208,7 @@ def judge_tests(search: Search, judge: Judge, address: int) -> None:
                 judge.scratch[i] = judge.slopes[judge.picks[i]]
             combine(judge.inverse, judge.scratch, judge.block, judge.stride, width, width)
             wald = -dot(judge.inverse, judge.scratch, width)
-        share = (
-            wald / judge.dispersion / judge.critical[width * judge.critical_stride + judge.count]
-        )
-        if not 1 <= share < math.inf:
-            note(search, PVALUE, place, 1 - share if share < 1 else 1.0)
+        wald /= judge.dispersion
+        critical = judge.critical[width * judge.critical_stride + judge.count]
+        if not critical <= wald < math.inf:
+            note(search, PVALUE, place, 1 - wald / critical if wald < critical else 1.0)

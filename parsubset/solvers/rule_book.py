@@ -13,6 +13,9 @@ from parsubset.fitting.fits import fit
 from parsubset.search.rules import RuleBook
 from parsubset.solvers.problem import Problem
 
+# A planned experiment can put a figure exactly at its limit, which rounding must not break.
+LEEWAY = 1e-10
+
 
 def with_rules(problem: Problem, tabled: bool) -> Problem:
     """If `tabled`, the columns are few enough for a table of their correlations."""
@@ -38,14 +41,14 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
             -np.inf if low is None else low,
             np.inf if high is None else high,
         )
-    ends /= problem.slope_units()[:, None]
+    ends = (ends + abs(ends) * [-LEEWAY, LEEWAY]) / problem.slope_units()[:, None]
     on_columns = rules.max_vif is not None or rules.max_correlation is not None or rules.max_pvalue
     book = RuleBook(
         signs,
         low=ends[:, 0].copy(),
         high=ends[:, 1].copy(),
-        max_vif=rules.max_vif or np.inf,
-        max_correlation=rules.max_correlation or np.inf,
+        max_vif=(rules.max_vif or np.inf) * (1 + LEEWAY),
+        max_correlation=(rules.max_correlation or np.inf) + LEEWAY,
         max_pvalue=rules.max_pvalue or np.inf,
         freedom=design.n - problem.criteria.intercepts
         if design.family.estimates_dispersion

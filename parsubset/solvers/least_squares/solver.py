@@ -142,8 +142,8 @@ class LeastSquaresSolver(CompiledSolver):
         book = self.goal.space.rules
         if not (book and book.max_pvalue < 1 and not book.robust) or self.slow_nodes:
             return False
-        k = self.goal.k
-        return bool(np.allclose(np.asarray(book.correlations), self._gram[:k, :k], 0, 1e-12))
+        k, table = self.goal.k, book.correlations
+        return table is not None and bool(np.allclose(table, self._gram[:k, :k], 0, 1e-12))
 
     @cached_property
     def _columns(self) -> Floats:
