@@ -169,7 +169,11 @@ class Model(Printed):
         if self.size and known is None and (known := design.correlations(self.columns)) is None:
             design.require_rows("`vif`")
         owners = constraints.term_of[self.columns]
-        values = inflations(known, owners, constraints) if known is not None and self.size else np.ones(0)
+        values = (
+            inflations(known, owners, constraints)
+            if known is not None and self.size
+            else np.ones(0)
+        )
         terms, first = np.unique(owners, return_index=True)
         names = dict(zip(sorted(constraints.terms_of(self.columns)), self.terms, strict=True))
         return pd.Series(values[first], [names[term] for term in terms], name="vif")

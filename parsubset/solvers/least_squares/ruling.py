@@ -100,6 +100,9 @@ def find_insignificant(search: SquaresSearch, node: Node) -> None:
 @compiled
 def screen_out(search: SquaresSearch, node: Node) -> bool:
     """Exclude the variables that the rules bar, or close the node. Returns whether it did."""
+    if node.fixed > search.largest:  # whole terms have entered, and the judge has no room for them
+        backtrack(search)
+        return True
     judge, tests = (
         search.judge,
         search.tests and node.two_sided and search.looseness < LOOSEST and narrow(search, node),
