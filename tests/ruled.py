@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -14,6 +15,14 @@ from parsubset.solvers import choice
 
 EDGE = 1e-5  # a model this near a rule's limit may be listed or not
 BATCH = 1024
+
+
+@contextmanager
+def choosing(wide):
+    """The wide solver, or else a dense one."""
+    chooser = mock.patch.object(choice, "_suits_the_wide_solver", lambda *_: wide)
+    with chooser, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 class Models:
@@ -196,7 +205,7 @@ class Models:
 
     def score(self, value, size, criterion):
         """Up to a constant."""
-        n = self.w @ self.y if self.family == "cox" else self.n
+        n = self.y.sum() if self.family == "cox" else self.n
         if self.family == "gaussian":
             value = n * np.log(np.maximum(value, 1e-300))
         elif "quasi" in self.family:
@@ -215,8 +224,7 @@ class Models:
         return given | ({"weights": "w"} if "w" in self.data else {})
 
     def search(self, wide=False, **options):
-        chooser = mock.patch.object(choice, "_suits_the_wide_solver", lambda *_: wide)
-        with chooser, warnings.catch_warnings(action="ignore"):
+        with choosing(wide):
             return parsubset.best_subsets(**self.keywords(), **{"n_jobs": 1} | options)
 
     def check(self, result, options):
@@ -272,7 +280,9 @@ def draw(seed, family="gaussian", n=120, k=12, shape="factor", extras=(), **opti
     data = pd.DataFrame(x).add_prefix("x")
     terms = list(data)
     for name, levels in [("f", 3), ("g", 2)] * ("factors" in extras):
-        codes = pd.qcut(x[:, levels] / x[:, levels].std() + rng.normal(size=n), levels, labels=False)
+        codes = pd.qcut(
+            x[:, levels] / x[:, levels].std() + rng.normal(size=n), levels, labels=False
+        )
         data[name], terms = np.array(list("abc"))[codes], [*terms, name]
         eta += rng.normal(size=levels)[codes] * eta.std() / 3
     if "products" in extras:
