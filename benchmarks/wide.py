@@ -51,7 +51,7 @@ def race(name, share, family, arguments):
         given = [file.name, family, options["ridge"], price, arguments.seconds]
         command = [arguments.el0ps, RUNNERS / "run_el0ps.py", *map(str, given)]
         threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        peer = json.loads(subprocess.check_output(command, env=os.environ | threads))
+        (peer,) = json.loads(subprocess.check_output(command, env=os.environ | threads))
     agree = tuple(f"x{j}" for j in peer["columns"]) == result.table["predictors"][0]
     row |= {"el0ps": peer["seconds"], "finished": peer["finished"], "agree": agree}
     return row | {"ratio": peer["seconds"] / seconds}
