@@ -243,9 +243,7 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
         parameters={name: float(value) for name, value in stored.get("parameters", {}).items()},
         effects=tuple(np.array(part, float) for part in stored.get("effects", ())),
         correlations=stored.get("correlations")
-        and field(stored, "correlations", shape=(size, size))
-        if size
-        else None,
+        and field(stored, "correlations", shape=(size, size)),
     )
 
 
