@@ -61,7 +61,9 @@ def assert_nodes_are_sound(models, options, wide=False, nodes=30, planted=True):
         node = Subtrees(status[None], np.where(wanted, 0.0, np.inf)[None])
         for outcome in kernel.outcomes(solver, rng.choice([3, 30, 10**6]), found, node):
             found = outcome.incumbents
-            for part, bounds in zip(*outcome.unfinished, strict=True):
+            for part, bounds in zip(
+                outcome.unfinished.status, outcome.unfinished.bounds, strict=True
+            ):
                 assert ((bounds <= least(part) * (1 + NOISE) + NOISE) | (bounds == np.inf)).all()
         assert (found[wanted, 0, heaps.OBJECTIVE] <= best[wanted] * (1 + ABOVE / 10)).all()
 

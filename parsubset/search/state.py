@@ -164,14 +164,6 @@ class Search(Meter):
     verdicts: Bytes
     breaches: Indices  # the rules that each breaks, and then its culprit
 
-    pa: float
-    pb: float
-    pc: float
-    pd: float
-    pe: float
-    pf: float
-    pg: float
-    ph: float
     # The budget
     work_limit: int
     visited: int
