@@ -52,13 +52,13 @@ class State(NamedTuple):
     models: Ints
     subtrees: Subtrees | None  # None if the tree must be searched again
     objectives: Floats | None = None  # None if every model must be refitted
-
     unresolved: Floats | float = np.inf
+    sums: Floats | float = 0.0
 
     @classmethod
     def of(cls, arrays: Arrays) -> "State":
         subtrees = Subtrees(arrays["status"], arrays["bounds"], arrays.get("cells"))
-        return cls(arrays["models"], subtrees, arrays["objectives"], arrays["unresolved"])
+        return cls(arrays["models"], subtrees, *(arrays[name] for name in cls._fields[2:]))
 
     def incumbents(self, solver: Solver) -> Floats:
         if self.objectives is None:
@@ -123,6 +123,7 @@ class Checkpoint:
             planner.incumbents = heaps.merge(planner.incumbents, state.incumbents(planner.solver))
             planner.waiting = state.subtrees or planner.waiting
             planner.unresolved = np.minimum(planner.unresolved, state.unresolved)
+            planner.sums = state.sums
             planner.nodes, planner.tasks = header["nodes"], header["tasks"]
             self.earlier_seconds = header["seconds"]
 
@@ -154,10 +155,8 @@ class Checkpoint:
         models = heaps.models_in(planner.solver.goal, planner.incumbents).astype(np.int32)
         arrays: dict[str, Any] = planner.open_subtrees()._asdict() | self._data
         arrays = {name: array for name, array in arrays.items() if array is not None}
-        objectives = heaps.objectives_in(planner.incumbents)
-        np.savez(
-            file, models=models, objectives=objectives, unresolved=planner.unresolved, **arrays
-        )
+        arrays |= {"unresolved": planner.unresolved, "sums": planner.sums}
+        np.savez(file, models=models, objectives=heaps.objectives_in(planner.incumbents), **arrays)
         with ZipFile(file, "a") as archive:
             archive.writestr("header.json", json.dumps(header))
         return file.getvalue()
@@ -216,6 +215,7 @@ class Checkpoint:
             and (cells is None) == (self._planner.waiting.cells is None)
             and (cells is None or (cells.shape == (len(status), 2) and (cells > 0).all()))
             and np.shape(state.unresolved) in ((), goal.sizes.shape)
+            and np.shape(state.sums) == np.shape(self._planner.sums)
         )
 
     def _refusal(self, reason: str) -> InputError:

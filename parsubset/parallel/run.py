@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
+from typing import Any
 
 from parsubset.errors import ClusterError
 from parsubset.parallel.checkpoint import Checkpoint
@@ -38,14 +39,20 @@ def run_search(
     progress: bool | None = None,
     checkpoint: Checkpoint | None = None,
     watchers: Iterable[Callable[[], None]] = (),
+    renew: Callable[[], Any] = bool,
 ) -> Stats:
-    """Search until the planner is finished or `stop` says so. The planner keeps what was found."""
+    """Search until the planner is finished or `stop` says so. The planner keeps what was found.
+
+    `renew` may give a finished planner another pass over the tree, and says whether it did.
+    """
     load(planner.solver)
     with checkpoint.opened() if checkpoint else nullcontext(), stop.on_signals():
         display = Progress(planner, progress)
         try:
             begin(planner, workers.head_start, stop)
-            drive(planner, workers, stop, [*watchers, display, *filter(None, [checkpoint])])
+            while renew() and stop.seconds_left:
+                begin(planner, workers.head_start, stop)
+            drive(planner, workers, stop, [renew, *watchers, display, *filter(None, [checkpoint])])
         finally:
             workers.close()
             if checkpoint:
