@@ -53,7 +53,7 @@ class State(NamedTuple):
     subtrees: Subtrees | None  # None if the tree must be searched again
     objectives: Floats | None = None  # None if every model must be refitted
     unresolved: Floats | float = np.inf
-    sums: Floats | float = 0.0
+    sums: Floats | float = -np.inf
 
     @classmethod
     def of(cls, arrays: Arrays) -> "State":

@@ -90,7 +90,7 @@ class Planner:
         self.waiting = solver.root()
         self.running: list[Batch] = []
         self.unresolved = np.full(len(solver.goal.sizes), np.inf)  # as in an `Outcome`
-        self.sums: Floats | float = 0.0
+        self.sums: Floats | float = -math.inf
         self.nodes = self.tasks = 0
         self.improved = False
         self.easiest_first = False  # whether to finish one size after another
@@ -231,5 +231,5 @@ class Planner:
 
     def _count(self, outcome: Outcome) -> None:
         self.unresolved = np.minimum(self.unresolved, outcome.unresolved)
-        self.sums = self.sums + outcome.sums
+        self.sums = np.logaddexp(self.sums, outcome.sums)
         self.nodes += outcome.nodes

@@ -35,8 +35,8 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
     # By size, a lower bound on the models that it met and could not fit. They stay open for good.
     unresolved: Floats | float = math.inf
-    # What a solver adds up over the finished subtrees. Unlike incumbents, it must count only once.
-    sums: Floats | float = 0.0
+    # Logarithms of sums over the finished subtrees. Unlike incumbents, they must count only once.
+    sums: Floats | float = -math.inf
 
     def then(self, later: "Outcome") -> "Outcome":
         """The state after a later sweep, with what both cost and met."""
@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
             nodes=self.nodes + later.nodes,
             seconds=self.seconds + later.seconds,
             unresolved=np.minimum(self.unresolved, later.unresolved),
-            sums=self.sums + later.sums,
+            sums=np.logaddexp(self.sums, later.sums),
         )
 
 
