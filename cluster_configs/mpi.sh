@@ -12,7 +12,7 @@ set -euo pipefail
 
 # A command that has no use for workers needs no cluster.
 case ${1:-} in
-  search | infer | compare) ;;
+  search | average | infer | compare) ;;
   path) [[ $* == *--cross-validate* ]] || exec parsubset "$@" ;;
   show | predict | report) exec parsubset "$@" ;;
   *) set -- search "$@" ;;

@@ -32,7 +32,7 @@ alone() {
   exec parsubset "$@"
 }
 case ${1:-} in
-  search | infer | compare) ;;
+  search | average | infer | compare) ;;
   path) [[ $* == *--cross-validate* ]] || alone "$@" ;;
   show | predict | report) alone "$@" ;;
   *) set -- search "$@" ;;

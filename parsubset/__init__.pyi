@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
+from .api.average import average_models as average_models
 from .api.clusters import cluster_variables as cluster_variables
 from .api.every import all_subsets as all_subsets
 from .api.loading import load as load
@@ -16,6 +17,7 @@ from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted
 from .io.files import read_table as read_table
 from .parallel.cluster.clusters import cluster as cluster
+from .results.average import Average as Average
 from .results.comparison import Comparison as Comparison
 from .results.inference import Inference as Inference
 from .results.model import Model as Model

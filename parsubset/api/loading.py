@@ -21,6 +21,8 @@ from parsubset.families.named import FAMILIES
 from parsubset.fitting.estimate import Estimate, Linear
 from parsubset.options.selection import Rule
 from parsubset.options.subsets import Direction
+from parsubset.results.average import SHARES, Average
+from parsubset.results.averaging import Mixture
 from parsubset.results.path import Path
 from parsubset.results.request import Request
 from parsubset.results.result import Result
@@ -41,7 +43,9 @@ TINY = float(np.finfo(float).tiny)
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
-def load(path: str | os.PathLike[str], *, data: Any = None) -> Result | Path | CrossValidation:
+def load(
+    path: str | os.PathLike[str], *, data: Any = None
+) -> Result | Path | CrossValidation | Average:
     """Read what a `save` wrote, in this release or an earlier one. Nothing in it is run as code.
 
     Parameters
@@ -53,7 +57,7 @@ def load(path: str | os.PathLike[str], *, data: Any = None) -> Result | Path | C
 
     Returns
     -------
-    Result, Path or CrossValidation
+    Result, Path, CrossValidation or Average
         Whichever was saved. It has the same table, and predicts as before.
 
     Examples
@@ -97,7 +101,7 @@ def _read(path: str | os.PathLike[str]) -> Content:
 def _any_kind(content: Content) -> Any:
     if content["kind"] == CrossValidation._kind:
         return _cross_validation(content)
-    return _sequence(content)
+    return _average(content) if content["kind"] == Average._kind else _sequence(content)
 
 
 def _sequence(content: Content) -> Any:
@@ -152,7 +156,7 @@ def _result(content: Content, design: Design) -> Result:
         field(models, "proven", bool, shape),
         field(models, "lower_bound", float, shape, least=0),
     )
-    stats = Stats(*(field(content["stats"], name, kind, least=0) for name, kind in STATS.items()))
+    stats = _stats(content["stats"])
     optimum_proven = None
     if models["optimum_proven"] is not None:
         optimum_proven = field(models, "optimum_proven", bool, shape)
@@ -174,6 +178,46 @@ def _result(content: Content, design: Design) -> Result:
         doubt = "parsubset 0.1 left out any term with a dependent column"
     cost = content.get("cost") and Cost(*_tuples(content["cost"]))
     return as_result(replace(subsets, knows_rules=knows_rules, doubt=doubt, cost=cost))
+
+
+def _stats(stored: Content) -> Stats:
+    return Stats(*(field(stored, name, kind, least=0) for name, kind in STATS.items()))
+
+
+def _average(content: Content) -> Average:
+    def frame(name: str, index: str, columns: list[str]) -> pd.DataFrame:
+        rows, own = list(map(str, content[name]["rows"])), content[name]["columns"]
+        values = {
+            column: field(own, column, shape=(len(rows),), finite=False) for column in columns
+        }
+        return pd.DataFrame(values, pd.Index(rows, str, name=index))
+
+    design, stored, models = _design(content), content["linear"], content["models"]
+    count, used, outputs = len(content["shares"]), len(stored["columns"]), len(stored["levels"][0])
+    slopes = np.array(stored["slopes"], float)
+    linear = Linear(
+        field(stored, "columns", int, (used,), least=0),
+        field(stored, "centre", shape=(used,)),
+        field(stored, "levels", shape=(count, outputs)),
+        slopes if used else np.zeros((count, 0, outputs)),
+        {name: np.array(values, float) for name, values in stored["parameters"].items()},
+        tuple(np.array(part, float) for part in stored["effects"]),
+    )
+    require(
+        (linear.columns < len(design.encoding.names)).all(), "'columns' has an impossible value"
+    )
+    best = {"terms": _tuples(models["terms"]), "size": models["size"]}
+    return Average(
+        frame("table", "predictor", [*SHARES, "coef", "stderr"]),
+        frame("terms", "term", SHARES),
+        pd.DataFrame(best | {"probability": np.array(models["probability"], float)}),
+        pd.Series(content["sizes"], dtype=float, name="probability").rename_axis("size"),
+        _stats(content["stats"]),
+        frame("intercepts", "predictor", ["coef", "stderr"]),
+        str(content["weighed_by"]),
+        design,
+        Mixture(linear, field(content, "shares", shape=(count,), least=0)),
+    )
 
 
 def _tuples(value: Any) -> Any:

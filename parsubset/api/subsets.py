@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from parsubset.api.all_models import weigh_all
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.methods import method
 from parsubset.api.rules import blame, cost_of_rules, refuse_collinear_forced_terms
+from parsubset.api.weights import weigh_all
 from parsubset.arrays import Floats, Ints
 from parsubset.data.rank import basis
 from parsubset.design.design import Design

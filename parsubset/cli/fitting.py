@@ -1,4 +1,4 @@
-"""The commands that fit models to a file: `search`, `infer`, `path` and `compare`."""
+"""The commands that fit models to a file: `search`, `average`, `infer`, `path` and `compare`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,8 +14,8 @@ from parsubset.cli.reading import CLUSTER_OPTIONS, given
 from parsubset.cli.running import Outputs, Run
 from parsubset.options.paths import PATHS
 from parsubset.options.selection import RIDGES, Compare, CrossValidate, Folding, Infer
-from parsubset.options.shown import PathPlot, Plot
-from parsubset.options.subsets import BestSubsets, Direction, Stepwise, Where
+from parsubset.options.shown import AveragePlot, PathPlot, Plot
+from parsubset.options.subsets import AverageModels, BestSubsets, Direction, Stepwise, Where
 
 FOR_FOLDS = shared.names_of(Folding) | {"rule"}
 
@@ -84,6 +84,32 @@ def search(stepwise: str | None, **options: Any) -> None:
     run = _fit("stepwise" if stepwise else "best_subsets", options, in_blocks=not needs_rows)
     run.deliver(run.found.table, outputs, as_json=not outputs.ends_in(".csv"))
     run.finish(run.fit.names, bool(run.fit._shortfall or getattr(run.found, "unfinished", 0)))
+
+
+@click.command(short_help="Give each term's probability, and averaged coefficients.")
+@shared.data_options
+@shared.keywords_of(AverageModels)
+@shared.output_option("Save the average as JSON; or if the name ends in .csv, the table.")
+@shared.format_option
+@shared.plot_option
+@shared.kind_option(AveragePlot)
+@shared.cluster_options
+@shared.file_options
+def average(**options: Any) -> None:
+    """Weigh every model of FILE's columns, with proven bounds on each probability.
+
+    \b
+    By BIC, saved for show and predict:
+      parsubset average data.csv --target y --criterion bic --output average.json
+    Under Zellner's prior with each size equally likely, until each probability is known to 0.001:
+      parsubset average data.csv --target y --g 100 --model-prior beta-binomial --tolerance 0.001
+    """
+    outputs, has_tolerance = Outputs.taken_from(options), options["tolerance"] is not None
+    is_limited = has_tolerance and options["time_limit"] is not None
+    run = Run.of(parsubset.average_models, options, in_blocks=True)
+    frame = run.found.table.reset_index(allow_duplicates=True)
+    run.deliver(frame, outputs, as_json=not outputs.ends_in(".csv"))
+    run.finish(run.found.table.index, is_limited and not run.found.stats.finished)
 
 
 @click.command(short_help="Give p-values and intervals that hold after selection.")

@@ -76,6 +76,7 @@ def _mirror(name: str, fields: list[Declared]) -> Decorator:
         kinds.NameLists: {"metavar": "A,B", "multiple": True},
         kinds.NameMap: {"metavar": "TERM=A,B", "multiple": True},
         kinds.Signs: {"metavar": "[TERM=]SIGN", "multiple": True},
+        kinds.Prior: {"metavar": "[TERM=]PRIOR", "multiple": True, "callback": _prior},
         kinds.Ranges: {"metavar": "[TERM=]LOW,HIGH", "multiple": True},
     }
     form = next(form for base, form in forms.items() if isinstance(kind, base))
@@ -100,6 +101,12 @@ def _default(defaults: set[Any]) -> str:
 
 def _words(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",")]
+
+
+def _prior(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    parts = (text.rpartition("=") for text in texts)
+    given = {name.strip(): word_or_number(value.strip()) for name, _, value in parts}
+    return given[""] if list(given) == [""] else given or None
 
 
 def numbers(context: click.Context, option: click.Parameter, text: str | None) -> Any:

@@ -8,7 +8,14 @@ import click
 from parsubset.cli import options as shared
 from parsubset.cli.output import as_csv, check_outputs, notice, write
 from parsubset.cli.reading import given, read_file
-from parsubset.cli.saved import Choice, choice_options, load, require_search, saved_argument
+from parsubset.cli.saved import (
+    Choice,
+    choice_options,
+    is_average,
+    load,
+    require_search,
+    saved_argument,
+)
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
 from parsubset.options.shown import Interval, Kind
@@ -66,7 +73,9 @@ def predict(
     if absent := [name for name in carried if name not in rows]:
         raise InputError(f"--id {absent[0]!r} is not a column of '{file}'")
 
-    if average:
+    if is_average(fit) and choice == Choice() and "interval" not in how:
+        values = fit.predict(rows, **how)
+    elif average:
         result = require_search(fit, "--average")
         values = result.predict_average(rows, choice.best, choice.top, **how)
     else:

@@ -61,6 +61,8 @@ class Choice(NamedTuple):
         return None if self.rule else self.best
 
     def model_in(self, fit: Any) -> Any:
+        if is_average(fit):
+            raise InputError("an average has no models to choose from; search for those")
         if self.size is not None:
             return require_search(fit, "--size").model(self.size, self.rank or 1)
         if self.row is not None:
@@ -83,7 +85,12 @@ def is_search(fit: Any) -> bool:
     return isinstance(fit, parsubset.Result)
 
 
+def is_average(fit: Any) -> bool:
+    return isinstance(fit, parsubset.Average)
+
+
 def require_search(fit: Any, need: str) -> Any:
     if not is_search(fit):
-        raise InputError(f"{need} needs a saved search, and this is a penalised path")
+        other = "an average" if is_average(fit) else "a penalised path"
+        raise InputError(f"{need} needs a saved search, and this is {other}")
     return fit

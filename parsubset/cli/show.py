@@ -12,12 +12,13 @@ from parsubset.cli.output import as_csv, check_outputs, print_found, print_text,
 from parsubset.cli.saved import (
     Choice,
     choice_options,
+    is_average,
     is_search,
     load,
     require_search,
     saved_argument,
 )
-from parsubset.options.shown import ModelPlot, PathPlot, Per, Plot
+from parsubset.options.shown import AveragePlot, ModelPlot, PathPlot, Per, Plot
 from parsubset.report.page import Page, columns_of
 
 MOST_ROWS = 60  # of a ranking or importance that is printed as text
@@ -38,7 +39,7 @@ MOST_ROWS = 60  # of a ranking or importance that is printed as text
 @shared.data_option
 @shared.format_option
 @shared.plot_option
-@shared.kind_option(Plot, PathPlot)
+@shared.kind_option(Plot, PathPlot, AveragePlot)
 @shared.file_options
 def show(
     saved: Path,
@@ -70,7 +71,7 @@ def show(
     elif view or choice != Choice():
         _print_model(choice.model_in(fit), form)
     else:
-        print_found(found, found.table, form)
+        print_found(found, found.table.reset_index() if is_average(fit) else found.table, form)
     if plot:
         save_plot(_drawing(found, fit, choice, plot_kind), plot)
 
@@ -138,7 +139,7 @@ def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: st
 def _drawing(found: Any, fit: Any, choice: Choice, kind: str | None) -> Callable[[], Any]:
     """By default, what the command that saved the file would have drawn."""
     if kind is None and choice.criterion is None:
-        if found is fit and fit._tuning:
+        if found is fit and not is_average(fit) and fit._tuning:
             return partial(fit.plot, "validation")
         return found.plot
     if not is_search(fit):

@@ -40,6 +40,15 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
+def exp_above(x: Vector) -> Vector:
+    """Up to 2% too much, and never too little, for x below the largest exponent."""
+    x = smaller(larger(x, -LARGEST_EXPONENT), LARGEST_EXPONENT)
+    shifted = x * LOG2_E + ROUNDER
+    r = x - (shifted - ROUNDER) * LOG_2
+    return (1.000001 + r * (1.0 + 0.565 * r)) * power_of_two(shifted)
+
+
+@inlined
 def log1p(x: Vector) -> Vector:
     """For x from 0 to 1, by the series of 2·artanh."""
     halved = if_below(ROOT_2 - 1, x, 1.0, 0.0)

@@ -40,9 +40,14 @@ def by_qr(reduction: Reduction, columns: Ints, ridge: float) -> Estimate:
 
 def with_effects(estimate: Estimate, grouping: Grouping, shares: Floats | float = 1.0) -> Estimate:
     """The grouping has the estimate's columns. A level's effect is this share of its residual."""
-    weights, level = np.append(-estimate.slopes, 1), estimate.levels[0] - grouping.within.origin[-1]
-    effects = [part @ weights for part in grouping.effects]
-    return estimate._replace(effects=(shares * (effects[0] - level), *effects[1:]))
+    first, *others = effects_of(estimate.slopes, estimate.levels[0], grouping)
+    return estimate._replace(effects=(shares * first, *others))
+
+
+def effects_of(slopes: Floats, level: float, grouping: Grouping) -> list[Floats]:
+    """For each factor, its levels' mean residuals."""
+    first, *others = (part @ np.append(-slopes, 1) for part in grouping.effects)
+    return [first - (level - grouping.within.origin[-1]), *others]
 
 
 def penalised(table: Floats, penalties: Floats | None) -> Floats:

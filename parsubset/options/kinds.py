@@ -127,5 +127,9 @@ class Signs(Option):
     """A sign for every column, or for some by name."""
 
 
+class Prior(Option):
+    """A word, or a probability for every term or for some by name."""
+
+
 class Ranges(Option):
     """The same for a pair of numbers."""

@@ -16,6 +16,7 @@ from parsubset.options.kinds import (
     Names,
     Number,
     Option,
+    Prior,
     Ranges,
     Signs,
     Switch,
@@ -57,6 +58,8 @@ POSITIVE = Text("The label that counts as 1. By default the later one, but for a
 THETA = Number(
     "Fixes the negative binomial's θ, which each model otherwise estimates.", positive=True
 )
+CHECKPOINT = File("A file that is kept up to date, and resumed from.")
+DEPTH = Whole("How many branchings down the tree is cut into tasks.", 0, GREATEST_DEPTH)
 TIME_LIMIT = Number(
     "Seconds after which to give the best models found, each with a lower bound.", finite=False
 )
@@ -161,9 +164,7 @@ class Where(Options):
 class Effort(Options):
     time_limit: Annotated[float | None, TIME_LIMIT] = None
     gap: Annotated[float, Number("Accept models within this share of the optimum.", 0, 1000)] = 0.0
-    depth: Annotated[
-        int | None, Whole("How many branchings down the tree is cut into tasks.", 0, GREATEST_DEPTH)
-    ] = None
+    depth: Annotated[int | None, DEPTH] = None
 
 
 class SearchOptions(ModelOptions, Effort, Where):
@@ -172,9 +173,7 @@ class SearchOptions(ModelOptions, Effort, Where):
     within: Annotated[
         float | None, Number("In place of top: every model this near the best by the criterion.")
     ] = None
-    checkpoint: Annotated[
-        str | os.PathLike[str] | None, File("A file that is kept up to date, and resumed from.")
-    ] = None
+    checkpoint: Annotated[str | os.PathLike[str] | None, CHECKPOINT] = None
 
     def check(self) -> None:
         super().check()
@@ -185,6 +184,42 @@ class SearchOptions(ModelOptions, Effort, Where):
 
 
 class BestSubsets(Rows, TermRules, SearchOptions):
+    pass
+
+
+class Averaging(ModelOptions, Where):
+    criterion: Annotated[
+        Criterion | float | None,
+        ChoiceOrNumber("Weights are exp(−Δ/2) by this, or by this penalty.", Criterion),
+    ] = None
+    g: Annotated[
+        float | None, Number("In its place, for least squares: Zellner's prior.", positive=True)
+    ] = None
+    model_prior: Annotated[
+        Any, Prior("'uniform', 'beta-binomial', or each term's prior probability.")
+    ] = "uniform"
+    tolerance: Annotated[
+        float | None, Number("Work until no probability's proven bounds are wider.", most=1)
+    ] = None
+    time_limit: Annotated[
+        float | None, Number("Seconds after which to give wider bounds.", finite=False)
+    ] = None
+    depth: Annotated[int | None, DEPTH] = None
+    checkpoint: Annotated[str | os.PathLike[str] | None, CHECKPOINT] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.criterion == "adj_r2":
+            raise InputError("adjusted R² gives models no weights; use aic, aicc, bic, ebic or cp")
+        if self.g is not None and self.criterion is not None:
+            raise InputError("g takes the place of a criterion, so give only one of them")
+        if self.g is not None and self.ridge:
+            raise InputError("g and ridge are two priors on the coefficients, so give only one")
+        if self.checkpoint is not None and self.tolerance is None:
+            raise InputError("a checkpoint needs a tolerance; without one the call is short")
+
+
+class AverageModels(Rows, TermRules, Averaging):
     pass
 
 

@@ -43,6 +43,15 @@ class Stop:
         return 0.0 if self.interrupted else max(self._limit - self.elapsed, 0.0)
 
     @contextmanager
+    def keeping(self, share: float) -> Iterator[None]:
+        """Keep this share of the time limit for later."""
+        whole, self._limit = self._limit, self._limit * (1 - share)
+        try:
+            yield
+        finally:
+            self._limit = whole
+
+    @contextmanager
     def on_signals(self) -> Iterator[None]:
         """Let Ctrl-C, SIGTERM and SIGHUP ask for a stop between two steps.
 

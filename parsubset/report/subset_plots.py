@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
+from parsubset.report.average_plots import ALL_TERMS, probabilities
 from parsubset.report.axes import (
     BEST,
     CHOSEN,
@@ -29,9 +30,6 @@ if TYPE_CHECKING:
 MOST_MODELS = 30  # columns of the inclusion map
 # The frame reaches at least this far from the best value. Models beyond it have no support.
 LEAST_REACH, LEAST_R2_REACH = 12.0, -0.02
-# Up to so many terms, each has a row in a plot. Of more, only the leading ones have.
-ALL_TERMS = 60
-LEADING_TERMS = 40
 SIZES_AROUND = 12  # the criterion's frame has so many sizes on each side of the best
 
 
@@ -123,17 +121,8 @@ def inclusion(result: SubsetTable, criterion: Criterion, ax: Axes | None) -> Axe
 
 def importance(table: pd.DataFrame, criterion: Criterion, ax: Axes | None) -> Axes:
     """Each term's `weight`, with twice its `error` where it was sampled."""
-    shown = table if len(table) <= ALL_TERMS else table.head(LEADING_TERMS)
-    ax = named_rows(list(shown.index), len(table), ax)
-    errors = 2 * shown["error"] if shown["error"].gt(0).any() else None
-    ax.barh(np.arange(len(shown)), shown["weight"], xerr=errors, color=BEST, error_kw={"lw": 0.8})
-    ax.set_xlim(0, 1)
-    ax.set_xlabel(
-        f"Summed {_label(criterion)} weight" + ("" if errors is None else " ± 2 standard errors")
-    )
-    ax.grid(axis="x", color="0.9")
-    ax.set_axisbelow(True)
-    return ax
+    table = table.rename(columns={"weight": "probability"})
+    return probabilities(table, f"Summed {_label(criterion)} weight", ax)
 
 
 def _label(criterion: Criterion) -> str:

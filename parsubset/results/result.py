@@ -270,7 +270,9 @@ class Result(ModelSequence):
         """
         result = self.with_data(data)
         weights = result._weights(criterion, top, True)
-        return averaging.predict(result._subsets, weights, new, kind, offset)
+        return averaging.mixture(result._subsets, weights).predict(
+            result._design, new, kind, offset
+        )
 
     def plot(
         self,

@@ -19,15 +19,25 @@ def least_widths(space: ModelSpace) -> Ints:
     return widths
 
 
-def term_sets(space: ModelSpace, largest: int, most: int) -> Ints | None:
-    """Those that may have at most `largest` columns, as rows; None if there are over `most`."""
+def term_sets(
+    space: ModelSpace,
+    largest: int,
+    most: int,
+    inside: frozenset[int] = NONE,
+    outside: frozenset[int] = NONE,
+) -> Ints | None:
+    """Those that may have at most `largest` columns, as rows; None if there are over `most`.
+
+    They have the terms `inside`, with all that those need, and none of those `outside`.
+    """
     rules, widths = space.constraints, least_widths(space)
-    forced = sorted(rules.forced)
+    forced = sorted(rules.forced.union(inside, *(rules.needs.get(term, NONE) for term in inside)))
     # A term needs more than any term that it needs, so in this order those come first.
     terms = sorted(
-        set(range(len(widths))) - rules.forced, key=lambda term: len(rules.needs.get(term, NONE))
+        set(range(len(widths))).difference(forced, outside),
+        key=lambda term: len(rules.needs.get(term, NONE)),
     )
-    places = min(len(widths), largest + int((widths == 0).sum()))
+    places = min(len(widths), max(largest + int((widths == 0).sum()), len(forced)))
     sets = np.full((1, places + 1), ABSENT, np.int32)
     size = widths[forced].sum(keepdims=True)
     count = np.array([len(forced)])
@@ -52,6 +62,18 @@ def term_sets(space: ModelSpace, largest: int, most: int) -> Ints | None:
             size = np.append(size, grown_size[may_grow])
             count = np.append(count, count[fits][may_grow] + 1)
     return np.vstack([sets, *finished])[:, :places]
+
+
+def log_count(space: ModelSpace, largest: int, most: int) -> float:
+    """Of those sets. Beyond `most`, it counts as if no term needed or excluded another."""
+    if (sets := term_sets(space, largest, most)) is not None:
+        return float(np.log(len(sets)))
+    rules = space.constraints
+    free = np.delete(least_widths(space), list(rules.forced | rules.barred))
+    ways = np.append(1.0, np.zeros(largest))
+    for width in free[free <= largest].tolist():
+        ways[width:] = np.minimum(ways[width:] + ways[: len(ways) - width], 1e300)
+    return float(np.log(ways[: max(largest - space.forced, 0) + 1].sum()))
 
 
 def stream(space: ModelSpace, smallest: int, largest: int) -> Iterator[tuple[int, ...]]:

@@ -126,6 +126,12 @@ def as_models(column_lists: list, width: int | None = None) -> Ints:
     return models
 
 
+def totals(sets: Ints, weights: Floats, count: int) -> Floats:
+    """For each of `count` terms, the summed weights of the rows that hold it."""
+    sums = np.bincount(sets.ravel() - ABSENT, np.repeat(weights, sets.shape[1]), count + 1)
+    return sums[1:].astype(float)
+
+
 def limits(goal: Goal, incumbents: Floats) -> Floats:
     """For each size, the objective that a model must not pass in order to be wanted."""
     best, last = incumbents[:, 0, SCORE], incumbents[:, -1, SCORE]

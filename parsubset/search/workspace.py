@@ -56,7 +56,7 @@ class CompiledSolver(Solver):
     @cached_property
     def description(self) -> dict[str, Any]:
         """The fields that describe the goal and the terms, which no sweep changes."""
-        return _describe_goal(self.goal) | _describe_terms(self.goal)
+        return _describe_goal(self.goal) | describe_terms(self.goal)
 
     @cached_property
     def rules_described(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -198,7 +198,7 @@ def _describe_goal(goal: Goal) -> dict[str, Any]:
     }
 
 
-def _describe_terms(goal: Goal) -> dict[str, Any]:
+def describe_terms(goal: Goal) -> dict[str, Any]:
     space, constraints = goal.space, goal.space.constraints
     term_of, live = constraints.term_of, np.flatnonzero(space.live)
     relations = {

@@ -46,7 +46,6 @@ class SquaresSearch(BoundedSearch):
     status: Bytes
     triangle: Row
     variances: Row  # the diagonal of the inverse cross-products, from `invert`
-    pivot: Row
     scales: Row  # these three serve the scans
     gains: Row
     correlations: Row

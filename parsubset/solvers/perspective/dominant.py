@@ -2,7 +2,7 @@
 
 import math
 
-from parsubset.compiled.native import compiled
+from parsubset.compiled.native import Row, compiled
 from parsubset.compiled.rows import eliminate
 from parsubset.compiled.simd import LANES, load, pad, splat, store, total
 from parsubset.solvers.perspective.state import BoundedSearch, Node
@@ -17,14 +17,9 @@ BROAD, SHARP = 0.6, 1.6  # the weights of the square and the fourth power of tha
 
 @compiled
 def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
-    """Choose W while factoring W − V by Cholesky, so that every pivot is positive by choice.
-
-    Pivot p for a variable with column g costs it p, and each later variable g²/p. The p that makes
-    the weighted sum least is taken. With `by_margin`, weight goes to the variables whose prices
-    are near the margin between kept and dropped, where a smaller w raises the bound most.
-    """
-    m, stride, side, dominant = node.free + node.held, search.stride, node.backward, node.dominant
-    weights = search.spare
+    """With `by_margin`, weight goes to the variables whose prices are near the margin between kept
+    and dropped, where a smaller w raises the bound most."""
+    m, side, dominant, weights = node.free + node.held, node.backward, node.dominant, search.spare
     for c in range(0, m, LANES):
         if by_margin:
             ratio = load(search.margin + c)
@@ -33,7 +28,18 @@ def find_dominant(search: BoundedSearch, node: Node, by_margin: bool) -> None:
             store(weights + c, (nearness + LEAST_WEIGHT) / load(dominant + c))
         else:
             store(weights + c, 1.0 / load(side.diagonal + c))
-    source, filled = side.matrix, search.inverse
+    least_dominant(search, node, weights)
+
+
+@compiled
+def least_dominant(search: BoundedSearch, node: Node, weights: Row) -> None:
+    """Choose W while factoring W − V by Cholesky, so that every pivot is positive by choice.
+
+    Pivot p for a variable with column g costs it p, and each later variable g²/p. The p that makes
+    the weighted sum least is taken.
+    """
+    m, stride, dominant = node.free + node.held, search.stride, node.dominant
+    source, filled = node.backward.matrix, search.inverse
     for j in range(m - 1, -1, -1):
         if search.abandoned:
             return

@@ -70,6 +70,7 @@ class BoundedSearch(Search):
     stride: int
     inverse: Row
     product: Row
+    pivot: Row
     spare: Row
     group_sums: Row
     group_counts: Indices

@@ -1,0 +1,273 @@
+"""Weigh every allowed model: with proof as far as that reaches, and then by sampling."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from parsubset.api.identity import SearchIdentity
+from parsubset.api.passes import Passes
+from parsubset.arrays import Floats, Ints
+from parsubset.errors import InputError
+from parsubset.io.messages import warn
+from parsubset.options.subsets import Averaging
+from parsubset.parallel.checkpoint import Checkpoint
+from parsubset.parallel.planner import Planner
+from parsubset.parallel.progress import Display, Status
+from parsubset.parallel.run import load, run_search
+from parsubset.parallel.stop import Stop
+from parsubset.parallel.workers import choose_workers
+from parsubset.results.averaging import Moments, Weights
+from parsubset.results.subset_table import SubsetTable
+from parsubset.search import incumbents as heaps
+from parsubset.search.criteria import Criterion, default_criterion
+from parsubset.search.enumeration import log_count
+from parsubset.search.ranked import Stats
+from parsubset.search.solver import Budget
+from parsubset.solvers.averaging import tally
+from parsubset.solvers.averaging.landmarks import neighbours, search_landmarks
+from parsubset.solvers.averaging.sampling import Sampled, Sampler
+from parsubset.solvers.averaging.solver import Enumerating, Summing
+from parsubset.solvers.averaging.squares import SquaresSums
+from parsubset.solvers.averaging.weighing import Weighing
+from parsubset.solvers.choice import choose_problem
+from parsubset.solvers.problem import Problem
+
+# The arithmetic to spend on each stage of a default call. It is not timed, so that answers repeat.
+WORK, TREE_WORK = 5e9, 6e8
+LEAST_FITS, MOST_FITS = 500, 300_000
+ESTIMATE_COST = 3e5  # under a ridge penalty, each model's degrees of freedom take a call in Python
+MOST_ENUMERATED = 2e4  # times as many fits as that, for a tolerance
+MOST_EFFORT = 256  # of sampling for a tolerance, as a multiple of the default
+BEST, LANDMARKS, AVERAGED = 100, 500, 4096  # models
+ALWAYS_AVERAGED, LEAST_LOG = 1024, -20.0  # of more, one with a lesser share is not fitted
+SCOUTED_NODES, MOST_NODES = 1_000, 30_000
+# The tree's kernel takes so many columns, of which so many may depend on the others.
+MOST_COLUMNS, MOST_DEPENDENT = 128, 12
+NARROW = 0.01  # within such bounds, the weight found says more than a sample would
+SAMPLING_SHARE = 0.1  # of a time limit
+# Pivots lose the digits of the greatest variance inflation, and of the share left unexplained.
+MOST_INFLATION, LEAST_RESIDUAL = 1e7, 1e-6
+
+
+def weigh(problem: Problem, options: Averaging, odds: Floats, known: Ints) -> tuple[Weights, Stop]:
+    """`odds` are the terms' log prior odds, and `known` are sets of terms that may be good."""
+    criterion, design = options.criterion, problem.design
+    if criterion is None and options.g is None:
+        criterion = default_criterion(design.encoding.candidates, problem.criteria.evidence)
+    weighing = Weighing(
+        problem.solver(problem.every_size(options.max_size)),
+        problem.criteria,
+        criterion,
+        options.g,
+        options.min_size,
+        isinstance(options.model_prior, str) and options.model_prior == "beta-binomial",
+        odds,
+        (replace(design, is_whole=False), problem.ridge) if problem.ridge else None,
+    )
+    load(weighing.fitter)
+    stages = _Stages(problem, options, weighing, known, Stop(options.time_limit))
+    return stages.weights(), stages.stop
+
+
+def weigh_all(table: SubsetTable, criterion: Criterion) -> Weights:
+    """The models that a search allowed."""
+    request = table.request
+    problem = choose_problem(table.design, table.ridge, request.max_size)
+    options = Averaging(criterion=criterion, min_size=request.min_size, max_size=request.max_size)
+    known = heaps.as_models([table.term_numbers(row) for row in table.leaders(criterion)[:BEST]])
+    return weigh(problem, options, np.zeros(len(table.term_names)), known)[0]
+
+
+@dataclass(frozen=True)
+class _Stages:
+    problem: Problem
+    options: Averaging
+    weighing: Weighing
+    known: Ints
+    stop: Stop
+
+    def weights(self) -> Weights:
+        space, tolerance = self.problem.space, self.options.tolerance
+        solver, sums, stats = self._solver(), tally.nothing(space.k), Stats(0, 0, 0.0, False)
+        if solver:
+            planner, sums = self._sweep(solver)
+            stats = Stats(planner.nodes, planner.tasks, 0.0, planner.finished)
+        elif tolerance is not None:
+            warn("the models are too many to fit, so they are sampled and no bound is proven")
+        first_live = np.lexsort([~space.live, space.constraints.term_of])
+        heads = first_live[np.append(0, space.constraints.widths.cumsum()[:-1])]
+        shares = tally.Shares(*(part[heads] for part in tally.Shares.of(sums)))
+        log_total, errors, moments = sums[tally.FOUND, -1], 0 * shares.low, None
+        candidates = self._scouted
+        if log_total == -np.inf or shares.width > max(NARROW, tolerance or 0):
+            sampled, candidates = self._sample(is_all=solver is None)
+            shares = shares._replace(found=sampled.shares.clip(shares.low, shares.high))
+            sets, counts = np.unique(-np.sort(-sampled.sets), axis=0, return_counts=True)
+            models = self.weighing.evaluate(sets, rough=True).models
+            errors, logs = sampled.errors, np.log(counts)
+            log_total = np.fmax(sampled.log_total, log_total if log_total > -np.inf else np.nan)
+            sizes = np.bincount(heaps.sizes_of(models), softmax(logs))
+        else:
+            sizes = np.exp(sums[tally.BY_SIZE] - log_total)
+            models, logs = heaps.models_in(planner.solver.goal, planner.incumbents), np.zeros(0)
+            if isinstance(solver, Enumerating):
+                models, own, logs = solver.sample(planner.incumbents)
+                if len(logs) > ALWAYS_AVERAGED:
+                    models, own, logs = (part[logs > LEAST_LOG] for part in (models, own, logs))
+            else:
+                own, moments = np.zeros(0), self._moments(sums)
+            best = models[np.argsort(-own)[:BEST]] if len(own) else models
+            candidates = heaps.as_models([*map(self._terms, best), *map(set, candidates.tolist())])
+        best, costs = self._best(candidates)
+        return Weights(
+            shares.found,
+            errors,
+            self.problem.design.encoding.recoded(models),
+            logs,
+            shares.low,
+            shares.high,
+            np.trim_zeros(sizes, "b"),
+            best,
+            np.exp(-costs - log_total),
+            self.weighing.criterion,
+            self.weighing.g,
+            stats._replace(seconds=self.stop.elapsed),
+            moments,
+        )
+
+    def _terms(self, model: Ints) -> frozenset[int]:
+        return self.problem.space.constraints.terms_of(model[model != heaps.ABSENT])
+
+    def _best(self, sets: Ints) -> tuple[Ints, Floats]:
+        found = self.weighing.evaluate(np.unique(-np.sort(-sets), axis=0))
+        order = np.argsort(found.objective, kind="stable")[:BEST]
+        order = order[found.objective[order] < np.inf]
+        return found.models[order], found.objective[order]
+
+    def _solver(self) -> Summing | None:
+        """None if nothing could be proven in the time."""
+        problem, weighing = self.problem, self.weighing
+        if self._is_quadratic and problem.space.live.sum() <= problem.space.rank + MOST_DEPENDENT:
+            return SquaresSums(weighing.goal(BEST), weighing, problem.design.reduction)
+        goal = weighing.goal(AVERAGED + 1)
+        fits = self._affordable(min(goal.largest, goal.k // 2) + 1)
+        most = 2 * fits if self.options.tolerance is None else MOST_ENUMERATED * fits
+        is_feasible = log_count(goal.space, goal.largest, 2 * fits) <= np.log(most + 0.5)
+        return Enumerating(goal, weighing, max(fits // 8, 1)) if is_feasible else None
+
+    @cached_property
+    def _is_quadratic(self) -> bool:
+        """Whether R gives each model's weight, coefficients and errors."""
+        design = self.problem.design
+        is_plain = design.family.logarithmic and not design.family.is_profiled
+        is_odd = self.problem.ridge or design.response.sampling or len(design.encoding.spare)
+        is_small = design.known_reduction and self.problem.space.k <= MOST_COLUMNS
+        return bool(is_plain and is_small and not is_odd and self.weighing.criterion != "cp")
+
+    def _sweep(self, solver: Summing) -> tuple[Planner, Floats]:
+        options, planner = self.options, Planner(solver, self.options.depth)
+        heads = self.problem.space.constraints.heads
+        load(solver)
+        planner.incumbents = solver.incumbents_of(heads[self._scouted])
+        if options.tolerance is None and options.checkpoint is None:
+            most = TREE_WORK / (solver.goal.k + 5) ** 2 if isinstance(solver, SquaresSums) else 1e18
+            passes = Passes(planner, 0.0, most)
+            while (not planner.finished or passes()) and planner.nodes < most:
+                if not self.stop.seconds_left:
+                    break
+                planner.sweep_here(Budget(nodes=int(min(most - planner.nodes, self._stride))))
+                self._show(passes, planner)
+            self._display.close()
+            return planner, passes.latest
+        passes, checkpoint = Passes(planner, options.tolerance or 0.0), None
+        if options.checkpoint is not None:
+            identity = SearchIdentity(
+                self.problem.design, options, solver.goal, (*self.weighing.odds,)
+            )
+            checkpoint = Checkpoint(os.fspath(options.checkpoint), planner, identity)
+        workers = choose_workers(options.client, options.n_jobs)
+        watchers = [lambda: self._show(passes, planner)]
+        with self.stop.keeping(SAMPLING_SHARE):
+            run_search(planner, workers, self.stop, False, checkpoint, watchers, passes)
+        self._display.close()
+        return planner, passes.latest
+
+    @property
+    def _stride(self) -> int:
+        return 10**6 if self._is_quadratic else 1
+
+    @cached_property
+    def _display(self) -> Display:
+        return Display(self.options.progress, "")
+
+    def _show(self, passes: Passes, planner: Planner) -> None:
+        if self._display.due:
+            shares = tally.Shares.of(passes.latest)
+            done = int((shares.high - shares.low <= (self.options.tolerance or 1e-9)).sum())
+            detail = f"widest bounds {shares.width:.2g}, {planner.nodes:,} nodes"
+            self._display.show(Status(done, len(shares.low), "probabilities proven", detail))
+
+    @cached_property
+    def _scouted(self) -> Ints:
+        """Good sets of terms, best first."""
+        sets = self._landmarks(self.known, BEST, SCOUTED_NODES)
+        if not len(sets) and not len(sets := self._landmarks(self.known, 1, 2**40)):
+            raise InputError(
+                "no model has a weight: none of the sizes asked for meets the constraints and "
+                "rules, and leaves enough rows over"
+            )
+        return sets
+
+    def _landmarks(self, known: Ints, count: int, most_nodes: int) -> Ints:
+        nodes = int(WORK / self.problem.fit_cost(10) / len(self.weighing.odds))
+        nodes = most_nodes if most_nodes > MOST_NODES else min(max(nodes, 10), most_nodes)
+        return search_landmarks(self.problem, self.weighing, known, count, nodes)
+
+    def _sample(self, is_all: bool) -> tuple[Sampled, Ints]:
+        """If it `is_all` that is done, it goes on until its errors suit any tolerance."""
+        space, weighing, tolerance = self.problem.space, self.weighing, self.options.tolerance
+        best = self._scouted[0]
+        fits = self._affordable(int(space.widths[best[best != heaps.ABSENT]].sum()) + 2)
+        near, promise = neighbours(weighing, self._scouted, fits // 2, fits // 100)
+        landmarks = self._landmarks(near, min(LANDMARKS, fits // 10), MOST_NODES)
+        span = None
+        if self._is_quadratic and space.independent and space.live.all() and not space.rules:
+            span = self.problem.design.reduction.span
+            is_safe = span.inflation < MOST_INFLATION and span.residual > LEAST_RESIDUAL
+            span = span if is_safe else None
+        sampler, display, effort = Sampler(weighing, landmarks, span), self._display, 1
+
+        def watch(done: float) -> bool:
+            if display.due:
+                display.show(Status(int(100 * done), 100, "per cent sampled"))
+            return bool(self.stop.seconds_left)
+
+        sampled = sampler.run(promise, fits, effort, watch)
+        while is_all and tolerance is not None and effort < MOST_EFFORT and watch(0):
+            if 4 * sampled.errors.max() <= tolerance:
+                break
+            longer = sampler.run(promise, fits, effort := 4 * effort, watch)
+            sampled = min(sampled, longer, key=lambda one: one.errors.max())
+        display.close()
+        return sampled, landmarks
+
+    def _affordable(self, size: int) -> int:
+        """How many models of this size may be fitted."""
+        cost = self.problem.fit_cost(size) + ESTIMATE_COST * bool(self.problem.ridge)
+        return int(np.clip(WORK / cost, LEAST_FITS, MOST_FITS))
+
+    def _moments(self, sums: Floats) -> Moments:
+        """In the data's units, with the intercept last."""
+        reduction: Any = self.problem.design.reduction
+        rows = sums[[tally.FITTED, tally.FIRST, tally.NEGATIVE_FIRST, tally.SECOND]]
+        with np.errstate(invalid="ignore"):
+            _, rising, falling, second = np.exp(rows - rows[0])
+        units = self.weighing.shrinkage * reduction.scales[-1] / np.append(reduction.scales[:-1], 1)
+        mean = (rising - falling) * units
+        spread = np.sqrt(np.maximum(second - (rising - falling) ** 2, 0)) * units
+        mean[-1] += reduction.means[-1]
+        return Moments(np.exp(rows[0] - rows[0, -1]), mean, spread)
