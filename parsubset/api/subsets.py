@@ -154,6 +154,8 @@ def problem_for(design: Design, options: ModelOptions) -> Problem:
         _refuse_determined_terms(problem)
     if design.is_whole and design.response.groups and not design.response.random:
         _name_absorbed_terms(problem)
+    if design.is_whole and design.response.random:
+        _warn_if_groups_leave_no_room(problem.design, options.max_size)
     refuse_collinear_forced_terms(problem)
     if _fits_all_quickly(problem):
         _warn_if_overdispersed(problem, None)
@@ -190,6 +192,16 @@ def _name_absorbed_terms(problem: Problem) -> None:
     encoding, varies = problem.design.encoding, problem.design.reduction.span.varies
     if names := [name for name, own in encoding.terms.items() if not varies[list(own)].any()]:
         warn(f"the absorbed factors leave nothing of {listed(names)}, so no model estimates that")
+
+
+def _warn_if_groups_leave_no_room(design: Design, max_size: int | None) -> None:
+    room = design.n - design.grouping.rank
+    largest = design.encoding.candidates if max_size is None else max_size
+    if room <= largest and room <= len(design.grouping.absorbed().span.basis):
+        warn(
+            f"there are only {room} more rows than groups, so {room} columns can fit exactly "
+            f"within the groups, and the likelihood then has no maximum; set max_size={room - 1}"
+        )
 
 
 def _fits_all_quickly(problem: Problem) -> bool:

@@ -53,8 +53,8 @@ def parse(formula: str, table: Table, free: Sequence[str], several: bool = False
     offsets, strata, random = (list(dict.fromkeys(labels)) for labels in beside.values())
     if len(random) > 1:
         raise InputError(
-            "a formula may have one random intercept; make the other a term with include=, or "
-            "name it in absorb="
+            "a formula may have one random intercept; make the other factor a term, and force it "
+            "with include="
         )
 
     named = Terms([], table.position, [], reader.expressions)

@@ -71,7 +71,8 @@ class Grouping(NamedTuple):
 
     def shrunken(self, ratio: float) -> reduce.Reduction:
         """Beside a random intercept."""
-        weights, means = self.totals / (1 + self.totals / ratio), self.effects[0]
+        has_rows = self.totals > 0  # a fold may lack a group
+        weights, means = 1 / (1 / self.totals[has_rows] + 1 / ratio), self.effects[0][has_rows]
         between = reduce.triangulate(means[:, :-1], means[:, -1], weights, self.centred)
         r = reduce.upper(np.vstack([self.within.r, between.r]))
         whole = self.within._replace(r=r, offset=between.origin + between.offset)

@@ -192,6 +192,7 @@ def events(
         odd = ~np.isin(codes, usual)
         if not hint and all(isinstance(label, float) and 0 <= label <= 1 for label in labels):
             hint = "; shares need their trials as weights"
+        hint = hint or "; family='multinomial' and 'ordinal' take several classes"
         advice = (
             f" ({labels[int(codes[odd.argmax()])]!r}, beside {listed(labels[j] for j in usual)}); "
             f"it has {len(labels):,} classes, and needs 2. Correct it, or write "

@@ -160,7 +160,8 @@ def _grouped(family: Family, response: Response) -> Family:
         raise InputError(
             f"a random intercept is for least squares, since no bound is known with family="
             f"{family.name!r}; use cluster_by={name!r} for errors that allow for the groups, "
-            "family='negbinomial' for counts that vary more, or force the factor with include="
+            + "family='negbinomial' for counts that vary more, " * bool(family.if_overdispersed)
+            + "or force the factor with include="
         )
     raise InputError(
         f"absorb is for least squares; with family={family.name!r}, force {name!r} with include="

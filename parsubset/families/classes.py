@@ -53,6 +53,13 @@ class ClassFamily(Family):
     def single_events(self, sample: Sample) -> Floats:
         return sample.y
 
+    def sample_size(self, sample: Sample) -> int:
+        """As in polr and multinom, whose weights count cases."""
+        return max(round(sample.mass.sum()), sample.n)
+
+    def evidence(self, sample: Sample) -> int:
+        return super().evidence(sample) * self.sample_size(sample) // sample.n
+
     def mean(self, eta: Floats) -> Floats:
         return np.exp(self.log_chances(eta))
 

@@ -11,6 +11,7 @@ from parsubset.data.grouping import project
 from parsubset.data.response import Response
 from parsubset.data.sample import Sample
 from parsubset.errors import InputError
+from parsubset.families.base import Predictor
 from parsubset.families.gaussian import Gaussian
 
 
@@ -21,6 +22,17 @@ class Absorbed(Gaussian):
     def scores(self, sample: Sample, eta: Floats, x: Floats) -> Floats:
         assert sample.groups is not None
         return super().scores(sample, eta, project(sample.groups, sample.mass, x).residuals)
+
+    def held_out(self, sample: Sample, train: Ints, test: Ints, eta: Predictor) -> Floats:
+        """A level without training rows has no effect to predict by, so its own rows fit one."""
+        assert sample.groups is not None
+        codes, mass = sample.groups[test], sample.mass[test]
+        errors = sample.y[test, None] - eta(test)[:, :, 0]
+        is_new = np.column_stack([*map(np.isin, codes.T, sample.groups[train].T)]) == 0
+        if (rows := is_new.any(axis=1)).any():
+            codes = np.where(is_new, codes + 1, 0)[rows]
+            errors[rows] = project(codes, mass[rows], errors[rows]).residuals
+        return mass[:, None] * errors**2
 
     def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
         raise InputError("statsmodels cannot absorb factors; for clustered errors, use cluster_by")
@@ -48,6 +60,11 @@ class RandomIntercept(Gaussian):
             raise InputError(
                 f"{name!r} has {state}, so a random intercept has no variance to estimate"
             )
+        if not pd.Series(sample.shifted_y).groupby(self._codes(sample)).nunique().gt(1).any():
+            raise InputError(
+                f"{response.name!r} does not vary within any group of {name!r}; fit one row a "
+                "group, without the random intercept"
+            )
 
     def named(self, value: float, variance: float) -> dict[str, float]:
         parts = {"group_variance": variance / value, "residual_variance": variance}
@@ -69,7 +86,8 @@ class RandomIntercept(Gaussian):
         if sample.weights is not None:
             raise InputError("statsmodels has no mixed model with weights")
         y = pd.Series(sample.shifted_y, x.index, name=response.name)
-        return sm.MixedLM(y, x, self._codes(sample)).fit(**{"reml": False} | options)
+        usual = {"reml": False, "method": "powell"}  # its gradients stall near a variance of 0
+        return sm.MixedLM(y, x, self._codes(sample)).fit(**usual | options)
 
     def _codes(self, sample: Sample) -> Ints:
         assert sample.groups is not None

@@ -81,17 +81,21 @@ def infer(options: Infer) -> Inference:
     count = len(splits) + len(outcomes.faults)
     chosen = [term for split in splits for term in split.terms]
     frequency = np.bincount(np.array(chosen, int), minlength=len(rules.widths)) / len(splits)
-    low, high = _intervals(splits, count, rules, options.level)
+    intercepts = len(design.family.labels(design.response, ()))
+    labels = design.family.labels(design.response, encoding.names)[intercepts:]
+    owners = np.arange(len(encoding.names)).repeat(len(labels) // len(encoding.names))
+    term_of = rules.term_of[owners]
+    low, high = _intervals(splits, count, term_of, options.level)
     terms = np.array(encoding.term_names(rules.term_of, design.rules.labels), object)
     columns = {
-        "pvalue": _pvalues(splits, count, rules)[rules.term_of],
+        "pvalue": _pvalues(splits, count, rules)[term_of],
         "low": low,
         "high": high,
-        "frequency": frequency[rules.term_of],
-        "term": terms[rules.term_of],
+        "frequency": frequency[term_of],
+        "term": terms[term_of],
     }
-    index = pd.Index(encoding.names, name="predictor")
-    table = pd.DataFrame(columns, index).drop(index[encoding.spare])
+    index = pd.Index(labels, name="predictor")
+    table = pd.DataFrame(columns, index)[~np.isin(owners, encoding.spare)]
     found = Inference(table, design.without_rows(), len(splits), options.level)
     if outcomes.interrupted:
         raise Interrupted(found)
@@ -153,17 +157,18 @@ def _pvalues(splits: list[Split], count: int, rules: Constraints) -> Floats:
     return pvalues
 
 
-def _intervals(splits: list[Split], count: int, rules: Constraints, level: float) -> Floats:
-    """[end, column]: the values that the same procedure would not reject."""
+def _intervals(splits: list[Split], count: int, term_of: Ints, level: float) -> Floats:
+    """[end, slope]: the values that the same procedure would not reject."""
+    widths = np.bincount(term_of)
     found: dict[int, list[Floats]] = defaultdict(list)
-    for terms, _, (_, columns, coef, stderr, df) in splits:
-        tests = len(terms) * rules.widths[rules.term_of[columns]]
-        rows = np.column_stack([coef, stderr, tests, np.full(len(columns), df)])
-        for column, row in zip(columns.tolist(), rows, strict=True):
-            found[column].append(row)
-    ends = np.tile([-np.inf, np.inf], (len(rules.term_of), 1))
-    for column, estimates in found.items():
-        ends[column] = _interval(np.array(estimates), count, level)
+    for terms, _, (_, slopes, coef, stderr, df) in splits:
+        tests = len(terms) * widths[term_of[slopes]]
+        rows = np.column_stack([coef, stderr, tests, np.full(len(slopes), df)])
+        for slope, row in zip(slopes.tolist(), rows, strict=True):
+            found[slope].append(row)
+    ends = np.tile([-np.inf, np.inf], (len(term_of), 1))
+    for slope, estimates in found.items():
+        ends[slope] = _interval(np.array(estimates), count, level)
     return ends.T
 
 

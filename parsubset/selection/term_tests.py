@@ -16,7 +16,7 @@ class Evidence(NamedTuple):
     """One joint test a term, and the estimates of the columns."""
 
     pvalues: Floats
-    columns: Ints  # those whose coefficient has its usual meaning
+    slopes: Ints  # by column and then output: those that have their usual meaning
     coef: Floats
     stderr: Floats
     df: float  # of Student's t; infinite for the normal
@@ -63,9 +63,10 @@ def evidence_on(
             statistic = wald(slopes[own], root[own])
             pvalues[place] = tail(statistic, own.sum(), df)
 
-    usual = ~infinite & np.isin(owners, terms) & (outputs == 1)
+    usual = ~infinite & np.isin(owners, terms)
     if len(basis) < len(held):  # without a level, a factor's other coefficients change in meaning
         differing = held[np.setxor1d(basis, whole.reduction.span.basis)]
         usual &= ~np.isin(owners, rules.term_of[differing])
     stderr = np.linalg.norm(root, axis=1)
-    return Evidence(pvalues, columns[usual], slopes[usual], stderr[usual], df)
+    places = outputs * columns + np.arange(len(columns)) % outputs
+    return Evidence(pvalues, places[usual], slopes[usual], stderr[usual], df)

@@ -126,6 +126,8 @@ class Oracle:
         """The criterion as a function of a value and a size. It is NaN where it is undefined."""
         family, name, full = self.family, options["criterion"], self.full
         n = family.y.sum() if self.problem.family == "cox" else family.n
+        if self.problem.family in ("multinomial", "ordinal"):
+            n = max(round(family.w.sum()), n)
         free, scale = family.free.shape[1], full.dispersion
         forced = len(self.forced(options))
         others = sum(model.size for model in self.models.values() if len(model.terms) == 1) - forced
