@@ -8,7 +8,7 @@ every    At 14 terms, glm.nb and lmer fit all 16,384 models, as MuMIn's dredge h
          --fits they fit a sample, and their time is scaled up from it.
 absorb   Two absorbed factors, each with a level for every ten rows.
 
-There are 1,000 rows, but for the last. All is on one thread. Times are wall-clock, for the whole call.
+The first three have 1,000 rows. All is on one thread, and times are wall-clock, for the whole call.
 """
 
 import math

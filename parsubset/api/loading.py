@@ -228,6 +228,7 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
             stored, name, shape=(count, len(stored[name][0])), finite=False
         )
 
+    estimated = criteria.family.named(1, 1) if criteria.family.is_profiled else {}  # in order
     return Estimate(
         columns=np.array(columns, np.int64),
         centre=field(stored, "centre", shape=(size,)),
@@ -240,7 +241,7 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
         pearson=field(stored, "pearson", least=0, finite=False),
         infinite=field(stored, "infinite", bool, (count,)),
         robust_root=root("robust_root"),
-        parameters={name: float(value) for name, value in stored.get("parameters", {}).items()},
+        parameters={name: float(stored["parameters"][name]) for name in estimated},
         effects=tuple(np.array(part, float) for part in stored.get("effects", ())),
         correlations=stored.get("correlations")
         and field(stored, "correlations", shape=(size, size)),

@@ -12,7 +12,7 @@ from tests.families.cases import FOLDER, NEW, ROWS, call
 
 FIGURES = json.loads((FOLDER / "figures.json").read_text())
 SUBSETS = ["", "a", "b", "f", "ab", "af", "bf", "abf"]
-OF_EVERY_MODEL = "deviance aic bic r2 adj_r2 theta group_variance residual_variance".split()
+PARAMETERS = {"theta", "group_variance", "residual_variance"}
 pytestmark = [pytest.mark.parametrize("case", FIGURES), pytest.mark.filterwarnings("error")]
 
 
@@ -27,8 +27,8 @@ def test_the_table(case):
     table = search(case).table.rename(columns={"rss": "deviance"})
     table = table.set_index(table["terms"].map("".join)).loc[SUBSETS]
     assert table["proven"].all()
-    for name in set(OF_EVERY_MODEL) & set(FIGURES[case]):
-        tolerance = 1e-4 if name == "theta" or "variance" in name else 1e-7
+    for name in {"deviance", "aic", "bic", "r2", "adj_r2", *PARAMETERS} & set(FIGURES[case]):
+        tolerance = 1e-4 if name in PARAMETERS else 1e-7
         assert_allclose(table[name], FIGURES[case][name], tolerance, err_msg=name)
 
 
