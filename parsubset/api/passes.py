@@ -10,9 +10,10 @@ from parsubset.parallel.planner import Planner
 from parsubset.search.incumbents import objectives_in
 from parsubset.solvers.averaging import tally
 from parsubset.solvers.averaging.solver import CURRENT, FINISHED
-from parsubset.solvers.averaging.state import LEAF
+from parsubset.solvers.averaging.state import FEW_COLUMNS, LEAF
 
 FINEST = 1e-10  # so little weight changes no digit that rounding leaves
+DEEPEST = 400.0  # no threshold's logarithm is further below the total's
 AIM = 0.9  # of the tolerance
 MOST_GROWTH = 10.0  # in nodes, from a pass to the next
 QUICK_NODES = 2**17
@@ -36,9 +37,10 @@ class Passes:
         self._planner, self._tolerance, self._most_nodes = planner, tolerance, most_nodes
         self._last: Pass | None = None
         self._first_node = 0
-        self._open(-objectives_in(planner.incumbents)[0], tally.nothing(planner.solver.goal.k))
+        k, first = planner.solver.goal.k, self._least_total
         if 2.0**self._free <= QUICK_NODES:
-            self._open(self._surely_enough, self.latest)
+            first = self._surely_enough - DEEPEST * (k <= FEW_COLUMNS)
+        self._open(first, tally.nothing(k))
 
     @property
     def latest(self) -> Floats:
@@ -52,7 +54,7 @@ class Passes:
         nodes = math.log(max(planner.nodes - self._first_node, 1))
         odds = tally.log_odds_aside(sums, self._least_total)
         now, growth, fall = Pass(sums[tally.THRESHOLD, -1], nodes, odds), USUAL_SLOPE, USUAL_SLOPE
-        if odds <= math.log(FINEST) or now.threshold < self._least_total - 400:
+        if odds <= math.log(FINEST) or now.threshold < self._least_total - DEEPEST:
             return False
         if self._last and (step := self._last.threshold - now.threshold) > 0:
             growth = max((nodes - self._last.nodes) / step, LEAST_GROWTH)

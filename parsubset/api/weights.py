@@ -23,7 +23,7 @@ from parsubset.parallel.workers import choose_workers
 from parsubset.results.averaging import Moments, Weights
 from parsubset.results.subset_table import SubsetTable
 from parsubset.search import incumbents as heaps
-from parsubset.search.criteria import Criterion, default_criterion
+from parsubset.search.criteria import default_criterion
 from parsubset.search.enumeration import log_count
 from parsubset.search.ranked import Stats
 from parsubset.search.solver import Budget
@@ -55,7 +55,8 @@ MOST_INFLATION, LEAST_RESIDUAL = 1e7, 1e-6
 
 def weigh(problem: Problem, options: Averaging, odds: Floats, known: Ints) -> tuple[Weights, Stop]:
     """`odds` are the terms' log prior odds, and `known` are sets of terms that may be good."""
-    criterion, design = options.criterion, problem.design
+    design = problem.design
+    criterion: Any = options.criterion
     if criterion is None and options.g is None:
         criterion = default_criterion(design.encoding.candidates, problem.criteria.evidence)
     weighing = Weighing(
@@ -73,7 +74,7 @@ def weigh(problem: Problem, options: Averaging, odds: Floats, known: Ints) -> tu
     return stages.weights(), stages.stop
 
 
-def weigh_all(table: SubsetTable, criterion: Criterion) -> Weights:
+def weigh_all(table: SubsetTable, criterion: Any) -> Weights:
     """The models that a search allowed."""
     request = table.request
     problem = choose_problem(table.design, table.ridge, request.max_size)
@@ -110,14 +111,15 @@ class _Stages:
             models = self.weighing.evaluate(sets, rough=True).models
             errors, logs = sampled.errors, np.log(counts)
             log_total = np.fmax(sampled.log_total, log_total if log_total > -np.inf else np.nan)
-            sizes = np.bincount(heaps.sizes_of(models), softmax(logs))
+            sizes: Any = np.bincount(heaps.sizes_of(models), softmax(logs))
         else:
             sizes = np.exp(sums[tally.BY_SIZE] - log_total)
             models, logs = heaps.models_in(planner.solver.goal, planner.incumbents), np.zeros(0)
             if isinstance(solver, Enumerating):
                 models, own, logs = solver.sample(planner.incumbents)
                 if len(logs) > ALWAYS_AVERAGED:
-                    models, own, logs = (part[logs > LEAST_LOG] for part in (models, own, logs))
+                    kept = logs > LEAST_LOG
+                    models, own, logs = models[kept], own[kept], logs[kept]
             else:
                 own, moments = np.zeros(0), self._moments(sums)
             best = models[np.argsort(-own)[:BEST]] if len(own) else models
@@ -166,6 +168,7 @@ class _Stages:
         is_plain = design.family.logarithmic and not design.family.is_profiled
         is_odd = self.problem.ridge or design.response.sampling or len(design.encoding.spare)
         is_small = design.known_reduction and self.problem.space.k <= MOST_COLUMNS
+        is_small = is_small and self.weighing.power >= 1
         return bool(is_plain and is_small and not is_odd and self.weighing.criterion != "cp")
 
     def _sweep(self, solver: Summing) -> tuple[Planner, Floats]:

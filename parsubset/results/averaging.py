@@ -205,7 +205,7 @@ def _without_light_infinities(
     for left_out, effect in (True, "is left out of its average"), (False, "makes its average so"):
         if len(own := np.flatnonzero(is_infinite.any(axis=0) & (is_light == left_out))):
             warn(
-                f"the coefficient of {listed([labels[j] for j in own])} is infinite in models that "
+                f"the coefficient of {listed([labels[j] for j in own.tolist()])} is infinite in models that "
                 f"separate the responses and have up to {shares[own].max():.2g} of the weight, "
                 f"and that {effect}; a ridge penalty keeps every coefficient finite"
             )

@@ -14,9 +14,11 @@ from parsubset.solvers.averaging.state import SumNode, SumSearch
 from parsubset.solvers.perspective.dominant import least_dominant
 
 # These were fitted to times; all values give true bounds.
-STEP, CURVATURE_W, CURVATURE_V = 0.6, 0.7, 0.35
-LEAST_WEIGHT = 0.02
-ROOT_TURNS = 6
+STEP, CURVATURE_W, CURVATURE_V = 0.9, 0.7, 0.35
+LEAST_WEIGHT = 0.05
+REFRESH = 3  # decisions after which an inherited W is found afresh
+ROOT_TURNS, ROOT_ROUNDS = 6, 3
+MOST_SAVING = 20.0
 LARGEST_LOG = 600.0  # beyond this, a product that has underflowed could matter
 
 
@@ -40,15 +42,15 @@ def improve_dual(search: SumSearch, node: SumNode, penalty: float) -> None:
     """Move u towards the mean of z, if variables were dropped independently by their prices."""
     m, side, size = node.free, node.backward, min(node.typical_size, search.largest - 1)
     saving = search.prior[size] - search.prior[size + 1]
-    saving = min(max(saving, -20.0), 20.0) if abs(saving) > 0 else 0.0
+    saving = min(max(saving, -MOST_SAVING), MOST_SAVING) if abs(saving) > 0 else 0.0
     slope, rise, drops = search.power / max(node.typical, side.objective), splat(0.0), splat(0.0)
     for c in range(0, m, LANES):
         price, dominant = pad(load(search.price + c), m - c, 0.0), load(node.dominant + c)
         share, dual = 1.0 / (1.0 + exp_above(slope * price - saving)), load(node.dual + c)
         bend = CURVATURE_W - CURVATURE_V * load(side.diagonal + c) / dominant
         best = share * (load(search.shifted + c) - bend * dual) / (1.0 - bend * share)
-        store(node.dual + c, dual + search.p0 * (best - dual))
-        store(search.spare + c, (share * (1.0 - share) * slope * price + search.p1) / dominant)
+        store(node.dual + c, dual + STEP * (best - dual))
+        store(search.spare + c, (share * (1.0 - share) * slope * price + LEAST_WEIGHT) / dominant)
         rise += share * price
         drops += pad(share, m - c, 0.0)
     node.typical = side.objective - penalty + total(rise)
@@ -121,12 +123,10 @@ def weight_bound(search: SumSearch, node: SumNode) -> float:
             store(search.spare + c, 1.0 / load(node.backward.diagonal + c))
         for _ in range(ROOT_TURNS):
             least_dominant(search, node, search.spare)
-            for _ in range(3):
+            for _ in range(ROOT_ROUNDS):
                 improve_dual(search, node, find_prices(search, node))
     improve_dual(search, node, find_prices(search, node))
-    if node.certified - m >= search.p2:
+    if node.certified - m >= REFRESH:
         least_dominant(search, node, search.spare)
-    for _ in range(int(search.p3)):
-        improve_dual(search, node, find_prices(search, node))
     search.work += 40 * m
     return sum_bound(search, node, find_prices(search, node))

@@ -1,5 +1,6 @@
 """Sum over the regression tree: set a light node aside, enumerate a small one, or branch."""
 
+import math
 
 from parsubset.compiled.jit import cached
 from parsubset.compiled.native import compiled, inlined
@@ -15,6 +16,8 @@ from parsubset.solvers.averaging.leaf import sum_leaf, swept_row
 from parsubset.solvers.averaging.state import LEAF, SumNode, SumSearch, open_search
 from parsubset.solvers.averaging.tally import ASIDE_WITH, ASIDE_WITHOUT
 from parsubset.solvers.perspective.pivot import take_out
+
+LIGHT_HALF = 0.3  # of the threshold; a half's own bound would be tighter than its share
 
 
 @cached
@@ -60,30 +63,32 @@ def visit(search: SumSearch, node: SumNode) -> bool:
         node.free = 0
     slot = tied_slot(search, node) if search.constrained and node.free <= LEAF else -1
     is_small = node.free <= LEAF and slot < 0
-    if node.free > search.p5 or (slot >= 0 and node.free > 2):
-        bound = weight_bound(search, node)
-        if bound < search.threshold:
-            set_aside(search, node, bound, True)
-            return False
+    bound = math.inf if is_small else weight_bound(search, node)
+    if bound < search.threshold:
+        set_aside(search, node, bound, True)
+        return False
     catch_up(search, node)
     if is_small:
         set_aside(search, node, sum_leaf(search, node), False)
-        return False
-    light = search.threshold * search.p6
-    if node.free > search.p5 and not search.constrained:
-        least, status = light, IN
-        for other in range(node.free):
-            if search.with_share[other] < least:
-                least, slot, status = search.with_share[other], other, OUT
-            if search.without_share[other] < least:
-                least, slot, status = search.without_share[other], other, IN
-        if slot >= 0:
-            node.status[int(node.columns[slot])] = -status
-            set_aside(search, node, least, False)
-            decide(search, node, node, slot, status)
-            return True
-    branch(search, node, choose(search, node) if slot < 0 else slot)
-    return True
+    elif not fix_lightest(search, node):
+        branch(search, node, choose(search, node) if slot < 0 else slot)
+    return not is_small
+
+
+@inlined
+def fix_lightest(search: SumSearch, node: SumNode) -> bool:
+    """Set aside the lightest half of the node that a variable cuts off, if one is light enough."""
+    least, slot, status = search.threshold * LIGHT_HALF, -1, IN
+    for other in range(node.free):
+        if search.with_share[other] < least:
+            least, slot, status = search.with_share[other], other, OUT
+        if search.without_share[other] < least:
+            least, slot, status = search.without_share[other], other, IN
+    if slot >= 0:
+        node.status[int(node.columns[slot])] = -status
+        set_aside(search, node, least, False)
+        decide(search, node, node, slot, status)
+    return slot >= 0
 
 
 @compiled
@@ -108,11 +113,8 @@ def choose(search: SumSearch, node: SumNode) -> int:
     for slot in range(node.free):
         column, variance = int(node.columns[slot]), node.backward.diagonal[slot]
         row = swept_row(search, node.fixed, column)
-        worth = (
-            node.backward.rhs[slot] ** 2 / variance + search.p7 * row[search.k] ** 2 / row[column]
-        )
-        if node.free > search.p5:
-            worth = worth * search.p8 + search.price[slot]
+        worth = node.backward.rhs[slot] ** 2 / variance + row[search.k] ** 2 / row[column]
+        worth += search.price[slot]
         score = worth * worth * variance * row[column]
         if score > highest:
             best, highest = slot, score

@@ -14,16 +14,19 @@ from parsubset.compiled.simd import (
     lowest_bit,
     not_above,
     pad,
+    root,
     splat,
     store,
     total,
 )
-from parsubset.compiled.vector_math import exp, log
 from parsubset.search.candidates import add_in_order
 from parsubset.search.heaps import insert, is_new
 from parsubset.search.subtrees import IN
 from parsubset.solvers.averaging.state import LANE_BITS, LEAF, SPAN, SumNode, SumSearch
 from parsubset.solvers.averaging.tally import FIRST, FITTED, FOUND, SECOND
+
+FUSED = 2  # the last variables, which are decided together in registers
+LIGHT_MODELS = 0.02  # of the threshold: what a leaf's models that are not weighed may add up to
 
 
 @inlined
@@ -45,51 +48,74 @@ def find_residuals(search: SumSearch, node: SumNode) -> None:
         row = swept_row(search, node.fixed, places[i])
         for j in range(i + 1):
             store(entry(products, i, j), row[places[j]])
-    for last in range(m, 0, -1):
+    fused = FUSED if m >= LANE_BITS + FUSED else 0
+    for last in range(m, fused, -1):
         bit = m - last
         count, offset = max(1 << bit, LANES), 1 << bit if bit >= LANE_BITS else 0
         taken = load(search.masks + LANES * min(bit, LANE_BITS))
-        pivots, inverses = entry(products, last, last), entry(search.multipliers, last, last)
         for c in range(0, count, LANES):
-            store(inverses + c, taken / load(pivots + c))
-        for c in range(0, count, LANES):
-            inverse, row = load(inverses + c), entry(products, last, 0) + c
-            target, multipliers = products + c, entry(search.multipliers, last, 0) + c
+            row, target = entry(products, last, 0) + c, products + c
+            inverse = taken / load(row + last * SPAN)
             for i in range(last):
                 multiplier = load(row + i * SPAN) * inverse
-                store(multipliers + i * SPAN, multiplier)
                 for j in range(i + 1):
                     store(target + offset, load(target) - multiplier * load(row + j * SPAN))
                     target = target + SPAN
+    count = (1 << m) // 4 if fused else 0
+    for c in range(0, count, LANES):
+        x, one, two = products + c, entry(products, 1, 0) + c, entry(products, 2, 0) + c
+        rss, cross, square = load(x), load(one), load(one + SPAN)
+        store(x + 2 * count, rss - cross * cross / square)
+        inverse = 1.0 / load(two + 2 * SPAN)
+        slope, link = load(two) * inverse, load(two + SPAN)
+        rss, cross = rss - slope * load(two), cross - slope * link
+        square = square - link * link * inverse
+        store(x + count, rss)
+        store(x + 3 * count, rss - cross * cross / square)
+        store(one + count, cross)
+        store(one + (SPAN + count), square)
 
 
 @compiled
 def find_weights(search: SumSearch, node: SumNode, least: float) -> int:
-    """Those below `least` become 0. Lists the vectors that have another, and counts them."""
-    m, x, odds, count = node.free, search.products, search.leaf_odds, 0
-    lane_odds, most = splat(node.odds), node.odds
-    odds[0] = 0.0
+    """Those below `least` become 0. Lists the vectors that have another, and counts them.
+
+    A weight is a ratio to the `power`, so a light one is known by its ratio.
+    """
+    m, x, odds, weights = node.free, search.products, search.leaf_odds, search.weights
+    lanes, count = splat(math.exp(node.odds / search.power)), 0
+    odds[0] = 1.0
     for bit in range(m):
-        own = search.odds[search.places[m - bit]]
-        most += max(own, 0.0)
+        own, half = search.odds_roots[search.places[m - bit]], (1 << bit) // LANES
         if bit < LANE_BITS:
-            lane_odds += own * load(search.masks + LANES * bit)
-        half = (1 << bit) // LANES
+            lanes = lanes * (1.0 + (own - 1.0) * load(search.masks + LANES * bit))
         for c in range(0, half, LANES):
-            store(odds + (half + c), load(odds + c) + own)
-    reach = math.exp(min((most - math.log(least)) / search.power, 700.0))
-    roots, priors = search.lane_roots + LANES * node.fixed, search.lane_priors + LANES * node.fixed
+            store(odds + (half + c), load(odds + c) * own)
+    lanes, lightest = pad(lanes, 1 << m, 0.0), least ** (1 / search.power)
+    roots, ratios = search.lane_roots + LANES * node.fixed, search.ratios
     for vector in range(max((1 << m) // LANES, 1)):
-        limit = load(roots + LANES * search.bit_counts[vector]) * reach
+        top = load(roots + LANES * search.bit_counts[vector]) * lanes * odds[vector]
+        store(ratios + LANES * count, top)
         search.heavy[count] = vector
-        count += not_above(load(x + LANES * vector), limit) != 0
-        store(search.weights + LANES * vector, 0.0)
-    for place in range(count):
-        vector = search.heavy[place]
-        logs = load(priors + LANES * search.bit_counts[vector]) + lane_odds + odds[vector]
-        weights = exp(logs - search.power * log(load(x + LANES * vector)))
-        weights = pad(if_below(weights, least, 0.0, weights), 1 << m, 0.0)
-        store(search.weights + LANES * vector, weights)
+        count += not_above(lightest * load(x + LANES * vector), top) != 0
+        store(weights + LANES * vector, 0.0)
+
+    twice = int(2 * search.power)
+    search.heavy[count] = search.heavy[max(count - 1, 0)]
+    for place in range(0, count, 2):  # two at once, since each squaring waits for the last
+        one, other = LANES * search.heavy[place], LANES * search.heavy[place + 1]
+        left = load(ratios + LANES * place) / load(x + one)
+        right = load(ratios + LANES * (place + 1)) / load(x + other)
+        left = left_power = if_below(lightest, left, left, 0.0)
+        right = right_power = if_below(lightest, right, right, 0.0)
+        for bit in range(search.squarings, 0, -1):
+            left_power, right_power = left_power * left_power, right_power * right_power
+            if twice >> bit & 1:
+                left_power, right_power = left_power * left, right_power * right
+        if twice & 1:
+            left_power, right_power = left_power * root(left), right_power * root(right)
+        store(weights + other, right_power)
+        store(weights + one, left_power)
     search.work += 10 * count + (1 << m)
     return count
 
@@ -119,14 +145,15 @@ def add_moments(search: SumSearch, node: SumNode) -> None:
         bit = m - last
         count, offset = max(1 << bit, LANES), 1 << bit if bit >= LANE_BITS else 0
         for c in range(0, count, LANES):
-            multipliers, row = entry(search.multipliers, last, 0) + c, entry(moments, last, 0) + c
+            pivots, row = entry(search.products, last, 0) + c, entry(moments, last, 0) + c
+            inverse = load(search.masks + LANES * min(bit, LANE_BITS)) / load(pivots + last * SPAN)
             source, variance = moments + c, load(variances + (c + offset))
-            square = variance * load(multipliers + last * SPAN)
+            square = variance
             for i in range(last):
-                own, cross = load(multipliers + i * SPAN), splat(0.0)
+                own, cross = load(pivots + i * SPAN), splat(0.0)
                 for j in range(i + 1):
                     taken = load(source + offset)
-                    cross = cross - load(multipliers + j * SPAN) * taken
+                    cross = cross - load(pivots + j * SPAN) * taken
                     if j < i:
                         store(row + j * SPAN, load(row + j * SPAN) - own * taken)
                     if offset:
@@ -134,8 +161,9 @@ def add_moments(search: SumSearch, node: SumNode) -> None:
                     source = source + SPAN
                 store(row + i * SPAN, cross)
             for i in range(last):
-                square = square - load(multipliers + i * SPAN) * load(row + i * SPAN)
-            store(row + last * SPAN, square)
+                store(row + i * SPAN, load(row + i * SPAN) * inverse)
+                square = square - load(pivots + i * SPAN) * load(row + i * SPAN)
+            store(row + last * SPAN, square * inverse)
             if offset:
                 store(variances + c, load(variances + c) + variance)
 
@@ -166,8 +194,7 @@ def add_moments(search: SumSearch, node: SumNode) -> None:
 def sum_leaf(search: SumSearch, node: SumNode) -> float:
     """Add the node's models to the tally. Returns a bound on those too light to be weighed."""
     m, weights, stride = node.free, search.weights, search.stride
-    least, found = search.threshold * search.p4 / (1 << LEAF), splat(0.0)
-    search.leaves += 1
+    least, found = search.threshold * LIGHT_MODELS / (1 << LEAF), splat(0.0)
     find_residuals(search, node)
     count = find_weights(search, node, least)
     if count and search.verify:

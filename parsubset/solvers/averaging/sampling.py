@@ -54,25 +54,31 @@ class Sampler:
         relations = (terms[name] for name in ("forced_count", "relation_starts", "relations"))
         self._moves = steps.Moves(odds, keys, landmarks, own, _summed(odds), is_forced, *relations)
         starts = rng.choice(len(landmarks), CHAINS, p=odds / odds.sum())
-        sets, none = landmarks[starts], np.zeros(CHAINS)
         self._chains = steps.Chains(
-            *(sets, own[starts], costs[starts], sets.copy(), own[starts], none),
-            np.full(CHAINS, ABSENT),
-            *np.zeros((2, CHAINS, count)),
+            sets=landmarks[starts],
+            keys=own[starts],
+            costs=costs[starts],
+            trials=landmarks[starts],
+            trial_keys=own[starts],
+            ratios=np.zeros(CHAINS),
+            flipped=np.full(CHAINS, ABSENT),
+            chances=np.zeros((CHAINS, count)),
+            tries=np.zeros((CHAINS, count)),
             marks=np.zeros(count, np.int64),
             seed=np.ones(1, np.int64),
         )
         if span:
             gram = span.r.T @ span.r
             gram[-1, -1] += weighing.lift
-            columns = terms["column_starts"], terms["term_columns"]
-            costs_and_odds = weighing.size_costs, weighing.odds, weighing.power
-            self._quadratic = steps.Quadratic(gram, *columns, *costs_and_odds)
+            starts, columns = terms["column_starts"], terms["term_columns"]
+            self._quadratic = steps.Quadratic(
+                gram, starts, columns, weighing.size_costs, weighing.odds, weighing.power
+            )
 
     def run(
         self, promise: Floats, fits: int, effort: float, watch: Callable[[float], bool]
     ) -> Sampled:
-        """`promise` is a generous guess at each term's share, and a unit of effort has so many fits.
+        """`promise` is a generous guess at each term's share. A unit of effort has so many fits.
 
         `watch` is told the share of the work that is done, and says whether to go on.
         """

@@ -20,7 +20,7 @@ from parsubset.search.subtrees import FREE, IN, Subtrees
 from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.averaging import kernel, tally
 from parsubset.solvers.averaging.solver import FIT_ROUNDING, Summing
-from parsubset.solvers.averaging.state import LANE_BITS, LEAF, SPAN, SumNode, SumSearch
+from parsubset.solvers.averaging.state import FEW_COLUMNS, LANE_BITS, LEAF, SPAN, SumNode, SumSearch
 from parsubset.solvers.perspective.state import Side
 
 EPSILON = float(np.finfo(float).eps)
@@ -30,10 +30,7 @@ SPACING = 2.2  # of the exponentials' tangent points, in their own widths
 FAR_BETTER = 200.0  # a model that beats the unit by this logarithm becomes the unit
 # A leaf gets its coefficients if it is so many times the threshold, and this share of the best.
 FITTED_MULTIPLE, FITTED_SHARE = 10.0, 1e-9
-FEW_COLUMNS = 14  # up to which every leaf does
 _ROWS = ("product", "pivot", "spare", "shifted", "price", "with_share", "without_share")
-TUNE = dict(p0=0.6, p1=0.02, p2=1, p3=2, p4=0.5, p5=10, p6=0.0, p7=2.0, p8=100.0)
-LEAVES = [0]
 
 
 class Root(NamedTuple):
@@ -46,7 +43,6 @@ class Root(NamedTuple):
     slopes: Floats
     floor: float
     doubt: float
-    culprit: int | None  # a column to branch on first, if rounding could matter
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +58,10 @@ class SumKernel(CompiledSolver):
         record.allocate(
             dict.fromkeys(_ROWS, stride)
             | {"tally": tally.ROWS * stride, "by_size": LANES * (k + 1)},
-            dict.fromkeys(["products", "multipliers", "moments"], triangle)
-            | dict.fromkeys(["variances", "weights", "leaf_odds", "heavy", "places"], SPAN)
+            dict.fromkeys(["products", "moments"], triangle)
+            | dict.fromkeys(
+                ["variances", "weights", "ratios", "leaf_odds", "heavy", "places"], SPAN
+            )
             | dict.fromkeys(["factors", "polynomial"], LANES * (k + 2))
             | {"totals": SPAN, "inverse": levels * stride, "nodes": levels * level_rows * stride}
             | {"swept": (self.goal.largest + 1) * (k + 2) * stride},
@@ -78,7 +76,6 @@ class SumKernel(CompiledSolver):
         masks = np.vstack([np.arange(LANES) >> np.arange(LANE_BITS)[:, None] & 1, np.ones(LANES)])
         bit_counts = np.bitwise_count(np.arange(SPAN // LANES)).astype(np.int64)
         record.set(nodes=nodes, stride=stride, headroom=levels, masks=masks, bit_counts=bit_counts)
-        record.set(**TUNE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +90,13 @@ class SquaresSums(Summing):
         assert subtree.cells is not None
         if (root := self._root(subtree.status[0])) is None:
             return Outcome(incumbents, subtree.take(slice(0)), nodes=1)
-        if root.culprit is not None:
-            return self.branched(incumbents, subtree, root.culprit)
+        if not isinstance(root, Root):
+            return self.branched(incumbents, subtree, root)
         unit = min(incumbents[0, 0, heaps.OBJECTIVE], subtree.cells[0, 1])
         workspace = Workspace(self._kernel, incumbents)
         self._set_weights(workspace.record, unit, subtree.cells[0, 0])
         self._set_root(workspace.record, root, subtree.status[0])
         found = workspace.sweep(subtree, budget)
-        LEAVES[0] += workspace.record.fields["leaves"]
         if found.incumbents[0, 0, heaps.OBJECTIVE] < unit - FAR_BETTER:
             refitted = self.incumbents_of(heaps.models_in(self.goal, found.incumbents))
             return Outcome(refitted, subtree, found.nodes)
@@ -108,8 +104,8 @@ class SquaresSums(Summing):
         return found._replace(unfinished=found.unfinished.in_cell(subtree.cells[0]), sums=sums)
 
     @np.errstate(all="ignore")
-    def _root(self, status: np.ndarray) -> Root | None:
-        """None if the subtree has no model. The fixed columns are taken out by QR."""
+    def _root(self, status: np.ndarray) -> Root | int | None:
+        """Or a column to branch on first, if rounding could matter; or None if it has no model."""
         reduction, space = self.reduction, self.goal.space
         inside, free = np.flatnonzero(status == IN), np.flatnonzero(status == FREE)
         fixed = inside
@@ -122,7 +118,7 @@ class SquaresSums(Summing):
         triangle[: len(reduction.r)] = penalised(reduction.r[:, columns], None)
         pivots = triangle.diagonal()[:-1] ** 2
         if (pivots[f:] < LEAST_REMAINDER).any():
-            return Root(*[free] * 5, 0.0, 0.0, int(free[(pivots[f:] < LEAST_REMAINDER).argmax()]))
+            return int(free[(pivots[f:] < LEAST_REMAINDER).argmax()])
         left, right = _inverse(triangle[:f, :f]), _inverse(triangle[f:-1, f:-1])
         cross, inverse = triangle[f:, f:].T @ triangle[f:, f:], right @ right.T
         cross[-1, -1] += self.weighing.lift
@@ -140,14 +136,13 @@ class SquaresSums(Summing):
         # Each pivot moves a cross-product by an epsilon of its columns' lengths.
         inflation = np.sqrt(inverse.diagonal() * cross.diagonal()[:-1])
         doubt = (m + 2) * EPSILON * (1 + inflation.sum()) ** 2 * cross[-1, -1] / floor
-        culprit = None
         if m and not inverse.diagonal().max() * LEAST_REMAINDER < 1:
-            culprit = int(free[np.nan_to_num(inflation, nan=np.inf).argmax()])
-        elif m and not doubt * self.weighing.power < MOST_DOUBT:
+            return int(free[np.nan_to_num(inflation, nan=np.inf).argmax()])
+        if m and not doubt * self.weighing.power < MOST_DOUBT:
             gains = cross[-1, :-1] ** 2 / cross.diagonal()[:-1]
-            culprit = int(free[(inflation * gains).argmax()])
+            return int(free[(inflation * gains).argmax()])
         whole = right @ triangle[f:-1, -1]
-        return Root(fixed, free, swept, inverse, whole, floor, doubt, culprit)
+        return Root(fixed, free, swept, inverse, whole, floor, doubt)
 
     def _set_root(self, record: Record, root: Root, status: np.ndarray) -> None:
         k, (fixed, free), arrays = self.goal.k, root[:2], record.arrays
@@ -181,11 +176,10 @@ class SquaresSums(Summing):
 
     def _set_weights(self, record: Record, unit: float, threshold_cost: float) -> None:
         threshold = np.exp(np.clip(unit - threshold_cost, -500, 500))
-        prior, least = unit - self._size_costs, FITTED_MULTIPLE * threshold + FITTED_SHARE
+        prior, least = unit - self._size_costs, FITTED_MULTIPLE * threshold
         record.set(**self._constants, prior=prior, unit=unit, threshold=threshold)
-        record.set(least_fitted=least if self.goal.k > FEW_COLUMNS else 0.0)
-        priors = prior[self._lane_sizes]
-        record.set(lane_priors=priors, lane_roots=np.exp(priors / self.weighing.power))
+        record.set(least_fitted=least + FITTED_SHARE * (self.goal.k > FEW_COLUMNS))
+        record.set(lane_roots=np.exp(prior[self._lane_sizes] / self.weighing.power))
 
     def _sums(self, record: Record, root: Root, unit: float) -> Floats:
         k, arrays = self.goal.k, record.arrays
@@ -220,13 +214,15 @@ class SquaresSums(Summing):
         space, weighing = self.goal.space, self.weighing
         odds = (weighing.odds / np.maximum(space.widths, 1))[space.constraints.term_of]
         costs = self._size_costs[: space.live.sum() + 1]
-        steps = np.diff(costs) if np.isfinite(costs).all() else np.array([0, np.inf])
+        steps = np.diff(costs) if np.isfinite(costs).all() else np.zeros(0)
         is_linear = len(steps) > 0 and np.ptp(steps) <= FIT_ROUNDING * costs.max()
         rates, heights = _exponentials(weighing.power)
         return {
             "power": weighing.power,
             "is_linear": is_linear,
+            "squarings": int(weighing.power).bit_length() - 1,
             "odds": odds,
+            "odds_roots": np.exp(odds / weighing.power),
             "keep": np.exp(odds - (steps.min() if is_linear else 0)),
             "rates": rates,
             "heights": heights,
