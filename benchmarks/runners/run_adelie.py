@@ -7,12 +7,12 @@ from pathlib import Path
 import adelie
 import numpy as np
 
-folder, size, tol, repeats = Path(sys.argv[1]), int(sys.argv[2]), *map(float, sys.argv[3:])
+folder, size, tol, repeats = Path(sys.argv[1]), int(sys.argv[2]), *map(float, sys.argv[3:5])
 y, lambdas = np.fromfile(folder / "y"), np.fromfile(folder / "lambdas")
 x = np.fromfile(folder / "x").reshape(-1, len(y)).T
 seconds = []
 for _ in range(int(repeats)):
-    start = time.perf_counter()
+    start = time.process_time()
     state = adelie.grpnet(
         x,
         adelie.glm.gaussian(y),
@@ -23,6 +23,6 @@ for _ in range(int(repeats)):
         early_exit=False,
         progress_bar=False,
     )
-    seconds.append(time.perf_counter() - start)
+    seconds.append(time.process_time() - start)
 state.betas.toarray().tofile(folder / "coef")
 print(min(seconds))

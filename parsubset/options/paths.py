@@ -16,6 +16,7 @@ Variant = Literal["lasso", "lar"]
 BOOTSTRAPS = 50
 RATIOS = (1.0, 0.95, 0.9, 0.75, 0.5, 0.25)  # those that VPLasso tries; a tie goes to the lasso
 L1_RATIO = Number("The lasso's share α of the penalty. The rest is ridge, or on groups.", most=1)
+TOL = Number("The violation of optimality allowed, over sd(column)·sd(y).", positive=True)
 RATIO = Numbers(
     "How much of a second component is kept beside a first; 1 is the lasso.", most=1, positive=True
 )
@@ -50,6 +51,7 @@ class Lasso(WithFamily):
     family: Annotated[LassoFamily, Choice("The kind of response.", LassoFamily)] = "gaussian"  # type: ignore[assignment]
     l1_ratio: Annotated[float, L1_RATIO] = 1.0
     grouped: Annotated[bool, Switch("Multinomial: enter for all classes or none.")] = False
+    tol: Annotated[float | None, TOL] = None
 
     def check(self) -> None:
         if self.grouped and self.family not in ("multinomial", "mgaussian"):
@@ -85,9 +87,7 @@ class Pcr(Penalised):
 
 class GroupLasso(WithFamily, Grouped):
     l1_ratio: Annotated[float, L1_RATIO] = 0.0
-    tol: Annotated[
-        float, Number("The violation of optimality allowed, over sd(column)·sd(y).", positive=True)
-    ] = 1e-8
+    tol: Annotated[float, TOL] = 1e-8
 
 
 class PcLasso(OnGrid, Grouped):

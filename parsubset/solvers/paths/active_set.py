@@ -37,6 +37,10 @@ class Factor(NamedTuple):
     active: Ints
     size: Ints
 
+    @classmethod
+    def empty(cls, room: int) -> "Factor":
+        return cls(np.zeros((room, room)), np.zeros(room, int), np.zeros(1, int))
+
 
 @njit(fastmath={"reassoc", "contract"})
 def dot(a: Floats, b: Floats) -> float:
@@ -59,34 +63,40 @@ def _add_row(target: Floats, amount: float, extra: Quadratic, row: int) -> None:
 
 
 @njit(error_model="numpy")
-def _forward(upper: Floats, size: int, values: Floats) -> None:
+def forward(upper: Floats, size: int, values: Floats) -> None:
     for i in range(size):
         values[i] /= upper[i, i]
         subtract(values[i + 1 : size], values[i], upper[i, i + 1 : size])
 
 
 @njit(error_model="numpy")
-def _append(
-    factor: Factor, columns: Floats, extra: Quadratic, ridge: float, new: int, least: float
-) -> bool:
-    """Add a column to the factor, if the others leave at least this share of its square."""
-    upper, active, size = factor.upper, factor.active, factor.size[0]
-    if size == len(active):
-        return False
-    coupling, cross = np.zeros(len(columns)), np.zeros(size)
-    _add_row(coupling, 1.0, extra, new)
-    for i in range(size):
-        cross[i] = dot(columns[active[i]], columns[new]) + coupling[active[i]]
-    _forward(upper, size, cross)
-    square = dot(columns[new], columns[new]) + coupling[new] + ridge
+def extend(factor: Factor, cross: Floats, square: float, new: int, least: float) -> bool:
+    """Add a column by its products, if the others leave at least this share of its square."""
+    upper, size = factor.upper, factor.size[0]
+    forward(upper, size, cross)
     left = max(square - dot(cross, cross), 0.0)
     if left < least * square:
         return False
     for i in range(size):
         upper[i, size] = cross[i]
     upper[size, size] = np.sqrt(left + JITTER * square)
-    active[size], factor.size[0] = new, size + 1
+    factor.active[size], factor.size[0] = new, size + 1
     return True
+
+
+@njit(error_model="numpy")
+def _append(
+    factor: Factor, columns: Floats, extra: Quadratic, ridge: float, new: int, least: float
+) -> bool:
+    active, size = factor.active, factor.size[0]
+    if size == len(active):
+        return False
+    coupling, cross = np.zeros(len(columns)), np.zeros(size)
+    _add_row(coupling, 1.0, extra, new)
+    for i in range(size):
+        cross[i] = dot(columns[active[i]], columns[new]) + coupling[active[i]]
+    square = dot(columns[new], columns[new]) + coupling[new] + ridge
+    return extend(factor, cross, square, new, least)
 
 
 @njit(error_model="numpy")
@@ -108,7 +118,7 @@ def _remove(factor: Factor, place: int) -> None:
 
 
 @njit(error_model="numpy")
-def _move(factor: Factor, coef: Floats, signs: Floats, pull: Floats) -> None:
+def move(factor: Factor, coef: Floats, signs: Floats, pull: Floats) -> None:
     """Go to the minimum with these signs, where `pull` is the objective's negative gradient."""
     upper, active = factor.upper, factor.active
     while True:
@@ -116,7 +126,7 @@ def _move(factor: Factor, coef: Floats, signs: Floats, pull: Floats) -> None:
         step = np.zeros(size)
         for i in range(size):
             step[i] = pull[active[i]]
-        _forward(upper, size, step)
+        forward(upper, size, step)
         length, leaving = 1.0, -1
         for i in range(size - 1, -1, -1):
             step[i] = (step[i] - dot(upper[i, i + 1 : size], step[i + 1 :])) / upper[i, i]
@@ -181,5 +191,5 @@ def descend(
                 signs[new] = np.sign(pull[new])
                 pull[new] -= l1 * signs[new]
             least = DEPENDENT
-        _move(factor, coef, signs, pull)
+        move(factor, coef, signs, pull)
     return False

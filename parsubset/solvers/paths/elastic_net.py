@@ -33,7 +33,7 @@ def elastic_net(design: Design, options: Lasso) -> Solution:
     if options.grouped or (design.family.linear and outputs > 1):
         labels = np.repeat(np.arange(k), outputs)
         penalty = Penalty(0.0, 1 - alpha, labels, np.full(k, alpha))
-    return solve(design, penalty, options.lambdas, options.standardize)
+    return solve(design, penalty, options.lambdas, options.standardize, options.tol)
 
 
 def adaptive(design: Design, options: AdaptiveLasso) -> Solution:
@@ -94,20 +94,18 @@ def _likelihood_path(
     lead = int(design.has_intercept)
     free = np.column_stack([np.ones((design.n, lead)), x[:, included]])
     x[:, included] = 0
-    x *= strength
-    limits = (tolerance or LIKELIHOOD_TOLERANCE) * scaling.spreads / scaling.scales * strength
-    rows = FitRows.of(design)
-    limits *= rows.layout.slope_unit
-    null = Likelihood(x[:, :0], free[:, :lead], rows, Penalty(1.0), limits[:0]).deviance()
-    loss = Likelihood(x, free, rows, penalty, np.repeat(limits, outputs))
+    if (strength != 1).any():
+        x *= strength
+    rows, tolerance = FitRows.of(design), tolerance or LIKELIHOOD_TOLERANCE
+    units = np.repeat(scaling.spreads / scaling.scales * strength * rows.layout.slope_unit, outputs)
+    null = Likelihood(x[:, :0], free[:, :lead], rows, Penalty(1.0), tolerance, units[:0]).deviance()
+    loss = Likelihood(x, free, rows, penalty, tolerance, units)
     fits = trace(loss, lambdas, wide=design.n < x.shape[1])
 
     unpenalised = fits.intercept.reshape(len(fits.lambdas), -1, outputs)
-    etas = (x @ coef + free @ rest for coef, rest in zip(fits.coef, unpenalised, strict=True))
-    deviance = np.array(list(map(loss.deviance, etas)))
     fits.coef[:] *= strength[:, None]
     fits.coef[:, included] = unpenalised[:, lead:]
-    figures = {"deviance": deviance, "explained": 1 - deviance / null}
+    figures = {"deviance": fits.deviance, "explained": 1 - fits.deviance / null}
     solution = scaling.solution(fits._replace(intercept=unpenalised[:, :lead].sum(axis=1)), figures)
     if outputs > 1:
         solution.intercepts[:] -= solution.intercepts.mean(axis=1, keepdims=True)

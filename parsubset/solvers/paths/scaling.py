@@ -23,6 +23,7 @@ class Trace(NamedTuple):
     coef: Floats  # [λ, predictor, output]
     intercept: Floats  # [λ, output]
     converged: Bools
+    deviance: Any = None  # of a likelihood
 
     @classmethod
     def exact(cls, lambdas: Floats, coef: Floats) -> "Trace":
@@ -152,7 +153,8 @@ def scaled_rows(design: Design, standardize: bool, outputs: int) -> tuple[Floats
     """The predictors row by row, for a likelihood."""
     weights = design.sample.mass
     x, means = _centred(design, np.zeros((len(weights), 0)))
-    spreads = _spreads(design, x * np.sqrt(weights)[:, None], means)
+    is_plain = (weights == 1).all()
+    spreads = _spreads(design, x if is_plain else x * np.sqrt(weights)[:, None], means)
     scales = _scales(spreads, standardize)
     x *= (spreads > 0) / scales
     return x, Scaling(means, spreads, scales, np.zeros(outputs), weights.sum())

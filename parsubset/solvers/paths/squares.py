@@ -103,11 +103,7 @@ class _ExactSteps:
         if extra is not None:
             starts, indices, values = extra.indptr, extra.indices, extra.data
         self.extra = active_set.Quadratic(starts.astype(np.int64), indices.astype(np.int64), values)
-        self.factor = self._empty(0)
-
-    @staticmethod
-    def _empty(room: int) -> active_set.Factor:
-        return active_set.Factor(np.zeros((room, room)), np.zeros(room, int), np.zeros(1, int))
+        self.factor = active_set.Factor.empty(0)
 
     def minimise(self, loss: LeastSquares, lam: float, members: Ints) -> bool:
         if not len(members):
@@ -116,7 +112,9 @@ class _ExactSteps:
         ridge = lam * loss.penalty.ridge
         most = width if ridge or loss.extra is not None else min(width, rows + SPARE_COLUMNS)
         if len(self.factor.active) < min(len(members), most):
-            self.factor = self._empty(min(max(4 * len(members), rows + SPARE_COLUMNS), most))
+            self.factor = active_set.Factor.empty(
+                min(max(4 * len(members), rows + SPARE_COLUMNS), most)
+            )
         if loss.penalty.ridge:
             self.factor.size[0] = 0
         problem = (loss.columns, loss.targets[0], self.extra, lam * loss.penalty.l1, ridge)

@@ -25,6 +25,7 @@ def trace(loss: LeastSquares | Likelihood, lambdas: Any, wide: bool) -> Trace:
     coef = np.zeros((len(grid), len(slope)))
     intercept = np.zeros((len(grid), len(loss.intercept)))
     converged = np.ones(len(grid), bool)
+    deviance = np.zeros(len(grid)) if isinstance(loss, Likelihood) else None
     sparse = bool(penalty.l1 or penalty.weights.any())
     for index in np.argsort(-grid):
         for lam in _approach(previous, grid[index], top * TALL_RANGE):
@@ -42,7 +43,9 @@ def trace(loss: LeastSquares | Likelihood, lambdas: Any, wide: bool) -> Trace:
                     break
             previous = lam
         coef[index], intercept[index] = loss.coef, loss.intercept
-    return Trace(grid, coef.reshape(len(grid), -1, loss.outputs), intercept, converged)
+        if deviance is not None:
+            deviance[index] = loss.deviance()  # type: ignore[union-attr]
+    return Trace(grid, coef.reshape(len(grid), -1, loss.outputs), intercept, converged, deviance)
 
 
 def _approach(start: float, end: float, floor: float) -> Iterator[float]:
