@@ -67,15 +67,13 @@ class Walk:
     def add_best(self, max_size: int, ruled: bool = True) -> bool:
         """Add the term that may enter and improves the fit most. Returns False if none may."""
         terms, objectives, sizes = self.options()
-        changes = self._changes(objectives, sizes)
-        changes[sizes > max_size] = np.inf
-        while np.isfinite(changes).any():
-            place = np.flatnonzero(changes <= changes.min() + TIE)[0]
-            term = int(terms[place])
+        objectives[sizes > max_size] = np.inf
+        while len(best := self._best_moves(terms, objectives, sizes)):
+            term = int(terms[best[0]])
             grown = self.terms | {term} | self._rules.needs.get(term, NONE)
             if (not ruled or self.culprit(grown) is None) and self.go_to(grown):
                 return True
-            changes[place] = np.inf
+            objectives[best[0]] = np.inf
         return ruled and not self.is_allowed and self.add_best(max_size, ruled=False)
 
     def options(self) -> tuple[Ints, Floats, Ints]:
@@ -108,16 +106,23 @@ class Walk:
         if not terms:
             return None
         objectives, sizes = self._without_each(terms)
-        changes = self._changes(objectives, sizes)
-        changes[sizes < min_size] = np.inf
-        if not np.isfinite(changes).any():
+        objectives[sizes < min_size] = np.inf
+        if not len(best := self._best_moves(np.array(terms), objectives, sizes)):
             return None
-        place = np.flatnonzero(changes <= changes.min() + TIE)[-1]
-        return terms[place], int(sizes[place]), self.settled(objectives[place])
+        return terms[best[-1]], int(sizes[best[-1]]), self.settled(objectives[best[-1]])
 
     def settled(self, objective: float) -> float:
         """The objective, with all exact fits alike."""
         return max(objective, self._solver.goal.exact_level)
+
+    def _best_moves(self, terms: Ints, objectives: Floats, sizes: Ints) -> Ints:
+        """The places of those that tie for the least change."""
+        self._resolve(terms, objectives, sizes)
+        changes = self._changes(objectives, sizes)
+        return np.flatnonzero((changes <= changes.min(initial=np.inf) + TIE) & (changes < np.inf))
+
+    def _resolve(self, terms: Ints, objectives: Floats, sizes: Ints) -> None:
+        """A subclass may give floors for objectives. Here it replaces those that could be best."""
 
     def _evaluate(self, models: Ints) -> Evaluation:
         return self._solver.evaluate(models, warm=True)

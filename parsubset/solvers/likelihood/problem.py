@@ -12,6 +12,8 @@ from parsubset.search.solver import Solver
 from parsubset.search.space import ModelSpace
 from parsubset.solvers.by_newton import NewtonProblem
 from parsubset.solvers.likelihood.solver import LikelihoodSolver
+from parsubset.solvers.moves.walk import NewtonWalk
+from parsubset.solvers.stepwise import Walk
 
 
 class LikelihoodProblem(NewtonProblem):
@@ -27,6 +29,14 @@ class LikelihoodProblem(NewtonProblem):
         vectors = np.kron(r[: space.k, :-1].T, np.eye(self.rows.outputs))
         self._unit_columns = np.zeros((len(vectors), stride_for(len(vectors) + 4)))
         self._unit_columns[:, : vectors.shape[1]] = vectors
+
+    def walk(self, largest: int | None) -> Walk:
+        if (
+            len(self._x) > self.rows.count
+        ):  # a Hessian of every column would cost more than it saves
+            return super().walk(largest)
+        tolerance = self.design.reduction.tolerance[:-1].repeat(self.rows.outputs)
+        return NewtonWalk(self.solver(self.every_size(largest)), self.rows, self._x, tolerance)
 
     def kernel(self, goal: Goal) -> Solver:
         tolerance = self.design.reduction.tolerance.repeat(self.rows.outputs)

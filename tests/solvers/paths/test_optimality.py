@@ -177,9 +177,23 @@ def test_lar_keeps_the_active_correlations_equal_and_largest(shape):
 def test_a_solver_that_does_not_converge_says_so(monkeypatch):
     x, y, _ = gaussian(SHAPES[0])
     monkeypatch.setattr(glm, "ITERATIONS", 1)
+    monkeypatch.setattr(glm.quasi_newton, "descend", lambda *_: False)
     with pytest.warns(RuntimeWarning, match="did not converge"):
         path = parsubset.lasso(x, y > 0, family="binomial")
     assert not path.table["converged"].all()
     assert "did not converge" in repr(path)
     with pytest.warns(RuntimeWarning, match="did not converge"):
         parsubset.group_lasso(x, y, groups=np.arange(12) % 3, lambdas=0.01, tol=1e-30)
+
+
+@pytest.mark.parametrize("shape", [(2000, 20), (80, 400)], ids=["tall", "wide"])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
+def test_a_kept_hessian_solves_the_whole_path_to_any_tolerance(monkeypatch, family, shape):
+    x, y, _ = drawn(family, shape)
+    descend, answers = glm.quasi_newton.descend, []
+    monkeypatch.setattr(
+        glm.quasi_newton, "descend", lambda *given: answers.append(descend(*given)) or answers[-1]
+    )
+    tight, loose = (parsubset.lasso(x, y, family=family, tol=tol) for tol in (None, 1e-5))
+    assert len(answers) >= 198 and all(answers)
+    assert violation(tight, x, y) < 1e-7 < violation(loose, x, y) < 1e-3

@@ -1,0 +1,1 @@
+"""Stepwise selection for a likelihood, which fits only the moves that could win."""
