@@ -186,7 +186,7 @@ def test_a_solver_that_does_not_converge_says_so(monkeypatch):
         parsubset.group_lasso(x, y, groups=np.arange(12) % 3, lambdas=0.01, tol=1e-30)
 
 
-@pytest.mark.parametrize("shape", [(2000, 20), (80, 400)], ids=["tall", "wide"])
+@pytest.mark.parametrize("shape", SHAPES[:2])
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
 def test_a_kept_hessian_solves_the_whole_path_to_any_tolerance(monkeypatch, family, shape):
     x, y, _ = drawn(family, shape)
