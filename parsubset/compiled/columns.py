@@ -2,7 +2,7 @@
 
 from parsubset.arrays import Floats
 from parsubset.compiled.memory import aligned
-from parsubset.compiled.native import Indices, Row, compiled, vectorised
+from parsubset.compiled.native import Indices, Meter, Row, compiled, vectorised
 from parsubset.compiled.rows import dot, fill, row_at
 from parsubset.compiled.simd import LANES, load, splat, store
 
@@ -67,11 +67,13 @@ def clear(matrix: Row, stride: int, count: int) -> None:
 
 @compiled
 def add_cross_products(
-    matrix: Row, stride: int, columns: Indices, count: int, weights: Row, length: int
+    matrix: Row, stride: int, columns: Indices, count: int, weights: Row, length: int, meter: Meter
 ) -> None:
     """matrix += X'·diag(weights)·X."""
     for start in range(0, length, BLOCK):
         for i in range(0, count, 3):
+            if meter.abandoned:
+                return
             for j in range(0, i + 1, 3):
                 add_tile(
                     matrix,
@@ -114,9 +116,12 @@ def multiply_many(
     coefficients: Row,
     stride: int,
     length: int,
+    meter: Meter,
 ) -> None:
     """Target i = X·(row i of the coefficients)."""
     for start in range(0, length, BLOCK // 8):
+        if meter.abandoned:
+            return
         for i in range(0, many, 4):
             i1 = min(i + 1, many - 1)
             i2 = min(i + 2, many - 1)

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from parsubset.compiled.simd import LANES
 
 # Touching fresh pages would take a third of a small search, so blocks up to 32 MB are used again.
 REUSED_DOUBLES = 2**22
+WATCH_SECONDS = 0.05
 _free_blocks: list[Floats] = []
 
 
@@ -82,6 +84,18 @@ class Record:
 
         self._blocks.append(guarded)
         return ctypes.cast(guarded, ctypes.c_void_p).value or 0
+
+    def watch(self, work: Callable[[], Any], abandoned: Callable[[], bool]) -> Any:
+        """Do the work in another thread, and abandon this `Meter` as soon as nobody waits."""
+        with ThreadPoolExecutor(1) as thread:
+            call = thread.submit(work)
+            try:
+                while not (wait([call], WATCH_SECONDS).done or abandoned()):
+                    pass
+            finally:
+                if not call.done():
+                    self.fields["abandoned"] = True
+        return call.result()
 
     def _borrow(self, doubles: int) -> Floats:
         if doubles > REUSED_DOUBLES:

@@ -3,7 +3,7 @@
 import math
 
 from parsubset.compiled.columns import add_cross_products
-from parsubset.compiled.native import Indices, Row, Struct, compiled, inlined
+from parsubset.compiled.native import Indices, Meter, Row, Struct, compiled, inlined
 from parsubset.compiled.rows import fill, row_at
 from parsubset.compiled.simd import LANES, load, pad, splat, store, total
 from parsubset.compiled.vector_math import exp, log
@@ -174,11 +174,19 @@ def risk_loss(sets: RiskSets, eta: Row, residual: Row, expected: Row) -> float:
 
 @compiled
 def subtract_means(
-    sets: RiskSets, matrix: Row, stride: int, columns: Indices, count: int, multipliers: Row
+    sets: RiskSets,
+    matrix: Row,
+    stride: int,
+    columns: Indices,
+    count: int,
+    multipliers: Row,
+    meter: Meter,
 ) -> None:
     """Turn X'·diag(expected·multipliers)·X into the sum of the covariances within the risk sets."""
     sum_columns(sets, columns, count, multipliers)
     for event in range(sets.events):
         weight = sets.totals[event] * sets.per_event[event]
         sets.per_event[event] = -sets.tied_mass[event] / max(weight, LEAST_SUM)
-    add_cross_products(matrix, stride, sets.event_columns, count, sets.per_event, sets.event_length)
+    add_cross_products(
+        matrix, stride, sets.event_columns, count, sets.per_event, sets.event_length, meter
+    )

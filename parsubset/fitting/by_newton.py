@@ -15,12 +15,13 @@ from parsubset.design.design import Design
 from parsubset.fitting.columns import Columns
 from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.hessian import peak_of
+from parsubset.fitting.loss import INFORMATION, deviance_at_trial
 from parsubset.fitting.newton import INVOLVED, conclude, converge, start, take_step
 from parsubset.fitting.rows import EPSILON, FitRows
 from parsubset.fitting.state import open_fit
 from parsubset.io.messages import listed, warn
 
-FIT, START, STEP, REFIT = range(4)
+FIT, START, STEP, REFIT, INFORM = range(5)
 # The variance along a separating direction is infinite. Its curvature is raised by this.
 LEAST_CURVATURE = 1e-14
 
@@ -32,6 +33,9 @@ def run(address: int, task: int) -> float:
     if task == STEP:
         fit.reach = peak_of(fit, fit.direction, fit.ones)
         return take_step(fit, 1.0)
+    if task == INFORM:  # the expected information takes the variances' place
+        copy(fit.trial, fit.eta, fit.length)
+        return deviance_at_trial(fit, INFORMATION)
     start(fit, True)
     if task == REFIT:
         copy(fit.beta, fit.last_beta, fit.size)
@@ -49,12 +53,14 @@ def run(address: int, task: int) -> float:
 class Fitter:
     """Room to fit any of these models, one at a time."""
 
-    def __init__(self, design: Design, models: Sequence[Ints], ridge: float) -> None:
+    def __init__(
+        self, design: Design, models: Sequence[Ints], ridge: float, meter: Record | None = None
+    ) -> None:
         self._design, self._used = design, np.unique(np.concatenate(models))
         self._rows = rows = FitRows.of(design, ridge)
         self._columns = Columns.measured(design, self._used)
         self._loaded = self._columns.loaded(rows)
-        self._record = rows.record(max(map(len, models)) * rows.outputs)
+        self._record = rows.record(max(map(len, models)) * rows.outputs, meter)
 
     def choose(self, model: Ints) -> None:
         rows, arrays, self._places = (
@@ -101,6 +107,11 @@ def null_residuals(rows: FitRows) -> Floats:
     return np.bincount(layout.source, parts, rows.n).astype(float)
 
 
+def pearson_of(record: Record, rows: FitRows) -> float:
+    residual, variance = (record.arrays[name][: rows.count] for name in ("residual", "variance"))
+    return float((residual**2 / variance.clip(np.finfo(float).tiny)).sum())
+
+
 def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Floats) -> Estimate:
     layout, first, arrays = rows.layout, rows.intercepts, record.arrays
     size, stride = int(record.fields["size"]), int(record.fields["stride"])
@@ -127,7 +138,6 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
         return np.pad(values, ((0 if first else rows.outputs, 0), (0, 0)))
 
     levels, slopes = np.split(in_units(beta[:, None]).sum(axis=1), [first or rows.outputs])
-    variance = arrays["variance"][: rows.count].clip(np.finfo(float).tiny)
     return Estimate(
         columns=columns,
         centre=centre,
@@ -137,7 +147,7 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
         root=np.pad(in_units(root), ((0, 0), (1, 0))) / layout.unit**0.5,
         loss=max(float(record.fields["objective"] - rows.ridge * beta[first:] @ beta[first:]), 0),
         df=df,
-        pearson=float((arrays["residual"][: rows.count] ** 2 / variance).sum()),
+        pearson=pearson_of(record, rows),
         infinite=_infinite(in_units(reading[:, separates]), centre, norm / rows.n**0.5, rows),
     )
 

@@ -69,9 +69,9 @@ def curvature(
     for row in range(0, fit.length, LANES):
         store(fit.weights + row, load(fit.variance + row) * load(multipliers + row))
     clear(matrix, stride, count)
-    add_cross_products(matrix, stride, columns, count, fit.weights, fit.length)
+    add_cross_products(matrix, stride, columns, count, fit.weights, fit.length, fit.meter)
     for j in range(count):
         fit.moments[j] = matrix[j * (stride + 1)]
-    if fit.coupled:
-        subtract_means(fit.risk_sets, matrix, stride, columns, count, multipliers)
+    if fit.coupled and not fit.meter.abandoned:
+        subtract_means(fit.risk_sets, matrix, stride, columns, count, multipliers, fit.meter)
     fit.meter.work += fit.length * count * (count + 8) // 16

@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize_scalar
 
 from parsubset.arrays import Ints
+from parsubset.compiled.memory import Record
 from parsubset.data.rank import Span
 from parsubset.design.design import Design
 from parsubset.fitting.by_newton import Fitter, by_newton
@@ -40,8 +41,8 @@ class Profile(ABC):
         self._estimates: dict[bytes, Estimate] = {}
 
     @abstractmethod
-    def misfit(self, columns: Ints) -> Misfit:
-        """A model's f."""
+    def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
+        """A model's f. A long fit ends, with no valid result, once the `Meter` is abandoned."""
 
     @abstractmethod
     def objective(self, value: float) -> float:
@@ -148,8 +149,8 @@ class RowProfile(Profile):
     def _unit(self) -> float:
         return FitRows.of(self.design).layout.unit
 
-    def misfit(self, columns: Ints) -> Misfit:
-        fitter = Fitter(self.design, [columns], self.ridge)
+    def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
+        fitter = Fitter(self.design, [columns], self.ridge, meter)
         fitter.choose(columns)
         return lambda t: self._unit * fitter.objective_under(self._at(t).family)
 
@@ -167,7 +168,7 @@ class RowProfile(Profile):
 class GroupProfile(Profile):
     """t is the residual variance over that of a random intercept."""
 
-    def misfit(self, columns: Ints) -> Misfit:
+    def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
         grouping, reduction = self.design.grouping.only(columns), self.design.reduction
         within, means, scale = grouping.within.r, grouping.effects[0], reduction.scales[-1]
         if grouping.centred:

@@ -2,8 +2,7 @@
 
 import time
 from abc import abstractmethod
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +20,7 @@ from parsubset.search.subtrees import Subtrees
 
 # Compiled code sees neither clock nor signal, so it returns after about a millisecond's work.
 STEP_WORK = 2_000_000
-WATCH_SECONDS = 0.05
+PROXY_WORK = STEP_WORK // 4  # of a call to Python for a true objective
 # With 64 bits for each incumbent, few new models are mistaken for one and compared with all.
 FILTER_WORDS_PER_ENTRY = 1
 QUERIES_AT_ONCE = 256
@@ -79,12 +78,19 @@ class Workspace:
         solver.lay_out(self.record)
         if self._goal.space.rules:
             seat_judge(self.record, self._goal, solver.rules_described[1])
+        self._asks = asks = [Budget().abandoned]  # a callback that held `self` would be a cycle
         if proxy := self._goal.proxy:
             order, fields = self.record.arrays["order"].view(np.int64), self._fields
-            address = self.record.python_callback(
-                lambda size: proxy.objective(order[:size].copy(), fields["proposed"])
-            )
-            self.record.set(true_objective=address)
+
+            def true_objective(size: int) -> float:
+                """One node may ask for hundreds of slow fits, so each asks whether to go on."""
+                fields["work"] += PROXY_WORK
+                if fields["abandoned"] or asks[0]():
+                    fields["abandoned"] = True
+                    return np.inf
+                return proxy.objective(order[:size].copy(), fields["proposed"])
+
+            self.record.set(true_objective=self.record.python_callback(true_objective))
         if incumbents is not None:
             self.incumbents = incumbents.copy()
             self.record.set(heaps=self.incumbents, heap_count=len(incumbents))
@@ -141,16 +147,10 @@ class Workspace:
         fields = self._fields
         if fields["waiting"] + fields["headroom"] > fields["capacity"]:
             self._set_waiting(self._waiting())
+        self._asks[0] = budget.abandoned
         if not self._solver.slow_nodes:
             return self.run(task)
-        with ThreadPoolExecutor(1) as thread:
-            call = thread.submit(self.run, task)
-            try:
-                while not (wait([call], WATCH_SECONDS).done or budget.abandoned()):
-                    pass
-            finally:
-                fields["abandoned"] = not call.done()
-        return call.result()
+        return self.record.watch(partial(self.run, task), budget.abandoned)
 
     def _waiting(self) -> Subtrees:
         count, arrays = self._fields["waiting"], self.record.arrays

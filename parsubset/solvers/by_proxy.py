@@ -50,7 +50,7 @@ class ByProxy(Solver):
         """The cells to take a coarse one's place."""
         return []
 
-    def floor(self, cell: Cell) -> float:
+    def floor(self, cell: Cell, budget: Budget) -> float:
         """A bound on all a cell's models."""
         return 0.0
 
@@ -67,10 +67,22 @@ class ByProxy(Solver):
     def first_models(self, budget: Budget) -> Floats:
         inner = self._solver_of(self.typical_cell)
         plain = replace(inner, goal=replace(inner.goal, proxy=None, top=1))  # type: ignore[type-var]
-        found = plain.first_models(budget)
-        for place in range(0 if budget.abandoned() else (root := plain.root()).number):
-            found = plain.sweep(found, root.take([place]), budget._replace(nodes=SCOUTED_NODES))[0]
-        return self.incumbents_of(heaps.models_in(plain.goal, found))
+        start = time.perf_counter()
+
+        def is_late(share: float) -> bool:
+            return time.perf_counter() - start > share * budget.seconds or budget.abandoned()
+
+        found, root = plain.first_models(budget._replace(seconds=budget.seconds / 2)), plain.root()
+        scouting = Budget(budget.seconds, SCOUTED_NODES, partial(is_late, 1))
+        for place in range(root.number):
+            if not is_late(1):
+                found = plain.sweep(found, root.take([place]), scouting).incumbents
+        first = heaps.empty(self.goal)
+        for model in heaps.models_in(plain.goal, found):  # the smallest first
+            first = heaps.merge(first, self.incumbents_of(model[None]))
+            if is_late(2):
+                break
+        return first
 
     def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
         start, outcome = time.perf_counter(), Outcome(incumbents, subtrees)
@@ -101,9 +113,11 @@ class ByProxy(Solver):
             bounds = np.maximum(own.bounds, floor)
             return own._replace(bounds=np.where(bounds > limits, np.inf, bounds)).still_open()
 
-        if not (own := raised(self.floor(cell))).number:
+        if not (own := raised(self.floor(cell, budget))).number:
             return Outcome(incumbents, own)
-        if parts := sorted(((self.floor(half), half) for half in self.halves(cell)), reverse=True):
+        if parts := sorted(
+            ((self.floor(half, budget), half) for half in self.halves(cell)), reverse=True
+        ):
             halves = [raised(floor).in_cell(half) for floor, half in parts]
             return Outcome(incumbents, Subtrees.join(halves), nodes=1)
         solver = self._solver_of(cell)

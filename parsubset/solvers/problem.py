@@ -18,6 +18,8 @@ from parsubset.search.solver import Solver
 from parsubset.search.space import ModelSpace
 from parsubset.solvers.stepwise import Walk
 
+LARGE_FIT = 2e8  # a `fit_cost` of about a tenth of a second
+
 
 class Problem(ABC):
     design: Design  # with its reduction, unless the columns are too many
@@ -67,5 +69,13 @@ class Problem(ABC):
         columns = design.reduction.span.basis if columns is None else columns
         if (room := design.n - criteria.coefficients(len(columns))) <= 0:
             return np.nan
-        (full,) = fit(replace(design, response=replace(design.response, sampling=None)), [columns])
-        return full.pearson * criteria.unit / room if full.loss > criteria.exact_level else np.nan
+        found = None
+        if design.known_reduction and self.fit_cost(len(columns)) > LARGE_FIT:
+            from parsubset.fitting.large import loss_and_pearson  # imports Numba
+
+            found = loss_and_pearson(design, columns)
+        if found is None:
+            plain = replace(design, response=replace(design.response, sampling=None))
+            (full,) = fit(plain, [columns])
+            found = full.loss, full.pearson
+        return found[1] * criteria.unit / room if found[0] > criteria.exact_level else np.nan

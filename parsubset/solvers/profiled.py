@@ -13,18 +13,21 @@ from typing import Any
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
+from parsubset.compiled.memory import Record
+from parsubset.compiled.native import Meter
 from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.fits import fit
 from parsubset.fitting.profile import Profile, profile_of
 from parsubset.search.goal import Goal, Proxy
-from parsubset.search.solver import Solver
+from parsubset.search.solver import Budget, Solver
 from parsubset.solvers.by_proxy import ByProxy, Cell
-from parsubset.solvers.problem import Problem
+from parsubset.solvers.problem import LARGE_FIT, Problem
 
 # A cell is halved until its corner is this near to the curve, in units of the deviance. Further
 # models then have to be refitted, or else further cells searched.
 FINE = 0.5
 MODERATE = 1e-3  # a smaller parameter makes a kernel's own fits lose digits
+FITS_A_PROFILE = 30
 ROUNDING = 1e-9  # of a floor, as a share
 
 
@@ -46,7 +49,7 @@ class ProfiledProblem(Problem):
         return self.plain.null_slopes(*self.profile.kernel(t, 0.0)[0].values())
 
     def fit_cost(self, size: int) -> float:
-        return 30 * self.plain.fit_cost(size) + 1e7
+        return FITS_A_PROFILE * self.plain.fit_cost(size) + 1e7
 
     def estimates(self, models: Sequence[Ints]) -> list[Estimate]:
         return fit(replace(self.design, is_whole=False), models, self.ridge, self.profile)
@@ -64,7 +67,12 @@ class Profiled(ByProxy):
 
     @cached_property
     def typical_cell(self) -> Cell:
-        if (columns := self._full) is None or 2 * len(columns) > self.plain.design.n:
+        columns = self._full
+        if (
+            columns is None
+            or 2 * len(columns) > self.plain.design.n
+            or FITS_A_PROFILE * self.plain.fit_cost(len(columns)) > LARGE_FIT
+        ):
             columns = np.arange(0)
         t, _ = self.profile.minimum(self.profile.misfit(columns))
         t = max(t, MODERATE)
@@ -75,10 +83,16 @@ class Profiled(ByProxy):
         proxy = Proxy(scale, lift, partial(_objective, self.profile))
         return replace(self.plain.solver(replace(goal, proxy=proxy)), **fields)  # type: ignore[type-var]
 
-    def floor(self, cell: Cell) -> float:
+    def floor(self, cell: Cell, budget: Budget) -> float:
         if cell not in self._floors:
             t, shared = self.profile.corner(*cell)
-            own = 0.0 if self._full is None else self.profile.misfit(self._full)(t)
+            own, meter = 0.0, Record(Meter)
+            if self._full is not None and not budget.abandoned():
+                own = meter.watch(
+                    partial(self.profile.misfit(self._full, meter), t), budget.abandoned
+                )
+            if budget.abandoned():
+                return 0.0
             floor = self.profile.objective(own + shared) * (1 - ROUNDING) - self.goal.exact_level
             self._floors[cell] = floor
         return self._floors[cell]

@@ -211,7 +211,9 @@ def add_mean_shifts(search: LikelihoodSearch, matrix: Row, count: int) -> None:
                 store(means + c, mean)
     for event in range(sets.events):
         sets.per_event[event] *= sets.tied_mass[event] / sets.totals[event]
-    add_cross_products(matrix, search.stride, sets.event_columns, count, sets.per_event, length)
+    add_cross_products(
+        matrix, search.stride, sets.event_columns, count, sets.per_event, length, search
+    )
 
 
 @inlined
@@ -252,7 +254,9 @@ def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
     fit, side, stride, m = search.fit, node.backward, search.stride, search.leader_count
     if not meet_equations(search, m):
         return 0.0
-    multiply_many(search.moves, m + 1, fit.columns, fit.size, search.directions, stride, fit.length)
+    multiply_many(
+        search.moves, m + 1, fit.columns, fit.size, search.directions, stride, fit.length, search
+    )
     search.work += fit.length * fit.size * m // 8
     for j in range(m + 1 if fit.coupled and fit.risk_sets.strata > 1 else 0):
         centre_strata(fit, row_at(search.moves[j]), fit.weights)
