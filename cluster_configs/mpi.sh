@@ -12,9 +12,9 @@ set -euo pipefail
 
 # A command that has no use for workers needs no cluster.
 case ${1:-} in
-  search | infer | compare) ;;
+  search | validate | infer | compare) ;;
   path) [[ $* == *--cross-validate* ]] || exec parsubset "$@" ;;
-  show | predict | report) exec parsubset "$@" ;;
+  show | predict | score | report) exec parsubset "$@" ;;
   *) set -- search "$@" ;;
 esac
 

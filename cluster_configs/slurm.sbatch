@@ -32,9 +32,9 @@ alone() {
   exec parsubset "$@"
 }
 case ${1:-} in
-  search | infer | compare) ;;
+  search | validate | infer | compare) ;;
   path) [[ $* == *--cross-validate* ]] || alone "$@" ;;
-  show | predict | report) alone "$@" ;;
+  show | predict | score | report) alone "$@" ;;
   *) set -- search "$@" ;;
 esac
 

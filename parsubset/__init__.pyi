@@ -19,6 +19,7 @@ from .parallel.cluster.clusters import cluster as cluster
 from .results.comparison import Comparison as Comparison
 from .results.inference import Inference as Inference
 from .results.model import Model as Model
+from .results.optimism import Validation as Validation
 from .results.path import Path as Path
 from .results.path import PathModel as PathModel
 from .results.result import Result as Result
@@ -29,5 +30,6 @@ from .selection.cross_validation import cross_validate as cross_validate
 from .selection.estimator import BestSubsetClassifier as BestSubsetClassifier
 from .selection.estimator import BestSubsetRegressor as BestSubsetRegressor
 from .selection.inference import infer as infer
+from .selection.optimism import validate as validate
 from .selection.variable_clusters import vp_lasso as vp_lasso
 from .version import __version__ as __version__

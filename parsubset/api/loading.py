@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
@@ -12,15 +13,20 @@ import pandas as pd
 from parsubset.api.old_formats import old_difference, upgraded
 from parsubset.api.subsets import as_result
 from parsubset.data.encoding import Encoding
+from parsubset.data.gaps import Gaps
+from parsubset.data.landmarks import Landmarks
 from parsubset.data.reduce import Reduction
 from parsubset.data.response import Response
 from parsubset.data.rules import Rules
+from parsubset.data.variables import texts
 from parsubset.design.design import Design
 from parsubset.errors import InputError
 from parsubset.families.named import FAMILIES
+from parsubset.families.survival import Baseline
 from parsubset.fitting.estimate import Estimate, Linear
 from parsubset.options.selection import Rule
 from parsubset.options.subsets import Direction
+from parsubset.results.optimism import Validation
 from parsubset.results.path import Path
 from parsubset.results.request import Request
 from parsubset.results.result import Result
@@ -41,7 +47,9 @@ TINY = float(np.finfo(float).tiny)
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
-def load(path: str | os.PathLike[str], *, data: Any = None) -> Result | Path | CrossValidation:
+def load(
+    path: str | os.PathLike[str], *, data: Any = None
+) -> Result | Path | CrossValidation | Validation:
     """Read what a `save` wrote, in this release or an earlier one. Nothing in it is run as code.
 
     Parameters
@@ -53,7 +61,7 @@ def load(path: str | os.PathLike[str], *, data: Any = None) -> Result | Path | C
 
     Returns
     -------
-    Result, Path or CrossValidation
+    Result, Path, CrossValidation or Validation
         Whichever was saved. It has the same table, and predicts as before.
 
     Examples
@@ -97,6 +105,8 @@ def _read(path: str | os.PathLike[str]) -> Content:
 def _any_kind(content: Content) -> Any:
     if content["kind"] == CrossValidation._kind:
         return _cross_validation(content)
+    if content["kind"] == Validation._kind:
+        return _validation(content)
     return _sequence(content)
 
 
@@ -124,6 +134,11 @@ def _design(content: Content) -> Design:
         _rules(content.get("rules", {}), k),
         Response.from_json(content["response"]),
         dropped=field(content, "dropped", int, least=0),
+        gaps=Gaps(
+            Counter({name: int(rows) for name, rows in content.get("gaps", {}).items()}),
+            Counter({texts(names): int(rows) for names, rows in content.get("gap_patterns", ())}),
+        ),
+        landmarks={name: Landmarks(**one) for name, one in content.get("landmarks", {}).items()},
         known_n=field(content, "n", int, least=1),
         known_reduction=reduction,
         known_sums=sums,
@@ -169,11 +184,25 @@ def _result(content: Content, design: Design) -> Result:
     require(content["estimates"] is not None or subsets.fits_any_model, "it has no fits")
     for model, saved in zip(models["columns"], content["estimates"] or (), strict=False):
         subsets.fits[tuple(model)] = _estimate(saved, model, criteria)
+    if baselines := content.get("baselines"):
+        for model, logs in zip(models["columns"], baselines["log_hazards"], strict=True):
+            if logs is not None:
+                subsets.baselines[tuple(model)] = _baseline(baselines | {"logs": logs}, design)
     knows_rules, doubt = field(content, "knows_rules", bool), str(content["doubt"])
     if not knows_rules and constraints.links_columns and subsets.dependencies:
         doubt = "parsubset 0.1 left out any term with a dependent column"
     cost = content.get("cost") and Cost(*_tuples(content["cost"]))
     return as_result(replace(subsets, knows_rules=knows_rules, doubt=doubt, cost=cost))
+
+
+def _baseline(stored: Content, design: Design) -> Baseline:
+    shape, strata = (len(stored["times"]),), len(design.response.stratum_labels) or 1
+    return Baseline(
+        field(stored, "strata", int, shape, least=0),
+        field(stored, "times", shape=shape),
+        field(stored, "logs", shape=shape, finite=False),
+        field(stored, "ends", shape=(strata,)),
+    )
 
 
 def _tuples(value: Any) -> Any:
@@ -240,6 +269,7 @@ def _estimate(stored: Content, columns: list[int], criteria: Criteria) -> Estima
         pearson=field(stored, "pearson", least=0, finite=False),
         infinite=field(stored, "infinite", bool, (count,)),
         robust_root=root("robust_root"),
+        clusters=field({"clusters": 0} | stored, "clusters", int, least=0),
         parameters={name: float(value) for name, value in stored.get("parameters", {}).items()},
         effects=tuple(np.array(part, float) for part in stored.get("effects", ())),
         correlations=stored.get("correlations")
@@ -290,4 +320,23 @@ def _cross_validation(content: Content) -> CrossValidation:
         _shares=field(content, "shares", shape=(folds,), least=0),
         unfinished=field(content, "unfinished", int),
         _remarks=tuple(map(str, content["remarks"])),
+    )
+
+
+def _validation(content: Content) -> Validation:
+    def frame(name: str) -> pd.DataFrame:
+        stored = content[name]
+        shape = len(stored["index"]), len(stored["columns"])
+        values = field(stored, "values", shape=shape, finite=False)
+        index = pd.Index(texts(stored["index"]), name=str(stored["label"]))
+        return pd.DataFrame(values, index, list(texts(stored["columns"])))
+
+    require(content["search"]["kind"] == Result._kind, "it has no search")
+    return Validation(
+        _sequence(content["search"]),
+        frame("table"),
+        frame("calibration"),
+        frame("frequency")["frequency"],
+        field(content, "samples", int, least=1),
+        tuple(map(str, content["remarks"])),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from parsubset.api.all_models import weigh_all
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.methods import method
+from parsubset.api.refitting import refit
 from parsubset.api.rules import blame, cost_of_rules, refuse_collinear_forced_terms
 from parsubset.arrays import Floats, Ints
 from parsubset.data.rank import basis
@@ -134,7 +135,7 @@ def table_of(problem: Problem, options: Options, found: RankedModels, stats: Sta
 
 
 def as_result(table: SubsetTable) -> Result:
-    return Result(table, Searches(weigh_all, partial(cost_of_rules, search)))
+    return Result(table, Searches(weigh_all, partial(cost_of_rules, search), refit))
 
 
 def problem_for(design: Design, options: ModelOptions) -> Problem:

@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from parsubset.cli.fitting import compare, infer, path, search
+from parsubset.cli.fitting import compare, infer, path, search, validate
 from parsubset.cli.output import BAD_INPUT, FAILED, INTERRUPTED, notice
 from parsubset.cli.predict import predict
+from parsubset.cli.score import score
 from parsubset.cli.show import report, show
 from parsubset.errors import ClusterError, InputError
 from parsubset.report.spelling import legible
@@ -49,7 +50,7 @@ class Program(click.Group):
 
 @click.group(
     cls=Program,
-    commands=[search, show, predict, report, infer, path, compare],
+    commands=[search, show, predict, score, validate, report, infer, path, compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="parsubset")

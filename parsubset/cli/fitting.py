@@ -1,4 +1,4 @@
-"""The commands that fit models to a file: `search`, `infer`, `path` and `compare`."""
+"""The commands that fit models to a file: `search`, `validate`, `infer`, `path` and `compare`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,12 +9,12 @@ import click
 
 import parsubset
 from parsubset.cli import options as shared
-from parsubset.cli.output import print_text
+from parsubset.cli.output import flat, print_text
 from parsubset.cli.reading import CLUSTER_OPTIONS, given
 from parsubset.cli.running import Outputs, Run
 from parsubset.options.paths import PATHS
-from parsubset.options.selection import RIDGES, Compare, CrossValidate, Folding, Infer
-from parsubset.options.shown import PathPlot, Plot
+from parsubset.options.selection import RIDGES, Compare, CrossValidate, Folding, Infer, Validate
+from parsubset.options.shown import PathPlot, Plot, ScorePlot, ValidationPlot
 from parsubset.options.subsets import BestSubsets, Direction, Stepwise, Where
 
 FOR_FOLDS = shared.names_of(Folding) | {"rule"}
@@ -78,12 +78,37 @@ def search(stepwise: str | None, **options: Any) -> None:
             raise click.UsageError("several values of --ridge need --cross-validate")
     outputs = Outputs.taken_from(options)
     may_be_wide = options["ridge"] and options["max_size"]
-    needs_rows = (
-        options["folds"] or may_be_wide or outputs.report or outputs.plot_kind == "residuals"
-    )
+    draws_rows = outputs.plot_kind in ("residuals", "effects", *get_args(ScorePlot))
+    needs_rows = options["folds"] or may_be_wide or outputs.report or draws_rows
     run = _fit("stepwise" if stepwise else "best_subsets", options, in_blocks=not needs_rows)
     run.deliver(run.found.table, outputs, as_json=not outputs.ends_in(".csv"))
     run.finish(run.fit.names, bool(run.fit._shortfall or getattr(run.found, "unfinished", 0)))
+
+
+@click.command(short_help="Measure the chosen model's performance, less its optimism.")
+@shared.data_options
+@shared.keywords_of(Validate)
+@shared.output_option("Save the validation and its model as JSON; or as .csv, the table.")
+@shared.format_option
+@shared.plot_option
+@shared.kind_option(ValidationPlot, default="")
+@shared.cluster_options
+@shared.file_options
+def validate(**options: Any) -> None:
+    """Choose one model from FILE, and repeat the whole search in bootstrap samples.
+
+    A sample's model does better on that sample than on FILE. The mean excess is the optimism, which
+    is taken off the chosen model's own figures. show, predict and score read the saved file.
+
+    \b
+      parsubset validate data.csv --target y --criterion aic --plot calibration.png
+      parsubset validate data.csv --target time,event --family cox --times 5 --output cox.json
+    """
+    outputs = Outputs.taken_from(options)
+    run = Run.of(parsubset.validate, options)
+    names, run = run.fit.names, replace(run, fit=run.found)
+    run.deliver(flat(run.found.table), outputs, as_json=not outputs.ends_in(".csv"))
+    run.finish(names)
 
 
 @click.command(short_help="Give p-values and intervals that hold after selection.")
@@ -104,7 +129,7 @@ def infer(**options: Any) -> None:
     """
     outputs = Outputs.taken_from(options)
     run = Run.of(parsubset.infer, options)
-    run.deliver(run.found.table.reset_index(allow_duplicates=True), outputs)
+    run.deliver(flat(run.found.table), outputs)
     run.finish(run.found.table.index)
 
 

@@ -8,7 +8,7 @@ import click
 
 from parsubset.options import kinds
 from parsubset.options.declare import Declared, declared
-from parsubset.options.selection import RULE, Rule
+from parsubset.options.selection import RULE, TIMES, Rule
 
 FILE = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=0)
@@ -177,17 +177,18 @@ format_option = click.option(
     help="What to print: a readable table, or CSV with every figure.",
 )
 plot_option = click.option("--plot", type=FILE, metavar="FILE", help="Draw to a PNG, SVG or PDF.")
+times_option = click.option("--times", metavar="1,5", callback=numbers, help=TIMES.help)
 data_option = click.option(
     "--data", type=FILE, metavar="FILE", help="The rows that were fitted, for what needs them."
 )
 
 
-def kind_option(*literals: Any) -> Decorator:
+def kind_option(*literals: Any, default: str = ", or a cross-validation's curve") -> Decorator:
     names = list(dict.fromkeys(name for literal in literals for name in get_args(literal)))
     return click.option(
         "--plot-kind",
         type=click.Choice(names),
-        help=f"What --plot draws. [default: {names[0]}, or a cross-validation's curve]",
+        help=f"What --plot draws. [default: {names[0]}{default}]",
     )
 
 

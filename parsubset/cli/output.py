@@ -51,6 +51,11 @@ def as_csv(frame: Any, index: bool = False) -> bytes:
     return frame.to_csv(index=index, na_rep="NaN", lineterminator="\n").encode()
 
 
+def flat(frame: Any) -> Any:
+    """With a named index as its first column."""
+    return frame.reset_index(allow_duplicates=True) if frame.index.name else frame
+
+
 def print_text(text: object) -> None:
     write(legible(f"{text}\n", sys.stdout).encode(sys.stdout.encoding or "utf-8"))
 

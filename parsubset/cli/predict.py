@@ -11,7 +11,7 @@ from parsubset.cli.reading import given, read_file
 from parsubset.cli.saved import Choice, choice_options, load, require_search, saved_argument
 from parsubset.errors import InputError
 from parsubset.io.atomic import write_atomically
-from parsubset.options.shown import Interval, Kind
+from parsubset.options.shown import Interval, ModelKind
 from parsubset.report.text import joined
 
 MOST_NAMES = 200  # in the notice of which model predicts
@@ -24,9 +24,10 @@ MOST_NAMES = 200  # in the notice of which model predicts
 @click.option("--average", is_flag=True, help="Average the models, weighted by --best.")
 @click.option(
     "--kind",
-    type=click.Choice(get_args(Kind)),
+    type=click.Choice(get_args(ModelKind)),
     help="[default: response, which is the mean, probability or relative risk]",
 )
+@shared.times_option
 @click.option("--interval", type=click.Choice(get_args(Interval)), help="Add its low and high.")
 @click.option("--level", type=float, metavar="SHARE", help="Of --interval. [default: 0.95]")
 @click.option("--id", "carried", multiple=True, metavar="COLUMN", help="Copy it out. Repeatable.")
@@ -50,19 +51,24 @@ def predict(
     \b
       parsubset predict result.json new.csv --best bic
       parsubset predict result.json new.csv --size 4 --id patient --interval prediction
+      parsubset predict cox.json new.csv --kind survival --times 1,5
     """
     import pandas as pd
 
     choice = Choice.taken_from(options, "average" if average else None)
-    how = given(options, "kind", "interval", "level")
+    how = given(options, "kind", "interval", "level", "times")
+    if "times" in how:
+        how.setdefault("kind", "survival")
+    if average and how.get("kind") == "survival":
+        raise click.UsageError("survival is for one model, so it cannot be used with --average")
     if "level" in how and "interval" not in how:
         raise click.UsageError("--level needs --interval")
     if average and "interval" in how:
         raise click.UsageError("--interval is for one model, so it cannot be used with --average")
-    check_outputs([saved, file, options["data"]], output=output)
+    check_outputs([saved, file, options["data"], choice.refit], output=output)
     _, fit = load(saved, dict(options), choice.rule)
     del options["data"]
-    rows = read_file(file, options, keep_empty=True, text=carried)
+    rows = read_file(file, dict(options), keep_empty=True, text=carried)
     if absent := [name for name in carried if name not in rows]:
         raise InputError(f"--id {absent[0]!r} is not a column of '{file}'")
 
@@ -70,9 +76,11 @@ def predict(
         result = require_search(fit, "--average")
         values = result.predict_average(rows, choice.best, choice.top, **how)
     else:
-        values = _by_one_model(fit, choice, rows, how)
+        values = _by_one_model(fit, choice.model_in(fit, options), rows, how)
     frame = pd.DataFrame(values, rows.index)
-    if "interval" not in how:
+    if "times" in how:
+        frame.columns = [f"survival_{time:g}" for time in frame.columns]
+    elif "interval" not in how:
         outputs = fit._design.family.outputs(fit._design.response)[-frame.shape[1] :]
         frame.columns = list(map(str, outputs)) if values.ndim > 1 else ["prediction"]
     if gaps := frame.iloc[:, 0].isna().sum():
@@ -86,12 +94,13 @@ def predict(
         write(text)
 
 
-def _by_one_model(fit: Any, choice: Choice, rows: Any, how: dict[str, Any]) -> Any:
+def _by_one_model(fit: Any, model: Any, rows: Any, how: dict[str, Any]) -> Any:
     from parsubset.report.headings import subject
 
     if "interval" in how:
         require_search(fit, "--interval")
-    model = choice.model_in(fit)
+    if how.get("kind") == "survival":
+        require_search(fit, "--kind survival")
     values = model.predict(rows, **how)
     names = joined(model.predictors, MOST_NAMES)
     notice(f"Model of size {model.size} for {subject(fit._design)}: {names}")

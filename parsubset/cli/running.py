@@ -18,6 +18,7 @@ from parsubset.cli.output import (
     save_plot,
 )
 from parsubset.cli.reading import given, mention_identifiers, read_problem, workers
+from parsubset.cli.saved import fit_in
 from parsubset.errors import InputError, Interrupted
 from parsubset.io.atomic import write_atomically
 
@@ -72,8 +73,7 @@ class Run:
             except Interrupted as stop:
                 found = stop.result
                 interrupted = True
-        fit = found.tuned(rule or "min") if hasattr(found, "tuned") else found
-        return cls(found, fit, interrupted)
+        return cls(found, fit_in(found, rule), interrupted)
 
     def deliver(self, frame: Any, outputs: Outputs, as_json: bool = False) -> None:
         """Write the files, and print the table even if that fails."""

@@ -25,6 +25,7 @@ choice_options = shared.together(
         "cross-validation, by min or 1se.",
     ),
     click.option("--top", type=shared.POSITIVE, metavar="N", help="Weigh only the N best models."),
+    click.option("--refit", type=shared.FILE, metavar="FILE", help="Fit its terms to these rows."),
 )
 
 
@@ -36,6 +37,7 @@ class Choice(NamedTuple):
     row: int | None = None
     best: str | float | None = None
     top: int | None = None
+    refit: Path | None = None
 
     @classmethod
     def taken_from(cls, options: dict[str, Any], view: str | None) -> "Choice":
@@ -46,6 +48,8 @@ class Choice(NamedTuple):
             rivals.append(view)
         if len(rivals) > 1:
             raise click.UsageError(f"give either --{rivals[0]} or --{rivals[1]}")
+        if view and "refit" in taken:
+            raise click.UsageError(f"--refit is for one model, so it cannot be used with --{view}")
         if "rank" in taken and "size" not in taken:
             raise click.UsageError("--rank needs --size")
         if "top" in taken and view not in ("average", "importance"):
@@ -60,7 +64,14 @@ class Choice(NamedTuple):
     def criterion(self) -> str | float | None:
         return None if self.rule else self.best
 
-    def model_in(self, fit: Any) -> Any:
+    def model_in(self, fit: Any, options: dict[str, Any]) -> Any:
+        """`options` say how to read a file."""
+        if self.refit is None:
+            return self._chosen(fit)
+        rows = read_file(self.refit, dict(options))
+        return self._chosen(require_search(fit, "--refit")).refit(rows)
+
+    def _chosen(self, fit: Any) -> Any:
         if self.size is not None:
             return require_search(fit, "--size").model(self.size, self.rank or 1)
         if self.row is not None:
@@ -76,7 +87,14 @@ def load(saved: Path, options: dict[str, Any], rule: Any = None) -> tuple[Any, A
     """What was saved, with the rows of `--data`; and the search or path that it is or has."""
     file = options.pop("data", None)
     found = parsubset.load(saved, data=None if file is None else read_file(file, options))
-    return found, found.tuned(rule or "min") if hasattr(found, "tuned") else found
+    return found, fit_in(found, rule)
+
+
+def fit_in(found: Any, rule: Any) -> Any:
+    """The search or path behind a validation of either kind; anything else as it is."""
+    return (
+        found.tuned(rule or "min") if hasattr(found, "tuned") else getattr(found, "result", found)
+    )
 
 
 def is_search(fit: Any) -> bool:

@@ -1,14 +1,23 @@
 """`show` and `report`, which present a saved file."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
+import parsubset
 from parsubset.cli import options as shared
-from parsubset.cli.output import as_csv, check_outputs, print_found, print_text, save_plot, write
+from parsubset.cli.output import (
+    as_csv,
+    check_outputs,
+    flat,
+    print_found,
+    print_text,
+    save_plot,
+    write,
+)
 from parsubset.cli.saved import (
     Choice,
     choice_options,
@@ -17,10 +26,15 @@ from parsubset.cli.saved import (
     require_search,
     saved_argument,
 )
-from parsubset.options.shown import ModelPlot, PathPlot, Per, Plot
+from parsubset.options.shown import ModelPlot, PathPlot, Per, Plot, ValidationPlot
 from parsubset.report.page import Page, columns_of
 
 MOST_ROWS = 60  # of a ranking or importance that is printed as text
+PARTS = {
+    "anova": "Wald tests of each term, given the others. They ignore the selection.",
+    "hazards_test": "Tests of proportional hazards: a small p-value says that a ratio changes.",
+    "effects": "The linear predictor along each column, less that at its median or first level",
+}
 
 
 @click.command(short_help="Print a saved result, or one of its models.")
@@ -30,6 +44,14 @@ MOST_ROWS = 60  # of a ranking or importance that is printed as text
 @click.option("--ranking", "view", flag_value="ranking", help="The models by --best, with weights.")
 @click.option("--average", "view", flag_value="average", help="Coefficients, averaged by those.")
 @click.option("--importance", "view", flag_value="importance", help="How much each term matters.")
+@click.option("--anova", "part", flag_value="anova", help="The model's joint test of each term.")
+@click.option(
+    "--hazards-test",
+    "part",
+    flag_value="hazards_test",
+    help="Of proportional hazards; needs --data.",
+)
+@click.option("--effects", "part", flag_value="effects", help="Its curve along each column.")
 @click.option(
     "--by",
     type=click.Choice(get_args(Per)),
@@ -38,11 +60,12 @@ MOST_ROWS = 60  # of a ranking or importance that is printed as text
 @shared.data_option
 @shared.format_option
 @shared.plot_option
-@shared.kind_option(Plot, PathPlot)
+@shared.kind_option(Plot, PathPlot, ValidationPlot)
 @shared.file_options
 def show(
     saved: Path,
     view: str | None,
+    part: str | None,
     by: str | None,
     form: str,
     plot: Path | None,
@@ -56,23 +79,30 @@ def show(
       parsubset show result.json --size 4 --rank 2
       parsubset show result.json --best bic --format csv
       parsubset show result.json --ranking --best aic
+      parsubset show result.json --anova --refit data.csv
       parsubset show result.json --plot map.png --plot-kind inclusion
     """
+    if part and view:
+        raise click.UsageError(f"give either {shared.flag_of(part)} or --{view}")
     choice = Choice.taken_from(options, view)
     if plot_kind and not plot:
         raise click.UsageError("--plot-kind needs --plot FILE")
     if by and view != "importance":
         raise click.UsageError("--by needs --importance")
-    check_outputs([saved, options["data"]], plot=plot)
-    found, fit = load(saved, options, choice.rule)
+    check_outputs([saved, options["data"], choice.refit], plot=plot)
+    found, fit = load(saved, dict(options), choice.rule)
+    chosen = cache(partial(choice.model_in, fit, options))
     if view and view != "chosen":
         _print_view(require_search(fit, f"--{view}"), view, choice, by, form)
+    elif part:
+        require_search(fit, shared.flag_of(part))
+        _print_part(chosen(), part, form)
     elif view or choice != Choice():
-        _print_model(choice.model_in(fit), form)
+        _print_model(chosen(), form)
     else:
-        print_found(found, found.table, form)
+        print_found(found, flat(found.table), form)
     if plot:
-        save_plot(_drawing(found, fit, choice, plot_kind), plot)
+        save_plot(_drawing(found, fit, choice, chosen, plot_kind), plot)
 
 
 @click.command(short_help="Write a saved result as one HTML page.")
@@ -111,6 +141,14 @@ def _print_model(model: Any, form: str) -> None:
     write(as_csv(frame, index=True))
 
 
+def _print_part(model: Any, part: str, form: str) -> None:
+    frame = flat(getattr(model, part)())
+    if form == "csv":
+        write(as_csv(frame))
+    else:
+        print_text(Page(PARTS[part], columns_of(frame)).text())
+
+
 def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: str) -> None:
     """The ranking, the average or the importance."""
     from parsubset.report import description
@@ -135,14 +173,18 @@ def _print_view(result: Any, view: str, choice: Choice, by: str | None, form: st
     print_text(Page(heading, table, notes).text())
 
 
-def _drawing(found: Any, fit: Any, choice: Choice, kind: str | None) -> Callable[[], Any]:
+def _drawing(
+    found: Any, fit: Any, choice: Choice, chosen: Callable[[], Any], kind: str | None
+) -> Callable[[], Any]:
     """By default, what the command that saved the file would have drawn."""
     if kind is None and choice.criterion is None:
         if found is fit and fit._tuning:
             return partial(fit.plot, "validation")
         return found.plot
+    if isinstance(found, parsubset.Validation) and kind in get_args(ValidationPlot):
+        return partial(found.plot, kind)
     if not is_search(fit):
         return partial(fit.plot, kind)
     if kind in get_args(ModelPlot):
-        return partial(choice.model_in(fit).plot, kind)
+        return partial(chosen().plot, kind)
     return partial(fit.plot, kind or "criterion", choice.criterion)

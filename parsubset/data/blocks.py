@@ -1,6 +1,5 @@
 """The rows of a problem as one or more blocks, and the rule for which rows count."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
+from parsubset.data.gaps import Gaps
 from parsubset.data.table import CellError, Table, leave_out
 from parsubset.data.variables import Variable, gaps_in
 from parsubset.errors import InputError
@@ -35,17 +35,18 @@ class Complete(NamedTuple):
     offset: Floats | None  # if it was given as values
     keep: Bools
     dropped: int  # rows with a gap
-    gaps: Counter[str]  # by column
+    gaps: Gaps
     given_y: Table  # with the other rows too
 
     def blame(self) -> str:
-        return blame(self.gaps, [name for name in self.gaps if name in self.x.position])
+        return blame(self.gaps, self.x.position)
 
 
-def blame(gaps: Counter[str], predictors: Collection[str]) -> str:
+def blame(gaps: Gaps, predictors: Collection[str]) -> str:
     """Which columns cost the most rows."""
-    worst = sorted(gaps, key=lambda name: (-gaps[name], name))[:MOST_BLAMED]
-    text = "the most gaps are in " + ", ".join(f"{name!r} ({gaps[name]:,})" for name in worst)
+    counts = gaps.worst_first()
+    worst = list(counts)[:MOST_BLAMED]
+    text = "the most gaps are in " + ", ".join(f"{name!r} ({counts[name]:,})" for name in worst)
     return text + (f"; to keep those rows, {leave_out(worst[0])}" if worst[0] in predictors else "")
 
 
@@ -84,17 +85,17 @@ class Block:
             gaps += self.weights.gaps([roles.weights]).items()
         if self.offset:
             gaps += self.offset.gaps(self.offset.names).items()
-        counts = Counter({name: int((missing & keep).sum()) for name, missing in gaps})
-        wanted = np.count_nonzero(keep)
+        wanted = keep.copy()
         for _, missing in gaps:
             keep &= ~missing
-        dropped = int(wanted - np.count_nonzero(keep))
+        lost = wanted & ~keep
+        dropped, counts = int(np.count_nonzero(lost)), Gaps.of(dict(gaps), lost)
         weights = None if weights is None else weights[keep]
         offset = None
         if self.offset:
             offset = self.offset.take(keep).numbers(self.offset.names)[:, 0]
         x, y = self.x.take(keep), self.y.take(keep)
-        return Complete(x, y, weights, offset, keep, dropped, +counts, self.y)
+        return Complete(x, y, weights, offset, keep, dropped, counts, self.y)
 
 
 def _as_table(data: Any, role: str) -> Table:

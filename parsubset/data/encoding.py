@@ -103,6 +103,14 @@ class Encoding:
         recipes = {name: self.recipes[name] for name in names if name in self.recipes}
         return Encoding(names, self.inputs, terms, recipes, self.variables)
 
+    def only(self, columns: Ints) -> "Encoding":
+        """These columns alone, made from the same raw rows."""
+        names = tuple(self.names[j] for j in columns)
+        recipes = {name: self.recipes[name] for name in names if name in self.recipes}
+        labels = {label for recipe in recipes.values() for label, _ in recipe}
+        variables = {label: one for label, one in self.variables.items() if label in labels}
+        return Encoding(names, self.inputs, None, recipes, variables)
+
     def recoded(self, models: Ints) -> Ints:
         """Where a term has as many columns in a model as its full set, that set stands for them."""
         models = models.copy() if self.full else models

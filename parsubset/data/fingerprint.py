@@ -36,7 +36,7 @@ def difference(
 ) -> str:
     """What differs, if anything. `found` has the sizes."""
     if known.shape[1] != found.shape[1]:
-        return "the weights, the offset or the strata"
+        return "the weights, the offset, the strata or the clusters"
     k = len(predictors)
     excess = abs(known[:3] - found[:3]) / (SAME_SUMS * found[3:] + np.finfo(float).tiny)
     differs = ~(excess <= 1)

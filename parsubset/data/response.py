@@ -1,6 +1,6 @@
 """All that a model reads beside its predictors: the response, weights, offsets and strata."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +9,11 @@ import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.table import Table, listed, meaning, places_among
-from parsubset.data.variables import Variable
+from parsubset.data.variables import Variable, gaps_in, texts
 from parsubset.errors import InputError
 from parsubset.io.frames import is_whole
 
-VARIABLE_LISTS = ("variables", "offsets", "strata", "groups")
+VARIABLE_LISTS = ("variables", "offsets", "strata", "groups", "clusters")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Response:
     strata: tuple[Variable, ...] = ()
     groups: tuple[Variable, ...] = ()  # the factors that are absorbed, or the one that is
     random: bool = False
+    clusters: tuple[Variable, ...] = ()  # the one column of `cluster_by`
+    stratum_labels: tuple[tuple[str, ...], ...] = ()  # by stratum, and then by variable
     classes: tuple[Any, ...] = ()  # the labels that codes 0, 1, ... stand for
     event: Any = None  # the label that counts as 1
 
@@ -39,6 +41,16 @@ class Response:
     @property
     def name(self) -> str:
         return self._joined(self.names)
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether errors are a sandwich, which takes the rows."""
+        return bool(self.sampling or self.clusters)
+
+    @property
+    def beside(self) -> tuple[Variable, ...]:
+        """Those that are read from X's columns."""
+        return (*self.offsets, *self.strata, *self.groups, *self.clusters)
 
     def formula_side(self) -> str:
         return self._joined(tuple(variable.in_formula for variable in self.variables))
@@ -90,7 +102,9 @@ class Response:
         lists = {
             name: tuple(map(Variable.from_json, saved.get(name, ()))) for name in VARIABLE_LISTS
         }
-        return cls(**{**saved, **lists, "classes": tuple(saved["classes"])})
+        strata = tuple(map(texts, saved.get("stratum_labels", ())))
+        labels = {"classes": tuple(saved["classes"]), "stratum_labels": strata}
+        return cls(**{**saved, **lists, **labels})
 
     def _joined(self, names: tuple[str, ...]) -> str:
         return f"{self.pairing}({', '.join(names)})" if self.pairing else names[0]
@@ -101,11 +115,31 @@ class Response:
             parts.append(separate)
         return np.sum(parts, axis=0) if parts else None
 
-    def read_strata(self, x: Table) -> Ints | None:
+    def strata_of(self, table: Table) -> Ints:
+        """The fitted stratum of each new row, or −1 in a gap."""
+        codes, is_known = np.full(table.size, -1), np.ones(table.size, bool)
         if not self.strata:
-            return None
-        codes = [pd.factorize(one.cells(x).astype(str), sort=True)[0] for one in self.strata]
-        return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+            return codes + 1
+        if absent := [name for name in inputs_of(self.strata) if name not in table.position]:
+            raise InputError(f"the new data lacks {listed(absent)}, which gives each row's stratum")
+        for _, missing in gaps_in(self.strata, table, table):
+            is_known &= ~missing
+        own, labels = combinations(self.strata, table := table.take(is_known))
+        codes[is_known] = found = self.places_of_strata(labels)[own]
+        if (unseen := found < 0).any():
+            fault = f"the stratum {listed(labels[own[unseen][0]])} was not fitted, but is"
+            raise table.fault(fault, unseen, "; it has no baseline hazard")
+        return codes
+
+    def places_of_strata(self, labels: Sequence[tuple[str, ...]]) -> Ints:
+        """Among the fitted strata, or −1."""
+
+        def meant(own: tuple[str, ...]) -> tuple[float | str, ...]:
+            return tuple(map(meaning, own))
+
+        known: dict[Any, int] = {meant(own): j for j, own in enumerate(self.stratum_labels)}
+        known |= {own: j for j, own in enumerate(self.stratum_labels)}
+        return np.array([known.get(own, known.get(meant(own), -1)) for own in labels], int)
 
     def with_levels(self, x: Table) -> "Response":
         """Once the groups have learnt theirs."""
@@ -138,6 +172,18 @@ class Response:
 def inputs_of(variables: Iterable[Variable]) -> list[str]:
     """The raw columns that they read."""
     return [name for variable in variables for name in variable.inputs]
+
+
+def combinations(
+    variables: Sequence[Variable], table: Table
+) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
+    """Each row's place among the sorted combinations of these variables' labels, and those."""
+    codes, levels = zip(
+        *(pd.factorize(one.cells(table).astype(str), sort=True) for one in variables), strict=True
+    )
+    distinct, places = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
+    labels = (own[column].tolist() for own, column in zip(levels, distinct.T, strict=True))
+    return places.ravel(), tuple(zip(*labels, strict=True))
 
 
 def _plain(label: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from parsubset.arrays import Floats, Ints
 from parsubset.data.table import dense
 
-BY_ROW = ("y", "kept", "weights", "trials", "offset", "strata", "groups")
+BY_ROW = ("y", "kept", "weights", "trials", "offset", "strata", "groups", "clusters")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +24,7 @@ class Sample:
     offset: Floats | None = None
     strata: Ints | None = None
     groups: Ints | None = None  # [row, factor]: the levels of a random intercept, or those absorbed
+    clusters: Ints | None = None
     borrowed: bool = False  # whether the matrix is the caller's own, which may change
     held: Ints | None = None  # the predictors that the matrix has, if not all
 
@@ -42,6 +43,10 @@ class Sample:
         return self.weights is not None or self.trials is not None
 
     @property
+    def cluster_count(self) -> int:
+        return self.n if self.clusters is None else len(np.unique(self.clusters))
+
+    @property
     def offsets(self) -> Floats:
         """The offset, or zeros."""
         return np.zeros(self.n) if self.offset is None else self.offset
@@ -58,6 +63,7 @@ class Sample:
         parts = {"the weights": self.mass, "the offset": self.offsets, "the strata": self.strata}
         for column in () if self.groups is None else self.groups.T:
             parts[f"factor {len(parts) - 2} of the groups"] = column
+        parts["the clusters"] = self.clusters
         names = [f"column {j + 1} of the response" for j in range(len(y))]
         response = dict(zip(names if len(y) > 1 else ["the response"], y, strict=True))
         return response | {name: part for name, part in parts.items() if part is not None}

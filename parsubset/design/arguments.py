@@ -44,6 +44,7 @@ def parse_arguments(
     client: Any = None,
     reserved: Mapping[str, str] | None = None,
     absorb: Any = None,
+    cluster_by: Any = None,
 ) -> Arguments:
     """Text in place of `y`, `weights` or `offset` names a column, which is then no predictor.
 
@@ -81,6 +82,12 @@ def parse_arguments(
         response = replace(response, offsets=(Variable.of_column(offset),))
     elif head.offset is not None:
         response = replace(response, separate_offset=_only_name(head.offset, "offset"))
+
+    if cluster_by is not None:
+        if not isinstance(cluster_by, str):
+            raise InputError("cluster_by takes the name of one column; add the labels to the data")
+        taken.add(cluster_by := head.x.find("the cluster_by column", cluster_by))
+        response = replace(response, clusters=(Variable.of_column(cluster_by),))
 
     if absorb is not None:
         every = Terms([(name,) for name in head.x.names], head.x.position, head.x.names)

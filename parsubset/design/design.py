@@ -12,7 +12,9 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data import reduce
 from parsubset.data.encoding import Encoding
 from parsubset.data.fingerprint import difference, fingerprint
+from parsubset.data.gaps import Gaps
 from parsubset.data.grouping import Grouping, project
+from parsubset.data.landmarks import Landmarks
 from parsubset.data.rank import RAW_ROUNDING
 from parsubset.data.response import Response
 from parsubset.data.rules import Rules
@@ -38,10 +40,13 @@ class Design:
     response: Response
     rows: Sample | None = None
     dropped: int = 0  # rows with a gap
+    gaps: Gaps = field(default_factory=Gaps)  # in those
     given: int = 0  # all the rows
     index: pd.Index | None = None  # of those
     # For each option that named a column, such as `fold_groups`, its cells in the rows given.
     reserved: Mapping[str, pd.Series] = field(default_factory=dict)
+    # Of the raw columns behind any transform, factor or product
+    landmarks: Mapping[str, Landmarks] = field(default_factory=dict)
     # False for a fold or a sample, whose faults are not the user's to hear of.
     is_whole: bool = True
 
@@ -63,7 +68,7 @@ class Design:
     @property
     def fits_from_reduction(self) -> bool:
         """Whether R gives every fit, with its errors."""
-        needs_rows = self.response.sampling or self.response.groups
+        needs_rows = self.response.is_robust or self.response.groups
         return bool(self.family.reduces and self.known_reduction and not needs_rows)
 
     @property

@@ -1,6 +1,5 @@
 """From the arguments of any method to a checked design."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parsubset.arrays import Ints
 from parsubset.data import reduce
 from parsubset.data.blocks import Block, Complete, Roles, Source, blame
 from parsubset.data.encoding import Encoding
@@ -15,7 +15,9 @@ from parsubset.data.expand import expand
 from parsubset.data.fingerprint import fingerprint
 from parsubset.data.fit_rules import with_fit_rules
 from parsubset.data.gap_codes import Codes, gap_codes, warn_of_gap_codes
-from parsubset.data.response import Response, inputs_of
+from parsubset.data.gaps import Gaps
+from parsubset.data.landmarks import landmarks_of
+from parsubset.data.response import Response, combinations, inputs_of
 from parsubset.data.rules import FIT_RULES, Rules
 from parsubset.data.sample import Sample
 from parsubset.data.survey import learn_transforms, survey
@@ -50,6 +52,7 @@ def prepare(
     reserved: Mapping[str, str] | None = None,
     needs_rows: bool = False,
     absorb: Any = None,
+    cluster_by: Any = None,
     **choices: Any,
 ) -> Design:
     """Check the input, drop the rows with gaps, and expand the terms.
@@ -64,9 +67,9 @@ def prepare(
     (('a', 'f[T.v]'), 1)
     """
     given = parse_arguments(
-        X, y, data, weights, offset, intercept, family, client, reserved, absorb
+        X, y, data, weights, offset, intercept, family, client, reserved, absorb, cluster_by
     )
-    family, needs_rows = given.family, needs_rows or bool(given.response.groups)
+    family, needs_rows = given.family, needs_rows or bool(given.response.groups or cluster_by)
     if weights_are and weights is None:
         raise InputError("weights_are says how to take the weights, and there are none")
     sampling = None if weights_are is None else weights_are == "sampling"
@@ -88,33 +91,58 @@ def prepare(
         warn_of_gap_codes(gap_codes(rows, roles))
         names = {option: block.x.find(option, name) for option, name in (reserved or {}).items()}
         cells = {option: block.x.cells(name) for option, name in names.items()}
-        return replace(_with_rows(design, rows), reserved=cells)
+        return replace(_checked_clusters(_with_landmarks(design, rows)), reserved=cells)
     total = given.source.fold(partial(_reduce_block, design, roles), _merge)
     _check(design, total.triangle.n if total.triangle else 0, total.dropped, total.gaps, roles)
     warn_of_gap_codes(total.codes)
     reduced = design.reduced(reduce.standardise(total.triangle, design.intercept))
-    return replace(reduced, is_whole=True, dropped=total.dropped, known_sums=total.sums)
+    return replace(
+        reduced, is_whole=True, dropped=total.dropped, gaps=total.gaps, known_sums=total.sums
+    )
+
+
+def block_of(data: Any, design: Design) -> Block:
+    """A frame or a pair (X, y), under the names that a design knows."""
+    if isinstance(data, Block):
+        return data
+    x, y = data if isinstance(data, tuple) else (data, None)
+    block = source_of(x, y).in_memory().head
+    inputs, responses = design.encoding.inputs, inputs_of(design.response.variables)
+    if not block.x.labelled and len(block.x.names) == len(inputs):
+        block.x.rename(inputs)
+    is_named = set(responses) <= set(block.y.names)
+    if y is not None and not is_named and len(block.y.names) == len(responses):
+        block.y.rename(responses)
+    return block
 
 
 def read_again(data: Any, design: Design) -> Design:
     """The design of a frame, or of a pair (X, y), with what an earlier one learnt."""
-    encoding, response = design.encoding, design.response
-    x, y = data if isinstance(data, tuple) else (data, None)
-    block = source_of(x, y).in_memory().head
+    encoding, response, block = design.encoding, design.response, block_of(data, design)
     response = replace(response, offsets=response.all_offsets, separate_offset=None)
     roles = _roles(encoding.plain, response, list(encoding.variables.values()))
-    if not block.x.labelled and len(block.x.names) == len(encoding.inputs):
-        block.x.rename(encoding.inputs)
-    is_named = set(roles.responses) <= set(block.y.names)
-    if y is not None and not is_named and len(block.y.names) == len(roles.responses):
-        block.y.rename(roles.responses)
     beside_y = [*roles.predictors, *filter(None, [roles.weights])]
     absent = [name for name in beside_y if name not in block.x.position]
     absent += [name for name in roles.responses if name not in block.y.position]
     if absent:
         raise InputError(f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}")
     design = Design(design.family, design.intercept, encoding, design.rules, response)
-    return _with_rows(design, block.complete(roles))
+    rows = block.complete(roles)
+    if not rows.x.size:
+        _check_rows(0, rows.dropped, rows.gaps, roles)
+    return _with_landmarks(design, rows)
+
+
+def read_other_rows(data: Any, design: Design, columns: Ints) -> Design:
+    """With just these predictors. The rows may lack their weights, or a random intercept."""
+    block, response = block_of(data, design), replace(design.response, clusters=())
+    if response.weights not in block.x.position:
+        response = replace(response, weights=None)
+    if response.random and not block.x.position.keys() >= set(inputs_of(response.groups)):
+        response = replace(response, groups=())
+    encoding = design.encoding.only(columns)
+    found = read_again(block, replace(design, encoding=encoding, response=response))
+    return replace(found, rows=replace(found.sample, held=columns))
 
 
 def with_data(design: Design, data: Any) -> Design:
@@ -127,7 +155,39 @@ def with_data(design: Design, data: Any) -> Design:
     if other := again.differs_from(design.sums):
         raise InputError(f"data has other values than the rows that were fitted, first in {other}")
     again = again.snapshot(np.arange(len(design.encoding.names)), np.inf)
-    return replace(design, rows=again.rows, index=again.index, given=again.given)
+    return replace(
+        design,
+        rows=again.rows,
+        index=again.index,
+        given=again.given,
+        landmarks=again.landmarks,
+        response=replace(design.response, stratum_labels=again.response.stratum_labels),
+    )
+
+
+def _with_landmarks(design: Design, rows: Complete) -> Design:
+    encoding = design.encoding
+    design = _with_rows(design, rows)
+    return replace(design, landmarks=landmarks_of(rows.x, encoding.needs(encoding.recipes)))
+
+
+def _checked_clusters(design: Design) -> Design:
+    sample, response = design.sample, design.response
+    if sample.clusters is None:
+        return design
+    name = response.clusters[0].label
+    if not np.ptp(sample.clusters):
+        raise InputError(
+            f"cluster_by needs several clusters, but {name!r} has one in the rows used"
+        )
+    if response.random and sample.groups is not None:
+        pairs = np.unique(np.column_stack([sample.groups, sample.clusters]), axis=0)
+        if len(pairs) > len(np.unique(sample.groups)):
+            raise InputError(
+                f"a group of the random intercept {response.groups[0].label!r} is in several "
+                f"clusters of {name!r}; cluster by the groups, or by sets of them"
+            )
+    return design
 
 
 def _with_rows(design: Design, rows: Complete) -> Design:
@@ -139,12 +199,17 @@ def _with_rows(design: Design, rows: Complete) -> Design:
         )
     matrix, borrowed = _predictors(design.encoding, rows.x, bool(response.groups))
     response = response.with_levels(rows.x)
+    strata = None
+    if response.strata:
+        strata, labels = combinations(response.strata, rows.x)
+        response = replace(response, stratum_labels=labels)
     found = Sample(
         matrix,
         kept=np.flatnonzero(rows.keep),
         weights=rows.weights,
         offset=response.read_offset(rows.x, rows.offset),
-        strata=response.read_strata(rows.x),
+        strata=strata,
+        clusters=combinations(response.clusters, rows.x)[0] if response.clusters else None,
         groups=response.groups_of(rows.x),
         borrowed=borrowed,
         **fields,
@@ -163,6 +228,7 @@ def _with_rows(design: Design, rows: Complete) -> Design:
         rows=found,
         response=response,
         dropped=rows.dropped,
+        gaps=rows.gaps,
         given=len(rows.keep),
         index=rows.x.index,
     )
@@ -201,7 +267,7 @@ def _learn(
     unsure = non_numeric | terms.expressions.keys()
     variables = [Variable(label, terms.inputs(label)) for label in labels if label in unsure]
     roles = _roles([label for label in labels if label not in unsure], response, variables)
-    others = [*response.variables, *response.offsets, *response.strata, *response.groups]
+    others = [*response.variables, *response.beside]
     learn_transforms([*variables, *others], source, roles)
     fields = survey(variables, source, roles)
     margins = chosen.margins if own_coding else None
@@ -210,7 +276,7 @@ def _learn(
 
 
 def _roles(plain: Sequence[str], response: Response, variables: Sequence[Variable] = ()) -> Roles:
-    variables = [*variables, *response.offsets, *response.strata, *response.groups]
+    variables = [*variables, *response.beside]
     predictors = [*plain, *inputs_of(variables)] if variables else plain
     roles = Roles(predictors, inputs_of(response.variables), response.weights)
     variables += response.variables
@@ -222,7 +288,7 @@ def _roles(plain: Sequence[str], response: Response, variables: Sequence[Variabl
 class _Total(NamedTuple):
     triangle: Any  # None until there is a complete row
     dropped: int
-    gaps: Counter[str]
+    gaps: Gaps
     sums: Any  # the fingerprint
     codes: Codes
 
@@ -248,12 +314,12 @@ def _merge(one: _Total, other: _Total) -> _Total:
     )
 
 
-def _check(design: Design, n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:
+def _check(design: Design, n: int, dropped: int, gaps: Gaps, roles: Roles) -> None:
     _check_rows(n, dropped, gaps, roles)
     _check_columns(design.encoding, design.intercept)
 
 
-def _check_rows(n: int, dropped: int, gaps: Counter[str], roles: Roles) -> None:
+def _check_rows(n: int, dropped: int, gaps: Gaps, roles: Roles) -> None:
     if dropped > n:
         cause = blame(gaps, roles.predictors)
         if not n:

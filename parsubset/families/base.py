@@ -5,7 +5,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,9 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
 from parsubset.data.response import Response, numbers
 from parsubset.data.sample import Sample
+from parsubset.errors import InputError
+from parsubset.families.measures import Outcome
+from parsubset.families.survival import Baseline
 from parsubset.families.timeline import Timeline
 
 # What a row's formula gives: half the deviance, its negative gradient in η, its curvature, and the
@@ -74,6 +77,9 @@ class Family(ABC):
     intercept_sign: ClassVar[int] = 1  # with which they are reported
     has_classes: ClassVar[bool] = False  # whether the mean has a column for each
     counts_events: ClassVar[bool] = False  # whether the n of the criteria does
+    has_events: ClassVar[bool] = False  # whether its outcomes are those, and not amounts
+    has_times: ClassVar[bool] = False  # whether it predicts survival
+    corrects_clusters: ClassVar[bool] = True  # for their number and the coefficients'
     least_parameter: ClassVar[float] = 0.0  # of one that each model estimates
     quasi: ClassVar[bool] = False  # whether criteria divide the deviance by a dispersion
     estimates_dispersion: ClassVar[bool] = False
@@ -206,6 +212,35 @@ class Family(ABC):
         The exponential of that over the weight must be convex in the deviance.
         """
         raise NotImplementedError
+
+    # Judging predictions
+
+    @abstractmethod
+    def outcomes(
+        self, response: Response, sample: Sample, eta: Floats, risks: Mapping[float, Floats]
+    ) -> list[Outcome]:
+        """What was predicted and what happened. If it `has_times`, `risks` are those by each."""
+
+    @abstractmethod
+    def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
+        """All but the calibration slope."""
+
+    def recalibration(
+        self, response: Response, sample: Sample, eta: Floats
+    ) -> tuple["Family", Response, Sample]:
+        """The regression whose first coefficient is the calibration slope."""
+        return self, response, replace(sample, matrix=eta[:, :1] - sample.offsets[:, None])
+
+    def baseline(self, sample: Sample, eta: Floats) -> Baseline:
+        raise NotImplementedError
+
+    def drift(self, sample: Sample, eta: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The score for coefficients that change with time, and its covariance."""
+        raise NotImplementedError
+
+    def require_times(self, need: str) -> None:
+        if not self.has_times:
+            raise InputError(f"{need} is for survival times, with family='cox'")
 
     # Other tools
 

@@ -1,5 +1,6 @@
 """Logistic regression. y is the share of successes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from parsubset.data.sample import Sample
 from parsubset.errors import InputError
 from parsubset.families.base import Chord, Reading, Row
 from parsubset.families.exponential import RowFamily
+from parsubset.families.measures import Outcome, of_events
 
 
 def logistic(successes: Any, failures: Any, eta: Any) -> Row:
@@ -33,6 +35,7 @@ class Binomial(RowFamily):
     widths = (1, 2)
     wanted = "one column, or successes and failures"
     pairing = "cbind"
+    has_events = True
 
     @staticmethod
     def row(y: Any, known: Any, eta: Any, parameter: Any) -> Row:
@@ -98,6 +101,17 @@ class Binomial(RowFamily):
         successes = trials * sample.y
         ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)
         return -2 * float(sample.mass @ (ways / trials + self.known(sample.y)))
+
+    def outcomes(
+        self, response: Response, sample: Sample, eta: Floats, risks: Mapping[float, Floats]
+    ) -> list[Outcome]:
+        """A share is a success and a failure, each with its part of the weight."""
+        weights = (sample.mass * [sample.y, 1 - sample.y]).ravel()
+        failed, rows = np.divmod(kept := np.flatnonzero(weights), sample.n)
+        return [Outcome(response.name, 1.0 - failed, self.mean(eta[rows, 0]), weights[kept])]
+
+    def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
+        return of_events(outcomes)
 
     def in_statsmodels(self, families: Any) -> Any:
         return families.Binomial()

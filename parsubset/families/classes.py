@@ -1,6 +1,7 @@
 """What the families share whose response is one of several classes. y is the class's number."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,10 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
 from parsubset.data.response import Response, labels_of
 from parsubset.data.sample import Sample
+from parsubset.data.table import listed, places_among
 from parsubset.errors import InputError
 from parsubset.families.base import Family, Predictor, Reading
+from parsubset.families.measures import Outcome, of_events
 
 MOST_CLASSES = 200  # the Hessian has a row for each
 
@@ -21,14 +24,20 @@ class ClassFamily(Family):
     """The mean is each class's probability."""
 
     ratio = "odds ratio"
-    has_classes = True
+    has_classes = has_events = True
 
     @abstractmethod
     def log_chances(self, eta: Floats) -> Floats: ...
 
     def read(self, response: Response, rows: Complete) -> Reading:
         y, classes = labels_of(response.variables[0], rows.y)
-        return replace(response, classes=classes), {"y": y}
+        if not response.classes:
+            return replace(response, classes=classes), {"y": y}
+        known = places_among(list(map(str, response.classes)), y.astype(int), list(classes))
+        if (unseen := known < 0).any():
+            fault = f"{response.name!r} has the unseen class {classes[int(y[unseen][0])]!r}"
+            raise rows.y.fault(fault, unseen, f"; the model knows {listed(response.classes)}")
+        return response, {"y": known.astype(float)}
 
     def check(self, sample: Sample, response: Response) -> None:
         name, classes = response.name, response.classes
@@ -64,6 +73,18 @@ class ClassFamily(Family):
     def held_out(self, sample: Sample, train: Ints, test: Ints, eta: Predictor) -> Floats:
         logs = self.log_chances(eta(test))[np.arange(len(test)), :, sample.y[test].astype(int)]
         return -2 * sample.mass[test, None] * logs
+
+    def outcomes(
+        self, response: Response, sample: Sample, eta: Floats, risks: Mapping[float, Floats]
+    ) -> list[Outcome]:
+        chances = self.mean(eta)
+        return [
+            Outcome(str(label), 1.0 * (sample.y == j), chances[:, j], sample.mass)
+            for j, label in enumerate(response.classes)
+        ]
+
+    def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
+        return of_events(outcomes)
 
     def as_categories(self, sample: Sample, response: Response, index: pd.Index) -> pd.Series:
         """The response for statsmodels."""

@@ -1,5 +1,6 @@
 """Cox's proportional hazards, with Efron's ties. y has the times, events and any entries."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +15,11 @@ from parsubset.data.table import Table, listed, meaning
 from parsubset.data.variables import Variable
 from parsubset.errors import InputError
 from parsubset.families.base import Family, Layout, Predictor, Reading, mean_mass
+from parsubset.families.measures import Outcome
+from parsubset.families.survival import SAME_TIME, Baseline, Histories
 from parsubset.families.timeline import Timeline
 
 TIME, EVENT, ENTRY = 0, 1, 2
-# Times this close, as a share of their mean, differ only by rounding. coxph has the same.
-SAME_TIME = float(np.sqrt(np.finfo(float).eps))
 ANSWERS = {"no": 0, "n": 0, "f": 0, "yes": 1, "y": 1, "t": 1}
 
 
@@ -44,7 +45,8 @@ class Cox(Family):
     pairing = "Surv"
     takes_strata = True
     has_intercept = False
-    counts_events = True
+    counts_events = has_events = has_times = True
+    corrects_clusters = False  # as in coxph and statsmodels
 
     def read(self, response: Response, rows: Complete) -> Reading:
         if len(response.variables) == 1:
@@ -142,6 +144,50 @@ class Cox(Family):
             return unit * (np.array(found) + 2 * line.tied_mass.sum() * np.log(unit))
 
         return (deviances(np.append(train, test)) - deviances(train))[None]
+
+    def outcomes(
+        self, response: Response, sample: Sample, eta: Floats, risks: Mapping[float, Floats]
+    ) -> list[Outcome]:
+        histories = Histories.of(sample)
+        return [histories.outcome_by(time, own) for time, own in risks.items()]
+
+    def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
+        """Of several times, `brier` is the mean."""
+        found = {"concordance": Histories.of(sample).concordance(eta[:, 0])}
+        scores = {f"brier, {outcome.name}": outcome.mean_square for outcome in outcomes}
+        if scores:
+            found["brier"] = float(np.mean(list(scores.values())))
+        return found | scores if len(scores) > 1 else found
+
+    def baseline(self, sample: Sample, eta: Floats) -> Baseline:
+        """With Efron's rule for ties, as in survfit."""
+        line, histories = timeline_of(sample), Histories.of(sample)
+        steps = np.log(line.tied_mass) - risks_at(line, eta[line.order, 0]).log_totals
+        first = np.flatnonzero(np.diff(line.event_block, prepend=-1))
+        rows = line.order[line.event_row[first]]
+        order = np.lexsort((histories.time[rows], histories.strata[rows]))
+        strata, steps = histories.strata[rows[order]], np.logaddexp.reduceat(steps, first)[order]
+        by_stratum = np.split(steps, np.flatnonzero(np.diff(strata)) + 1)
+        logs = np.concatenate([np.logaddexp.accumulate(own) for own in by_stratum])
+        ends = np.full(histories.strata.max() + 1, histories.time.min())
+        np.maximum.at(ends, histories.strata, histories.time)
+        return Baseline(strata, histories.time[rows[order]], logs, ends)
+
+    def drift(self, sample: Sample, eta: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Grambsch and Therneau's, on the scale of Kaplan and Meier's curve as in cox.zph."""
+        line = timeline_of(sample)
+        risks, x = risks_at(line, eta[line.order, 0]), x[line.order]
+        times, survival = Histories.of(sample)._replace(mass=np.ones(sample.n)).kaplan_meier()
+        clock = 1 - survival[np.searchsorted(times, sample.y[line.order[line.event_row], TIME])]
+        clock, means = clock - clock.mean(), risks.means(x)
+        score = (clock * line.mass[line.event_row]) @ x[line.event_row]
+        score -= (clock * line.tied_mass) @ means
+        fixed, shared, own = (
+            x.T * risks.spread(weights) @ x - means.T * (weights * line.tied_mass) @ means
+            for weights in (clock**0, clock, clock**2)
+        )
+        covariance = own - shared @ np.linalg.lstsq(fixed, shared)[0]
+        return score * mean_mass(sample), covariance * mean_mass(sample)
 
     def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
         import statsmodels.api as sm

@@ -1,6 +1,7 @@
 """What the families share whose deviance is a sum over the rows, with one linear predictor."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from parsubset.data.response import Response
 from parsubset.data.sample import Sample
 from parsubset.errors import InputError
 from parsubset.families.base import Family, Layout, Predictor, Row, mean_mass, with_ones
+from parsubset.families.measures import Outcome
 
 # For a GLM, statsmodels answers these with HC0.
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
@@ -18,6 +20,11 @@ LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 
 class RowFamily(Family):
     """The defaults suit a log link."""
+
+    @property
+    def deviance_power(self) -> float:
+        """That of Tweedie's deviance by which predictions are judged."""
+        return 1.0
 
     def known(self, y: Floats) -> Floats:
         """The second argument of the row's formula."""
@@ -79,6 +86,20 @@ class RowFamily(Family):
     def held_out(self, sample: Sample, train: Ints, test: Ints, eta: Predictor) -> Floats:
         y = sample.y.reshape(sample.n, 1, -1)[test]
         return 2 * sample.mass[test, None] * self.at(y, eta(test))[0].sum(axis=-1)
+
+    def outcomes(
+        self, response: Response, sample: Sample, eta: Floats, risks: Mapping[float, Floats]
+    ) -> list[Outcome]:
+        return [Outcome(response.name, sample.y, self.mean(eta[:, 0]), sample.mass)]
+
+    def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
+        """`d2` is the share of the deviance explained, beyond any exposure."""
+        (amounts,), exposure, power = outcomes, np.exp(sample.offsets), self.deviance_power
+        weights = sample.mass * exposure ** (2 - power)
+        predicted = (amounts.predicted / exposure).clip(np.finfo(float).tiny)
+        rates = Outcome("", sample.y / exposure, predicted, weights)
+        d2 = rates.measure("d2_tweedie_score", power=power) if rates.varies else np.nan
+        return {"d2": d2, "rmse": amounts.mean_square**0.5}
 
     def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
         import statsmodels.api as sm

@@ -29,6 +29,7 @@ class Gamma(RowFamily):
     ratio = "mean ratio"
     estimates_dispersion = warped = True
     extra_parameters = 1
+    deviance_power = 2.0
 
     @staticmethod
     def row(y: Any, known: Any, eta: Any, parameter: Any) -> Row:

@@ -10,8 +10,9 @@ from parsubset.data import reduce
 from parsubset.data.blocks import Complete
 from parsubset.data.response import Response, numbers
 from parsubset.data.sample import Sample
-from parsubset.families.base import Chord, Layout, Reading, Row
+from parsubset.families.base import Chord, Family, Layout, Reading, Row
 from parsubset.families.exponential import LEVERAGE_POWERS, RowFamily
+from parsubset.families.measures import Outcome
 
 
 class Gaussian(RowFamily):
@@ -63,6 +64,17 @@ class Gaussian(RowFamily):
             centre=centre,
             scale=scale,
         )
+
+    def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
+        (values,) = outcomes
+        r2 = values.measure("r2_score") if values.varies else np.nan
+        return {"r2": r2, "rmse": values.mean_square**0.5}
+
+    def recalibration(
+        self, response: Response, sample: Sample, eta: Floats
+    ) -> tuple[Family, Response, Sample]:
+        """η has the effects of any groups already."""
+        return Gaussian(), *super().recalibration(response, sample, eta)[1:]
 
     def in_statsmodels(self, families: Any) -> Any:
         return families.Gaussian()

@@ -13,8 +13,9 @@ from scipy.special import log_softmax
 from parsubset.arrays import Floats, Ints
 from parsubset.data.response import Response
 from parsubset.data.sample import Sample
-from parsubset.families.base import Layout, mean_mass, with_ones
+from parsubset.families.base import Family, Layout, mean_mass, with_ones
 from parsubset.families.classes import ClassFamily
+from parsubset.families.cox import Cox
 from parsubset.families.timeline import Timeline
 
 
@@ -74,6 +75,17 @@ class Multinomial(ClassFamily):
             part = spread[:, [output]] * x[:, own]
             hessian[np.ix_(own, own)] = part.T @ part
         return hessian
+
+    def recalibration(
+        self, response: Response, sample: Sample, eta: Floats
+    ) -> tuple[Family, Response, Sample]:
+        """One slope for all the log odds, which is a conditional logit."""
+        present = np.unique(sample.y.astype(int))
+        rows, classes = np.arange(sample.n).repeat(len(present)), np.tile(present, sample.n)
+        logs = np.insert(eta, 0, 0, axis=1)[rows, classes]
+        matrix = np.column_stack([logs, classes[:, None] == present[1:]])
+        y = np.column_stack([np.ones(len(rows)), classes == sample.y[rows]])
+        return Cox(), response, Sample(matrix, y, rows, sample.mass[rows], strata=rows)
 
     def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
         import statsmodels.api as sm

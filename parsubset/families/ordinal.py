@@ -1,5 +1,7 @@
 """Proportional odds. Output j of η is the log odds of a class above the j-th."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +14,10 @@ from parsubset.data.response import Response
 from parsubset.data.sample import Sample
 from parsubset.data.table import listed
 from parsubset.errors import InputError
-from parsubset.families.base import Chord, Layout, Reading, Row, mean_mass
+from parsubset.families.base import Chord, Family, Layout, Reading, Row, mean_mass
 from parsubset.families.binomial import logistic
 from parsubset.families.classes import ClassFamily
+from parsubset.families.measures import Outcome
 
 LEAST_CHANCE, CROSSED = 1e-100, 1e100  # the second is the loss of thresholds that are out of order
 
@@ -49,9 +52,10 @@ class Ordinal(ClassFamily):
         return np.maximum(known, failure), np.where(known, rate, failure), (1.0 - known) * success
 
     def read(self, response: Response, rows: Complete) -> Reading:
+        is_known = bool(response.classes)
         response, fields = super().read(response, rows)
         variable, classes = response.variables[0], response.classes
-        is_ordered = getattr(variable.cells(rows.y).dtype, "ordered", False)
+        is_ordered = is_known or getattr(variable.cells(rows.y).dtype, "ordered", False)
         if len(classes) > 2 and not is_ordered and any(isinstance(one, str) for one in classes):
             raise InputError(
                 f"{variable.label!r} has the labels {listed(classes)} in no order; make it an "
@@ -99,6 +103,22 @@ class Ordinal(ClassFamily):
         parts = np.zeros((sample.n, eta.shape[1] + 2))
         parts[rows, y], parts[rows, y + 1] = expit(-below) + apart, -expit(above) - apart
         return sample.mass[:, None] * np.hstack([parts[:, 1:-1], parts.sum(axis=1)[:, None] * x])
+
+    def outcomes(
+        self, response: Response, sample: Sample, eta: Floats, risks: Mapping[float, Floats]
+    ) -> list[Outcome]:
+        return [
+            Outcome(f"above {label}", np.where(sample.y > j, 1.0, 0), expit(eta[:, j]), sample.mass)
+            for j, label in enumerate(response.classes[:-1])
+        ]
+
+    def recalibration(
+        self, response: Response, sample: Sample, eta: Floats
+    ) -> tuple[Family, Response, Sample]:
+        """Only the classes that these rows have get thresholds."""
+        present, y = np.unique(sample.y.astype(int), return_inverse=True)
+        response = replace(response, classes=tuple(response.classes[j] for j in present))
+        return super().recalibration(response, replace(sample, y=y.astype(float)), eta)
 
     def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:
         from statsmodels.miscmodels.ordinal_model import OrderedModel

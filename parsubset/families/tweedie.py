@@ -26,6 +26,8 @@ class Tweedie(RowFamily):
     def parameter(self) -> float:
         return self.power
 
+    deviance_power = parameter
+
     @staticmethod
     def row(y: Any, known: Any, eta: Any, parameter: Any) -> Row:
         up, down = 2.0 - parameter, parameter - 1.0

@@ -23,6 +23,7 @@ class Estimate(NamedTuple):
     pearson: float  # Pearson's χ², in the solver's units
     infinite: Bools  # of the intercepts and slopes: the likelihood has no maximum in these
     robust_root: Floats | None = None  # the same as `root` for a sandwich, whatever the dispersion
+    clusters: int = 0  # how many that sandwich has, if its rows are in any
     correlations: Floats | None = None  # of the columns, unless the design's R has them
     parameters: dict[str, float] = {}  # noqa: RUF012  (those that it estimated beside these)
     effects: tuple[Floats, ...] = ()  # for each factor of the groups, what its levels add to η

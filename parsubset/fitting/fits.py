@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
 from parsubset.arrays import Ints
 from parsubset.design.design import Design
+from parsubset.errors import InputError
 from parsubset.fitting.estimate import Estimate, Linear
 from parsubset.fitting.squares import by_qr, penalised, with_effects
 
@@ -32,7 +35,7 @@ def fit(
         estimates = [
             one._replace(correlations=design.correlations(one.columns)) for one in estimates
         ]
-    if design.response.sampling and not ridge:
+    if design.response.is_robust and not ridge:
         return [_with_sandwich(design, estimate) for estimate in estimates]
     return estimates
 
@@ -43,5 +46,21 @@ def _with_sandwich(design: Design, estimate: Estimate) -> Estimate:
     scores = design.family.fixed(estimate.parameters).scores(
         sample, Linear.of([estimate]).on(sample)[:, 0], x
     )
+    scores /= estimate.parameters.get("residual_variance", 1.0)  # which such a root has already
+    if sample.clusters is not None:
+        scores = pd.DataFrame(scores).groupby(sample.clusters).sum().to_numpy()
+        if len(scores) < 2:
+            raise InputError("these rows have only one cluster, which gives no standard errors")
+        scores = scores * _correction(design, estimate, len(scores)) ** 0.5
+        estimate = estimate._replace(clusters=len(scores))
     middle = penalised(scores @ estimate.root, None)
     return estimate._replace(robust_root=estimate.root @ middle.T)
+
+
+def _correction(design: Design, estimate: Estimate, clusters: int) -> float:
+    """statsmodels' and Stata's."""
+    if not design.family.corrects_clusters:
+        return 1.0
+    absorbed = design.reduction.absorbed if design.response.groups else 0
+    room = design.n - estimate.slopes.size - len(estimate.levels) * design.intercept - absorbed
+    return clusters / (clusters - 1) * (design.n - 1) / room if room > 0 else 0.0

@@ -52,6 +52,16 @@ class _Folds(Whole):
 FOLDS = _Folds("A number, a label for each row, a scikit-learn splitter, or its splits.", 2)
 
 
+class _Times(Numbers):
+    """Durations are checked where they become days."""
+
+    def check(self, name: str, value: Any) -> None:
+        pass
+
+
+TIMES = _Times("Cox: the times at which to judge survival, in the response's units.")
+
+
 class Folding(Seeded):
     fold_groups: Annotated[
         Any,
@@ -118,6 +128,10 @@ class SelectionFrequency(Rows, TermRules, OneModel, Seeded, Where):
     samples: Annotated[
         int, Whole("How often to draw n rows with replacement.", 1, MOST_SAMPLES)
     ] = 200
+
+
+class Validate(SelectionFrequency):
+    times: Annotated[Any, TIMES] = None
 
 
 class Infer(Rows, TermRules, OneModel, Seeded, Where):

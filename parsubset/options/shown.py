@@ -2,9 +2,12 @@
 
 from typing import Literal
 
-ModelPlot = Literal["coefficients", "residuals"]
+ScorePlot = Literal["calibration", "roc", "survival"]
+ModelPlot = Literal["coefficients", "residuals", "effects", ScorePlot]
 Plot = Literal["criterion", "cp", "inclusion", "importance", ModelPlot, "validation"]
 PathPlot = Literal["lambda", "fraction", "validation"]
 Per = Literal["column", "term"]
 Kind = Literal["response", "link", "class"]
+ModelKind = Literal[Kind, "survival"]
+ValidationPlot = Literal["calibration", "frequency"]
 Interval = Literal["confidence", "prediction"]

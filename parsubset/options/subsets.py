@@ -84,6 +84,10 @@ class Rows(Options):
     offset: Annotated[Any, Text("Added to the linear predictor: values, or a column's name.")] = (
         None
     )
+    cluster_by: Annotated[
+        str | None,
+        Text("The column of sites or the like: errors are clustered, and samples keep each whole."),
+    ] = None
 
 
 class Included(Options):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from parsubset.arrays import Floats
 from parsubset.report.text import printable
@@ -72,3 +73,16 @@ def lambda_axis(ax: Axes, lambdas: Floats) -> None:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
     ax.xaxis.set_inverted(True)
     ax.set_xlabel("λ")
+
+
+def ratio_axis(axis: Axis) -> None:
+    """A logarithmic scale with plain numbers."""
+    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
+    axis.axes.autoscale_view()
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    if decades < 0.8:
+        axis.set_major_locator(LogLocator(subs="all"))
+    elif decades < 3:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())

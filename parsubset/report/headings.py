@@ -1,7 +1,14 @@
 """What was fitted, in a line."""
 
+from typing import TYPE_CHECKING
+
 from parsubset.design.design import Design
-from parsubset.report.text import count, printable
+from parsubset.report.text import count, joined, printable
+
+if TYPE_CHECKING:
+    from parsubset.results.model import Model
+
+MOST_GAPS = 6  # columns in a note
 
 
 def subject(design: Design) -> str:
@@ -19,6 +26,7 @@ def subject(design: Design) -> str:
         details.append("sampling weights")
     elif response.weights and not design.family.logarithmic:
         details.append("weights as counts")
+    details += [f"clustered by {one.label}" for one in response.clusters]
     return printable(f"{response.name} ({'; '.join(details)})" if details else response.name)
 
 
@@ -29,3 +37,16 @@ def heading_of(design: Design, method: str) -> str:
     if design.dropped:
         text += f" ({design.dropped:,} more dropped for missing values)"
     return text
+
+
+def gaps_note(design: Design, model: "Model | None", noun: str = "model") -> list[str]:
+    """Which columns cost the rows that were dropped, and whether this model could use any."""
+    if not (gaps := design.gaps.worst_first()):
+        return []
+    columns = joined([f"{name} ({rows:,})" for name, rows in gaps.items()], MOST_GAPS)
+    text = f"Gaps cost {count(design.dropped, 'row')}: {columns}."
+    if model is None:
+        return [text]
+    if not model.unused_rows:
+        return [f"{text} The {noun} could use none of those."]
+    return [f"{text} The {noun} could use {model.unused_rows:,} of those; `refit` does."]

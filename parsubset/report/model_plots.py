@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
-from parsubset.report.axes import BEST, MOST_NAMES, OTHER, axes, legend_above, named_rows, short
+from parsubset.report.axes import (
+    BEST,
+    MOST_NAMES,
+    OTHER,
+    axes,
+    legend_above,
+    named_rows,
+    ratio_axis,
+    short,
+)
 
 if TYPE_CHECKING:
     from parsubset.results.model import Model
@@ -58,7 +66,7 @@ def _intervals(table: pd.DataFrame, label: str, as_ratios: bool, ax: Axes | None
     ax.plot(middle, rows, "o", ms=4, color=BEST)
     ax.axvline(1 if as_ratios else 0, color="black", linewidth=0.6)
     if as_ratios:
-        _ratio_axis(ax)
+        ratio_axis(ax.xaxis)
     ax.set_xlabel(label)
     return ax
 
@@ -94,14 +102,3 @@ def residuals(model: Model, ax: Axes | None, points: bool = True) -> Axes:
     ax.axhline(0, color="black", linewidth=0.6)
     legend_above(ax)
     return ax
-
-
-def _ratio_axis(ax: Axes) -> None:
-    ax.set_xscale("log")
-    decades = np.ptp(np.log10(ax.get_xlim()))
-    if decades < 0.8:
-        ax.xaxis.set_major_locator(LogLocator(subs="all"))
-    elif decades < 3:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from parsubset.errors import InputError
-from parsubset.report.headings import subject
+from parsubset.report.headings import gaps_note, subject
 from parsubset.report.page import Page, columns_of
 from parsubset.report.rule_words import rules_note
 from parsubset.report.text import cell, count, joined
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from parsubset.results.model import Model
 
 MOST_NAMES = 12  # in a note
+FEW_CLUSTERS = 30
 PARAMETERS = {
     "theta": "θ",
     "group_variance": "variance between groups",
@@ -39,7 +40,8 @@ def heading(model: Model) -> str:
 
 
 def page(model: Model) -> Page:
-    notes = [*_measures(model), *_coding(model), *rules_note(model._design), "", *_caveats(model)]
+    notes = [*_measures(model), *_coding(model), *rules_note(model._design)]
+    notes += [*gaps_note(model._design, model), "", *_caveats(model)]
     return Page(heading(model), columns_of(_coefficients(model), labels=True), notes)
 
 
@@ -51,12 +53,25 @@ def quasi_criteria(criteria: Criteria) -> str:
     )
 
 
+def errors_note(model: Model) -> list[str]:
+    """How the standard errors differ from the usual ones."""
+    if not (clusters := model._estimate.clusters):
+        return [ROBUST] * (model._estimate.robust_root is not None)
+    text = (
+        f"The standard errors allow for {count(clusters, 'cluster')}, and the tests have "
+        f"{clusters - 1:,} degrees of freedom. The criteria take the rows as independent."
+    )
+    return [
+        text + " So few clusters may give errors that are too small." * (clusters < FEW_CLUSTERS)
+    ]
+
+
 def _coefficients(model: Model) -> pd.DataFrame:
     table = model.coef.to_frame()
     tested = not model.ridge and model.sigma > 0
     if tested:
         table["stderr"] = model.stderr
-        table["t" if model._design.family.estimates_dispersion else "z"] = model.coef / model.stderr
+        table["z" if model._freedom == np.inf else "t"] = model.coef / model.stderr
         table["p-value"] = model.pvalues
     if model._design.family.ratio:
         table = table.join(model.ratios())
@@ -149,7 +164,7 @@ def _caveats(model: Model) -> list[str]:
             f"A ridge penalty of {model.ridge:g} shrinks the slopes to {model._estimate.df:.3g} "
             "effective degrees of freedom, so they have no plain tests or intervals."
         ]
-    notes = [ROBUST] * (model._estimate.robust_root is not None) + [SELECTION_CAVEAT]
+    notes = [*errors_note(model), SELECTION_CAVEAT]
     if not model.infinite:
         return notes
     separation = (

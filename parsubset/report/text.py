@@ -24,9 +24,11 @@ FORMATS = {
             "delta",
             "t",
             "z",
+            "statistic",
         ],
         ".3g": ["pvalue", "p-value"],
         "#.4g": [
+            *["apparent", "optimism", "corrected", "score"],
             *["low", "high", "2.5%", "97.5%", "mean", "standard deviation"],
             *["odds ratio", "rate ratio", "hazard ratio", "ratio_low", "ratio_high"],
         ],

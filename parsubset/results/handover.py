@@ -20,6 +20,9 @@ def fit_in_statsmodels(design: Design, columns: Ints, options: Options) -> Any:
         x.insert(0, "Intercept", 1.0)
     if not x.shape[1]:
         raise InputError("statsmodels cannot fit a model without coefficients")
+    if sample.clusters is not None and not options.keys() & {"groups", "cov_type"}:
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": sample.clusters}} | options
+        options |= {"use_t": options.get("use_t", True)} if design.family.corrects_clusters else {}
     if "groups" in options:  # which statsmodels reads for a Cox model alone
         options = {"cov_type": "cluster", "cov_kwds": {"groups": options["groups"]}} | options
         del options["groups"]

@@ -1,37 +1,32 @@
 """One subset, fitted: what users do with it."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from parsubset.arrays import Bools, Floats, Ints
+from parsubset.arrays import Floats
+from parsubset.data.response import inputs_of
 from parsubset.data.table import Table
-from parsubset.design.design import Design
 from parsubset.design.preparing import with_data
 from parsubset.errors import InputError
-from parsubset.families.base import Family
-from parsubset.fitting.estimate import Estimate, Linear
-from parsubset.options.kinds import Choice, Number
-from parsubset.options.shown import Interval, Kind, ModelPlot
+from parsubset.families.survival import Baseline
+from parsubset.options.kinds import Choice
+from parsubset.options.shown import Interval, Kind, ModelKind, ModelPlot
 from parsubset.report import summary
 from parsubset.report.page import Page, Printed, columns_of
 from parsubset.report.text import Text, count
-from parsubset.results import predicting
+from parsubset.results import effects, judging, predicting
+from parsubset.results.coefficients import Coefficients
 from parsubset.results.handover import fit_in_statsmodels
-from parsubset.results.inflation import inflations
-from parsubset.search.constraints import Constraints
-from parsubset.search.criteria import Criteria
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# A smaller level is surely an error rate, which statsmodels takes in its place.
-LEVEL = Number("", 0.25, 1)
 # Leverage carries the rounding of the fit, so a row this near to 1 is fitted by itself alone.
 LEVERAGE_ROUNDING = 1e-10
 # A new row breaks a dependence among the training columns if it is off by this share of a spread.
@@ -39,7 +34,7 @@ BROKEN_DEPENDENCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Printed):
+class Model(Coefficients, Printed):
     """The fit of one set of terms, from `Result.model` or `Result.best`.
 
     Standard errors, p-values and intervals treat the terms as chosen beforehand.
@@ -61,177 +56,7 @@ class Model(Printed):
     ('y ~ x0', {'Intercept': 1.06, 'x0': 1.98})
     """
 
-    _design: Design
-    _criteria: Criteria
-    _estimate: Estimate
-    # The other columns of its terms, which its own determine
-    _left_out: Ints = field(default_factory=lambda: np.arange(0))
-    _constraints: Constraints | None = None
-    terms: tuple[str, ...] = ()
-    ridge: float = 0.0
-    proven: bool = False
-
-    @property
-    def columns(self) -> Ints:
-        """The predictors' positions among the candidates."""
-        return self._estimate.columns
-
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        """The names of the columns that have a coefficient, in the data's order."""
-        return tuple(self._design.encoding.names[column] for column in self.columns)
-
-    @property
-    def size(self) -> int:
-        """The number of predictor columns."""
-        return len(self.columns)
-
-    @property
-    def formula(self) -> str:
-        """The model's own formula."""
-        design = self._design
-        terms = design.encoding.formula_terms(np.union1d(self.columns, self._left_out))
-        right = " + ".join([*terms, *design.response.formula_terms()]) or "1"
-        if design.family.has_intercept and not design.intercept:
-            right += " - 1"
-        return f"{design.response.formula_side()} ~ {right}"
-
-    @property
-    def df_resid(self) -> float:
-        """The residual degrees of freedom; effective ones under a ridge penalty."""
-        slopes = self._estimate.df if self.ridge else self.size
-        return self._design.n - self._criteria.coefficients(slopes)
-
-    @cached_property
-    def figures(self) -> dict[str, float]:
-        """The measures of fit, named as in the table."""
-        values = self._criteria.figures(
-            np.array([self.size]), np.array([self._estimate.df]), np.array([self._estimate.loss])
-        )
-        return {name: float(value[0]) for name, value in values.items()}
-
-    @property
-    def deviance(self) -> float:
-        """For least squares, the weighted residual sum of squares. It is zero for an exact fit."""
-        return float(self._criteria.reported(np.array(self._estimate.loss)))
-
-    rss = deviance
-
-    @property
-    def loglik(self) -> float:
-        """The log-likelihood, as in R."""
-        return float(self._criteria.log_likelihood(np.array(self._estimate.loss)))
-
-    @property
-    def sigma(self) -> float:
-        """The root of the dispersion: for least squares, the residual standard error."""
-        if not self._design.family.estimates_dispersion:
-            return self.parameters.get("residual_variance", 1.0) ** 0.5
-        pearson = self._criteria.settled(np.array(self._estimate.pearson)) * self._criteria.unit
-        return float(np.sqrt(pearson / self.df_resid)) if self.df_resid > 0 else np.nan
-
-    @property
-    def parameters(self) -> dict[str, float]:
-        """Those estimated beside the coefficients: `theta`, or a random intercept's
-        `group_variance`, `residual_variance` and intraclass correlation `icc`."""
-        return dict(self._estimate.parameters)
-
-    @property
-    def group_effects(self) -> dict[str, pd.Series]:
-        """For a random intercept or each absorbed factor, what its levels add to a prediction."""
-        pairs = zip(self._design.response.groups, self._estimate.effects, strict=True)
-        return {one.label: pd.Series(effects, one.levels, name="effect") for one, effects in pairs}
-
-    @property
-    def infinite(self) -> tuple[str, ...]:
-        """The coefficients that separation drives to infinity."""
-        return tuple(self._labels[self._is_infinite])
-
-    @property
-    def coef(self) -> pd.Series:
-        """The coefficients, `Intercept` first."""
-        return pd.Series(self._coef, self._labels, name="coef")
-
-    @property
-    def cov(self) -> pd.DataFrame:
-        """The coefficients' covariance."""
-        return pd.DataFrame(self._root @ self._root.T, self._labels, self._labels)
-
-    @property
-    def stderr(self) -> pd.Series:
-        """The coefficients' standard errors."""
-        return pd.Series(self._stderr, self._labels, name="stderr")
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Of each coefficient's Wald test. A shrunken or infinite one has none."""
-        statistic = -abs(self.coef / self.stderr)
-        if self.ridge or not self.sigma:
-            tail = statistic * np.nan
-        elif self._design.family.estimates_dispersion:
-            tail = special.stdtr(self.df_resid, statistic)
-        else:
-            tail = special.ndtr(statistic)
-        return (2 * tail).rename("pvalue")
-
-    @cached_property
-    def vif(self) -> pd.Series:
-        """Each term's variance inflation, as `max_vif` measures it."""
-        design, constraints, known = self._design, self._constraints, self._estimate.correlations
-        assert constraints is not None
-        if self.size and known is None and (known := design.correlations(self.columns)) is None:
-            design.require_rows("`vif`")
-        owners = constraints.term_of[self.columns]
-        values = (
-            inflations(known, owners, constraints)
-            if known is not None and self.size
-            else np.ones(0)
-        )
-        terms, first = np.unique(owners, return_index=True)
-        names = dict(zip(sorted(constraints.terms_of(self.columns)), self.terms, strict=True))
-        return pd.Series(values[first], [names[term] for term in terms], name="vif")
-
-    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Each coefficient's Wald interval, which ignores the selection.
-
-        Returns
-        -------
-        DataFrame
-            `low` and `high`, a row a coefficient.
-
-        Examples
-        --------
-        >>> import parsubset
-        >>> model = parsubset.best_subsets([[1], [2], [3], [4]], [3.1, 4.9, 7.0, 9.2]).model(1)
-        >>> model.conf_int(0.9).round(2).loc["x0"].to_dict()
-        {'low': 1.85, 'high': 2.23}
-        """
-        reach = self._quantile(level) * self.stderr
-        return pd.DataFrame({"low": self.coef - reach, "high": self.coef + reach})
-
-    def ratios(self, level: float = 0.95) -> pd.DataFrame:
-        """Each predictor's odds, rate or hazard ratio.
-
-        Returns
-        -------
-        DataFrame
-            `ratio`, and its interval from `low` to `high`, which a ridge fit does not have.
-
-        Examples
-        --------
-        >>> import parsubset
-        >>> treated, cured = [[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 0, 1, 1]
-        >>> model = parsubset.best_subsets(treated, cured, family="binomial").model(1)
-        >>> model.ratios().round(2).loc["x0"].to_dict()
-        {'ratio': 3.0, 'low': 0.15, 'high': 59.89}
-        """
-        if not self._design.family.ratio:
-            raise InputError("least squares has no ratios; see coef and conf_int")
-        table = self.coef.to_frame("ratio")
-        if not self.ridge:
-            table = table.join(self.conf_int(level))
-        with np.errstate(over="ignore"):
-            return table.iloc[self._first_slope :].apply(np.exp)
+    _refit: Callable[["Model", Any], "Model"] | None = None  # which needs a solver
 
     @property
     def fitted(self) -> pd.Series | pd.DataFrame:
@@ -259,6 +84,10 @@ class Model(Printed):
     def predict(self, new: Any, kind: Kind = ..., *, offset: Any = ...) -> np.ndarray: ...
     @overload
     def predict(
+        self, new: Any, kind: Literal["survival"], *, times: Any, offset: Any = ...
+    ) -> pd.DataFrame: ...
+    @overload
+    def predict(
         self,
         new: Any,
         kind: Kind = ...,
@@ -271,12 +100,13 @@ class Model(Printed):
     def predict(
         self,
         new: Any,
-        kind: Kind = "response",
+        kind: ModelKind = "response",
         *,
         interval: Interval | None = None,
         level: float = 0.95,
         offset: Any = None,
         weights: Any = 1.0,
+        times: Any = None,
     ) -> np.ndarray | pd.DataFrame:
         """Predict from raw rows: a frame by its column names, an array by position.
 
@@ -284,19 +114,21 @@ class Model(Printed):
         ----------
         kind
             "response" is the mean, probability or relative risk; "link" the linear predictor;
-            "class" the likelier label.
+            "class" the likelier label; "survival" the chance of no event by each time.
         interval
             For the mean ("confidence"), or for a new observation ("prediction").
         offset
             Needed if the fit's was given as values.
         weights
             The new observations' precisions, for a prediction interval.
+        times
+            In the response's units, which for dates or durations are days.
 
         Returns
         -------
         ndarray, or with `interval` a frame of `prediction`, `low` and `high`
             A row with a gap in one of this model's predictors gives NaN. Several classes give a
-            frame with a column for each. A new group has a random intercept of 0.
+            frame with a column for each, and so do `times`. A new group has a random intercept of 0.
 
         Examples
         --------
@@ -309,6 +141,11 @@ class Model(Printed):
         design = self._design
         table = design.encoding.table_of(new)
         self._warn_if_undetermined(table)
+        if kind == "survival" or times is not None:
+            design.family.require_times("a prediction of survival")
+            if kind != "survival" or times is None or interval is not None:
+                raise InputError("kind='survival' and times go together, and take no interval")
+            return predicting.survival(design, self._linear(), self._baseline, table, times, offset)
         if interval is None:
             values = predicting.predict(design, self._linear(), table, kind, offset)[:, 0]
             if values.ndim == 1:
@@ -337,6 +174,92 @@ class Model(Printed):
             values = design.family.mean(values)
         return pd.DataFrame(values, table.index, ["prediction", "low", "high"])
 
+    def score(self, new: Any = None, y: Any = None, *, times: Any = None) -> pd.Series:
+        """How well it predicts these rows: a frame with the response, or X and y.
+
+        By default they are the rows that were fitted, which flatter it; see `parsubset.validate`.
+        A row with a gap in what the model uses is left out. Weights count if the rows have them.
+
+        Returns
+        -------
+        Series
+            Least squares: `r2` and `rmse`. Counts and amounts: `d2` and `rmse`. Events and classes:
+            `auc` and `brier`. Cox: `concordance`, and with `times` also `brier`. All have the
+            `calibration_slope`, which is below 1 if predictions are too extreme.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> model = parsubset.best_subsets([[1], [2], [3], [4]], [3.1, 4.9, 7.0, 9.2]).model(1)
+        >>> model.score([[0], [5], [6]], [1.5, 10.0, 13.0]).round(2).to_dict()
+        {'r2': 0.98, 'rmse': 0.74, 'calibration_slope': 0.89}
+        """
+        found = judging.on_rows(self, new if y is None else (new, y), times)
+        return pd.Series(found.measures(), name="score").rename_axis("measure")
+
+    def hazards_test(self, *, data: Any = None) -> pd.DataFrame:
+        """Test whether each term's hazard ratio stays the same over time, as `cox.zph` does.
+
+        Returns
+        -------
+        DataFrame
+            `df`, the χ² `statistic` and its `pvalue`, for each term and then for all as `GLOBAL`.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> data = {"t": [1, 2, 3, 4, 5, 6], "x": [3, 1, 4, 1, 2, 0]}
+        >>> model = parsubset.best_subsets("Surv(t) ~ x", data=data, family="cox").model(1)
+        >>> model.hazards_test().index.tolist()
+        ['x', 'GLOBAL']
+        """
+        return judging.hazards_test(self.with_data(data))
+
+    def effects(self, level: float = 0.95) -> pd.DataFrame:
+        """The linear predictor along each raw column, less that at its median or first level.
+
+        The other columns are held there too, except that an interaction gives several curves.
+
+        Returns
+        -------
+        DataFrame
+            `column`, `curve`, `value`, and the `effect` with its interval from `low` to `high`.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> model = parsubset.best_subsets([[1], [2], [3], [4]], [3.1, 4.9, 7.0, 9.2]).model(1)
+        >>> model.effects()["effect"].round(2).tolist()
+        [-2.04, 0.0, 2.04, 4.08]
+        """
+        return effects.table_of(self, level)
+
+    @property
+    def unused_rows(self) -> int:
+        """How many of the rows dropped for a gap have all that this model uses; see `refit`."""
+        return self._design.gaps.complete_in(self._inputs)
+
+    def refit(self, data: Any) -> "Model":
+        """The same terms on a frame or a pair (X, y), without the rows that lack what it uses.
+
+        This is the fit of its own formula, so levels and knots are those of these rows.
+
+        Returns
+        -------
+        Model
+            No search has compared it with others on these rows, so it is not `proven`.
+
+        Examples
+        --------
+        >>> import parsubset
+        >>> data = {"a": [1, 2, 3, 4, 5], "b": [5, 3, None, 1, 4], "y": [3, 5, 7, 9, 12]}
+        >>> model = parsubset.best_subsets("y ~ a + b", data=data).model(1)
+        >>> model.unused_rows, len(model.refit(data).fitted)
+        (1, 5)
+        """
+        assert self._refit is not None
+        return self._refit(self, data)
+
     def with_data(self, data: Any) -> "Model":
         """The same model, with its training rows from a frame or a pair (X, y)."""
         return replace(self, _design=with_data(self._design, data))
@@ -364,13 +287,30 @@ class Model(Printed):
         return fit_in_statsmodels(design, self.columns, fit_options)
 
     def plot(
-        self, kind: ModelPlot = "coefficients", *, data: Any = None, ax: "Axes | None" = None
+        self,
+        kind: ModelPlot = "coefficients",
+        *,
+        data: Any = None,
+        times: Any = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw the "coefficients" with their intervals, or the "residuals".
+        """Draw the model, or how well it predicts.
+
+        Parameters
+        ----------
+        kind
+            The "coefficients" with their intervals, the "residuals", or the "effects" of each raw
+            column; observed against predicted values, "calibration"; the "roc" curve; or the
+            predicted and observed "survival" in each third of the risks.
+        data
+            For the last three, any rows as for `score`. Otherwise those that were fitted.
+        times
+            Those of a Cox model's "calibration" or "roc". By default, the median time observed.
 
         Returns
         -------
         Matplotlib axes
+            "effects" has a panel for each column, and returns the first.
 
         Examples
         --------
@@ -380,9 +320,20 @@ class Model(Printed):
         >>> model.plot("residuals", ax=Figure().subplots()).get_xlabel()
         'Fitted y'
         """
-        from parsubset.report import model_plots
+        from parsubset.report import judging_plots, model_plots
 
         Choice("", ModelPlot).check("plot", kind)
+        if kind == "calibration" or kind == "roc":
+            if kind == "roc" and not self._design.family.has_events:
+                raise InputError("a ROC curve is for events, classes or survival times")
+            outcomes = judging.on_rows(self, data, times, needs_outcomes=True).outcomes
+            return getattr(judging_plots, kind)(outcomes, self._design.family.has_events, ax)
+        if times is not None:
+            raise InputError("times is for the plots 'calibration' and 'roc'")
+        if kind == "survival":
+            return judging_plots.survival(judging.survival_curves(self, data), ax)
+        if kind == "effects":
+            return judging_plots.effects(self.with_data(data).effects(), self._design.family, ax)
         if kind == "residuals":
             return model_plots.residuals(self.with_data(data), ax)
         return model_plots.coefficients(self, ax)
@@ -405,6 +356,23 @@ class Model(Printed):
 
     def _page(self) -> Page:
         return Page(summary.heading(self), columns_of(self.coef.to_frame(), labels=True))
+
+    @property
+    def _inputs(self) -> list[str]:
+        """Every raw column that its own formula reads."""
+        encoding, response = self._design.encoding, self._design.response
+        names = [encoding.names[j] for j in np.union1d(self.columns, self._left_out)]
+        others = inputs_of([*response.variables, *response.all_offsets, *response.beside])
+        return list(
+            dict.fromkeys([*encoding.needs(names), *others, *filter(None, [response.weights])])
+        )
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        if self._stored_baseline is not None:
+            return self._stored_baseline
+        eta = self._eta("the baseline hazard of this model")
+        return self._design.family.baseline(self._design.sample, eta)
 
     def _variance_of_new_rows(self, weights: Any, rows: int) -> np.ndarray:
         """About their means, at a dispersion of 1."""
@@ -437,80 +405,15 @@ class Model(Printed):
                 stacklevel=3,
             )
 
-    @property
-    def _family(self) -> Family:
-        return self._design.family.fixed(self._estimate.parameters)
-
     def _by_row(self, values: Floats, name: str) -> pd.Series | pd.DataFrame:
         if self._design.family.has_classes:
             return pd.DataFrame(values, self._design.labels, self._design.response.classes)
         return pd.Series(values.ravel(), self._design.labels, name=name)
 
-    def _linear(self) -> Linear:
-        return Linear.of([self._estimate])
-
     def _eta(self, need: str) -> Floats:
         """[row, output] for the rows that were fitted."""
         return self._linear().on(self._design.require_rows(need))[:, 0]
 
-    @property
-    def _coef(self) -> Floats:
-        estimate = self._estimate
-        intercepts = self._design.family.intercept_sign * self._linear().intercepts
-        values = np.append(intercepts, estimate.slopes)[self._estimated]
-        return np.where(self._is_infinite, np.copysign(np.inf, values), values)
-
-    @property
-    def _stderr(self) -> Floats:
-        return np.hypot.reduce(self._root, axis=1, initial=0.0)  # never overflows
-
-    @property
-    def _scaled_root(self) -> Floats:
-        """Of the covariance of the levels and slopes."""
-        robust = self._estimate.robust_root
-        scale = self.sigma if self._design.family.estimates_dispersion else 1.0
-        return scale * self._estimate.root if robust is None else robust
-
-    def _quantile(self, level: float) -> float:
-        LEVEL.check("level, the coverage,", level)
-        if self.ridge:
-            raise InputError("a ridge fit is biased, so it has no plain intervals; see `infer`")
-        tail = (1 + level) / 2
-        if self._design.family.estimates_dispersion:
-            return special.stdtrit(self.df_resid, tail)
-        return special.ndtri(tail)
-
     def _variance(self, x: Floats, root: Floats) -> Floats:
         """Of each row's linear predictor."""
         return ((root[0] + (x - self._estimate.centre) @ root[1:]) ** 2).sum(axis=1)
-
-    @property
-    def _estimated(self) -> slice:
-        """The part of [intercept, slopes] that the model has."""
-        return slice(len(self._estimate.levels) - self._first_slope, None)
-
-    @property
-    def _first_slope(self) -> int:
-        """Its place among the coefficients."""
-        return len(self._estimate.levels) * self._design.has_intercept
-
-    @property
-    def _is_infinite(self) -> Bools:
-        return self._estimate.infinite[self._estimated]
-
-    @cached_property
-    def _labels(self) -> pd.Index:
-        return pd.Index(
-            self._family.labels(self._design.response, self.predictors)[self._estimated]
-        )
-
-    @cached_property
-    def _root(self) -> Floats:
-        """root·rootᵀ is the coefficients' covariance."""
-        estimate = self._estimate
-        levels, slopes = np.split(self._scaled_root, [len(estimate.levels)])
-        levels = levels - np.tensordot(
-            estimate.centre, slopes.reshape(*estimate.slopes.shape, slopes.shape[1]), 1
-        )
-        root = np.vstack([self._design.family.intercept_sign * levels, slopes])[self._estimated]
-        return np.where(self._is_infinite[:, None], np.nan, root)

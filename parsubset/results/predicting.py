@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats, Ints
+from parsubset.data.table import Table
 from parsubset.design.design import Design
 from parsubset.errors import InputError
+from parsubset.families.survival import SAME_TIME, Baseline
 from parsubset.fitting.estimate import Linear
+from parsubset.io.messages import warn
 from parsubset.options.shown import Kind
 
 
@@ -32,6 +35,30 @@ def predict(design: Design, linear: Linear, new: Any, kind: Kind, offset: Any) -
     if kind == "class":
         return _likeliest(design.response.classes, values)
     return values if values.shape[2] > 1 else values[:, :, 0]
+
+
+def survival(
+    design: Design, linear: Linear, baseline: Baseline, table: Table, times: Any, offset: Any
+) -> pd.DataFrame:
+    eta = linear.at(*encode(design, table, linear.columns, offset))[:, 0, 0]
+    strata, numbers = design.response.strata_of(table), as_times(times)
+    end = baseline.ends[strata[strata >= 0]].min(initial=np.inf)
+    if numbers.max() > end + SAME_TIME * abs(end):
+        warn(
+            f"follow-up{' in a stratum' * bool(design.response.strata)} ends at {end:g}, so "
+            f"survival at {numbers.max():g} is only that of then, and may be too high"
+        )
+    labels = pd.Index(times if pd.api.types.is_list_like(times) else [times], name="time")
+    return pd.DataFrame(baseline.survival(eta, strata, numbers), table.index, labels)
+
+
+def as_times(times: Any) -> Floats:
+    """A duration counts in days, as in the response."""
+    index = pd.Index(list(times) if pd.api.types.is_list_like(times) else [times])
+    index = index / pd.Timedelta(days=1) if index.dtype.kind == "m" else index
+    if index.dtype.kind not in "iuf" or not len(index) or not np.isfinite(index).all():
+        raise InputError(f"times must be one or more numbers or durations, not {times!r}")
+    return index.to_numpy(float)
 
 
 def encode(design: Design, new: Any, columns: Ints, offset: Any) -> tuple[Floats, Floats | None]:

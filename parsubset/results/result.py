@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,10 @@ from parsubset.fitting.estimate import Linear
 from parsubset.io.atomic import write_atomically
 from parsubset.options.kinds import Choice, spelled
 from parsubset.options.selection import Rule
-from parsubset.options.shown import Per, Plot
+from parsubset.options.shown import ModelPlot, Per, Plot
 from parsubset.options.subsets import Criterion
 from parsubset.report import description
+from parsubset.report.headings import gaps_note
 from parsubset.report.page import Page
 from parsubset.report.text import ranges
 from parsubset.results import averaging
@@ -41,6 +42,7 @@ class Searches(NamedTuple):
 
     weights: Callable[[SubsetTable, Any], averaging.Weights]
     cost: Callable[..., Cost]
+    refit: Callable[[Model, Any], Model]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,7 +125,7 @@ class Result(ModelSequence):
 
     def model_at(self, row: int) -> Model:
         """The model in this row of the table, counted from 0."""
-        return self._subsets.model_at(self._check_row(row))
+        return replace(self._subsets.model_at(self._check_row(row)), _refit=self._searches.refit)
 
     def best(self, criterion: By | Rule = None) -> Model:
         """The best model by a criterion, or after a cross-validation by that ("min" or "1se").
@@ -285,8 +287,8 @@ class Result(ModelSequence):
         Parameters
         ----------
         kind
-            The "criterion" by size, "cp" against p, the "inclusion" map, "importance", the best
-            model's "coefficients" or "residuals", or a cross-validation's curve, "validation".
+            The "criterion" by size, "cp" against p, the "inclusion" map, "importance", any
+            plot of the best model, or a cross-validation's curve, "validation".
 
         Returns
         -------
@@ -304,8 +306,8 @@ class Result(ModelSequence):
 
         Choice("", Plot).check("plot", kind)
         subsets, criterion = self._subsets, spelled(criterion)
-        if kind == "coefficients" or kind == "residuals":
-            return self._best(criterion).plot(kind, data=data, ax=ax)
+        if kind in get_args(ModelPlot):
+            return self._best(criterion).plot(cast(ModelPlot, kind), data=data, ax=ax)
         if kind == "validation":
             return self._plot_validation(ax)
         if kind == "cp":
@@ -372,7 +374,11 @@ class Result(ModelSequence):
         return self._subsets.counterparts(whole._subsets)
 
     def _page(self) -> Page:
-        return description.page(self._costed)
+        page, model = description.page(self._costed), None
+        if self._design.gaps.by_column:
+            with suppress(InputError):  # the criterion is undefined, or the table empty
+                model = self._best(None)
+        return page._replace(notes=[*page.notes, *gaps_note(self._design, model, "best model")])
 
     def _content(self) -> Content:
         return super()._content() | self._costed.content()

@@ -92,6 +92,11 @@ class ModelSequence(Stored):
         """The number of rows left out for a missing value."""
         return self._design.dropped
 
+    @property
+    def gaps(self) -> pd.Series:
+        """How many of those rows each column lacks, the worst first."""
+        return pd.Series(self._design.gaps.worst_first(), dtype=int, name="rows")
+
     @abstractmethod
     def model_at(self, row: int) -> Any:
         """The model in this row of the table, counted from 0."""

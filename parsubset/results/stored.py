@@ -48,6 +48,9 @@ def design_content(design: Design) -> Content:
         "intercept": design.has_intercept,
         "n": design.n,
         "dropped": design.dropped,
+        "gaps": design.gaps.by_column,
+        "gap_patterns": list(design.gaps.by_pattern.items()),
+        "landmarks": {name: as_arrays(one._asdict()) for name, one in design.landmarks.items()},
         "fingerprint": None if callable(sums) else sums[:3],
         "old_sums": sums.keywords["sums"] if callable(sums) else None,
     }

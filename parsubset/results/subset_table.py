@@ -1,5 +1,6 @@
 """A search's models as a table, and their order by any criterion."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.rank import basis
 from parsubset.design.design import Design
 from parsubset.errors import InputError
+from parsubset.families.survival import Baseline
 from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.fits import fit
 from parsubset.options.kinds import spelled
@@ -25,6 +27,8 @@ from parsubset.search.ranked import RankedModels, Stats
 
 # Two computations of one model's score agree far better than this.
 SAME_SCORE = 1e-9
+# A file has the baseline hazard of each size's best model, and of others up to so many steps.
+MOST_STORED_STEPS = 1_000_000
 # Text labels are made once for each layout, since they go through Arrow's allocator, which now
 # and then takes longer than a whole small search.
 _LABELS: dict[tuple[str, ...], pd.Index] = {}
@@ -56,6 +60,7 @@ class SubsetTable:
     knows_rules: bool = True  # False if the file that it came from lacked the constraints
     doubt: str = ""  # why the release that searched cannot be trusted with this table
     cost: Cost | None = None  # once it has been found
+    baselines: dict[tuple[int, ...], Baseline] = field(default_factory=dict)  # from a file
 
     @property
     def criterion(self) -> Criterion | None:
@@ -182,6 +187,7 @@ class SubsetTable:
             estimate,
             np.flatnonzero(left_out),
             self.constraints,
+            self.baselines.get(tuple(estimate.columns.tolist())),
             terms=self.terms[row],
             ridge=self.ridge,
             proven=bool(self.found.proven[row]),
@@ -206,6 +212,7 @@ class SubsetTable:
                 {f.name: getattr(self.criteria, f.name) for f in fields(Criteria)[1:]}
             ),
             "estimates": estimates,
+            "baselines": self._stored_baselines(),
             "models": models,
             "stats": self.stats._asdict(),
         }
@@ -295,6 +302,21 @@ class SubsetTable:
         if not self.ridge:
             return self.sizes, self.found.objective
         return df_and_loss_of(self.fits_of(self.found.models))
+
+    def _stored_baselines(self) -> Content | None:
+        """The models share the times."""
+        if not (self.design.family.has_times and len(self.sizes)):
+            return None
+        scores = self.criteria.scores(self.usual_criterion(), self.sizes, *self.df_and_loss)
+        shared: Content = {}
+        logs: list[Floats | None] = [None] * len(scores)
+        for count, row in enumerate(np.lexsort((scores, self.found.rank)), 1):
+            with suppress(InputError):  # neither it nor the rows are here
+                shared = self.model_at(row)._baseline._asdict()
+                logs[row] = shared["log_hazards"]
+                if count * len(shared["times"]) > MOST_STORED_STEPS and self.found.rank[row] > 1:
+                    break
+        return shared | {"log_hazards": logs} if shared else None
 
     def _may_hide_others(self) -> Bools:
         """The rows that are the last of a size which may have more models than `top`."""

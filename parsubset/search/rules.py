@@ -38,6 +38,7 @@ class RuleBook:
     # From a model's columns to its slopes and their covariance's root, if a kernel has other errors
     robust: Callable[[Ints], tuple[Floats, Floats]] | None = None
     by_proxy: bool = False  # or other slopes too, in other units
+    clusters: int = 0  # of those errors
 
     def widened(self, outputs: int) -> "RuleBook":
         """For columns that are repeated for each output."""
@@ -62,10 +63,12 @@ class RuleBook:
             np.zeros((widths.max(initial=1) + 1, largest + 1)),
             np.unique(widths)[:, None],
         )
-        if self.freedom == np.inf:
+        if self.freedom == np.inf and not self.clusters:
             table[widths[:, 0]] = special.chdtri(widths, self.max_pvalue)
         else:
             left = self.freedom - np.arange(largest + 1)
+            if self.clusters:  # whose sums have too small a rank to test a wider term
+                left = (self.clusters - 1) * (widths < self.clusters) * np.ones(largest + 1)
             share = special.betainccinv(widths / 2, left / 2, self.max_pvalue)
             table[widths[:, 0]] = np.where(left > 0, left * share / (1 - share), np.inf)
         return table

@@ -1,5 +1,6 @@
 """How stable a choice of predictors is: repeat the search on resampled rows."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -55,10 +56,25 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     return frequency
 
 
+def resampled(design: Design, seed: int, sample: int) -> Design:
+    """Rows, or else whole clusters, drawn with replacement."""
+    random, clusters = np.random.default_rng([seed, sample]), design.sample.clusters
+    if clusters is None:
+        return design.take(random.integers(design.n, size=design.n))
+    counts = np.unique(clusters, return_counts=True)[1]
+    members = np.split(np.argsort(clusters, kind="stable"), counts.cumsum()[:-1])
+    drawn = random.integers(len(members), size=len(members))
+    part = design.take(np.concatenate([members[j] for j in drawn]))
+    # Each copy of a cluster is a cluster of its own, and so are a random intercept's groups in it.
+    copies, groups = np.arange(len(drawn)).repeat(counts[drawn]), part.sample.groups
+    if groups is not None and design.response.random:
+        groups = np.unique(groups * len(drawn) + copies[:, None], return_inverse=True)[1]
+    return replace(part, rows=replace(part.sample, clusters=copies, groups=groups))
+
+
 def _sample(
     design: Design, options: SearchOptions, seed: int, sample: int
 ) -> tuple[list[int], bool]:
     """The terms of one sample's best model, and whether it is proven."""
-    rows = np.random.default_rng([seed, sample]).integers(design.n, size=design.n)
-    result = search_one(design.take(rows), options)
+    result = search_one(resampled(design, seed, sample), options)
     return result.term_numbers(0), bool(result.found.proven[0])

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parsubset.api.methods import Method
 from parsubset.api.reading import read
+from parsubset.api.subsets import as_result
 from parsubset.arrays import Bools, Floats
 from parsubset.data.rules import FIT_RULES
 from parsubset.data.table import Table, dense, is_lazy
@@ -33,6 +34,7 @@ from parsubset.selection.one_model import search_one, search_options
 Measured = Literal["gaussian", "poisson", "quasipoisson", "negbinomial", "gamma", "tweedie"]
 INPUT: dict[str, Any] = {"accept_sparse": ["csc", "csr"], "dtype": [np.float64, np.float32]}
 TIME_LIMIT = 30.0  # a pipeline must end, however many features reach it
+FOLD_COUNT = 5
 RULES = ("include", "exclude", "groups", "exclusive", "requires", *FIT_RULES)
 PARAMETERS = """
     Parameters
@@ -43,8 +45,8 @@ PARAMETERS = """
         By default BIC, or EBICc when the features outnumber half the rows.
     ridge : float or list of float
         Among several, cross-validation chooses the penalty and the size together.
-    cv : int, splitter or splits
-        The folds for that.
+    cv : int, splitter, splits or None
+        The folds for that; None is 5. They keep whole any `groups` of rows that `fit` is given.
     n_jobs : int, optional
         Threads, as in scikit-learn: None is one unless joblib says otherwise, and -1 is all.
     min_size, max_size, include, exclude, groups, exclusive, requires
@@ -83,6 +85,9 @@ def _features(table: Table) -> Any:
 
 
 class _BestSubset(SelectorMixin, BaseEstimator):
+    # As a splitter of groups does, it asks scikit-learn's routing for them unprompted.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         size: int | None = None,
@@ -101,7 +106,7 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         max_correlation: float | None = None,
         max_pvalue: float | None = None,
         ridge: float | Sequence[float] = 0.0,
-        cv: Any = 5,
+        cv: Any = FOLD_COUNT,
         fit_intercept: bool = True,
         time_limit: float | None = TIME_LIMIT,
         n_jobs: int | None = None,
@@ -135,12 +140,14 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_model(self, X: Any, y: Any, weights: Any, **outcome: Any) -> tuple[Floats, Floats]:
+    def _fit_model(
+        self, X: Any, y: Any, weights: Any, groups: Any, **outcome: Any
+    ) -> tuple[Floats, Floats]:
         """Returns the coefficients and the intercept of each output."""
         table = Table(X)
         if hasattr(self, "feature_names_in_"):
             table.rename(self.feature_names_in_)
-        model = self._search(table, y, weights, outcome)
+        model = self._search(table, y, weights, groups, outcome)
         if not model.proven:
             warn("the search stopped at its time limit, so a better model may exist; set max_size")
         # A pickled estimator gets passed around, and must not carry the training rows with it.
@@ -157,9 +164,11 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         coef[self._used] = model._estimate.slopes
         return coef.T, model._linear().intercepts[0]
 
-    def _search(self, x: Table, y: Any, weights: Any, outcome: dict[str, Any]) -> Model:
+    def _search(
+        self, x: Table, y: Any, weights: Any, groups: Any, outcome: dict[str, Any]
+    ) -> Model:
         RIDGES.check("ridge", self.ridge)
-        FOLDS.check("cv", self.cv)
+        FOLDS.check("cv", cv := FOLD_COUNT if self.cv is None else self.cv)
         choice = OneModel(
             **outcome,
             ridge=float(np.max(self.ridge)),
@@ -184,8 +193,9 @@ class _BestSubset(SelectorMixin, BaseEstimator):
         where = Where(n_jobs=effective_n_jobs(self.n_jobs))
         methods = Method.of(options).with_ridges(self.ridge)
         if len(methods) == 1:
-            return search_one(design, search_options(choice, design, where)).model_at(0)
-        folds = make_folds(design, self.cv, Arrangement())
+            return as_result(search_one(design, search_options(choice, design, where))).model_at(0)
+        codes = None if groups is None else design.codes_of("groups", groups)
+        folds = make_folds(design, cv, Arrangement(groups=codes))
         return cast(Model, validate("best_subsets", methods, design, folds, where).best())
 
     def _linear_predictor(self, X: Any) -> Floats:
@@ -240,17 +250,18 @@ class BestSubsetRegressor(RegressorMixin, _BestSubset):
         tags.target_tags.positive_only = self.family != "gaussian"
         return tags
 
-    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, weights: Any = None, groups: Any = None) -> Self:
         """Search numeric, complete rows.
 
         `weights` are precisions, as in `best_subsets`. They are not called `sample_weight`,
-        because a weight of 2 does not count as two rows in a criterion.
+        because a weight of 2 does not count as two rows in a criterion. `groups` label the rows
+        that a fold holds out together.
         """
         X, y, weights = _in_memory(X, y, weights)
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **INPUT)
         Choice("", Measured).check("family", spelled(self.family))
         outcome = {"family": self.family, "theta": self.theta, "power": self.power}
-        (self.coef_,), (self.intercept_,) = self._fit_model(X, y, weights, **outcome)
+        (self.coef_,), (self.intercept_,) = self._fit_model(X, y, weights, groups, **outcome)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -271,7 +282,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
     ['a', 'b']
     """
 
-    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, weights: Any = None, groups: Any = None) -> Self:
         """Search numeric, complete rows. The later of two classes is the event."""
         X, y, weights = _in_memory(X, y, weights)
         X, y = validate_data(self, X, y, ensure_min_samples=2, **INPUT)
@@ -281,7 +292,7 @@ class BestSubsetClassifier(ClassifierMixin, _BestSubset):
             raise InputError(f"y has only one class, {self.classes_[0]}, and needs 2 or more")
         labels = pd.Categorical.from_codes(codes, self.classes_)
         family = "binomial" if len(self.classes_) == 2 else "multinomial"
-        parts = self._fit_model(X, labels, weights, family=family)
+        parts = self._fit_model(X, labels, weights, groups, family=family)
         self.coef_, self.intercept_ = (self._for_each_class(part.T).T for part in parts)
         return self
 

@@ -53,7 +53,7 @@ class Arrangement(NamedTuple):
     def most_folds(self, design: Design) -> int:
         if self.times is not None:
             return int(self.times.max())
-        return design.n if self.groups is None else int(self.groups.max()) + 1
+        return design.sample.cluster_count if self.groups is None else int(self.groups.max()) + 1
 
     def folds(self, design: Design, count: int) -> list[Fold]:
         if self.groups is None and self.times is None:
@@ -87,7 +87,19 @@ def reserved_columns(options: Folded) -> dict[str, str]:
 
 def make_folds(design: Design, folds: Any, arrangement: Arrangement) -> list[Fold]:
     """From their number, a label for each row given, a splitter, or splits of the rows given."""
-    folds = design.reserved.get("folds", folds)
+    found = _folds(design, design.reserved.get("folds", folds), arrangement)
+    clusters = design.sample.clusters
+    if clusters is None or arrangement.times is not None:  # a forecast may know a cluster's past
+        return found
+    if any(np.isin(clusters[test], clusters[train]).any() for train, test in found):
+        raise InputError(
+            f"these folds split a cluster of {design.response.clusters[0].label!r}; give a number "
+            "of folds alone, or groups that hold whole clusters"
+        )
+    return found
+
+
+def _folds(design: Design, folds: Any, arrangement: Arrangement) -> list[Fold]:
     if isinstance(folds, int | np.integer):
         return arrangement.folds(design, int(folds))
     is_splitter = hasattr(type(folds), "split")
@@ -96,7 +108,8 @@ def make_folds(design: Design, folds: Any, arrangement: Arrangement) -> list[Fol
             "fold_groups or fold_time goes with a number of folds; a splitter takes fold_groups"
         )
     if is_splitter:
-        return _from_splits(design, _splits_of(folds, design, arrangement.groups))
+        groups = design.sample.clusters if arrangement.groups is None else arrangement.groups
+        return _from_splits(design, _splits_of(folds, design, groups))
     folds = folds if hasattr(folds, "__len__") else list(folds)
     if isinstance(folds, list | tuple) and all(map(pd.api.types.is_list_like, folds)):
         return _from_splits(design, folds)
@@ -106,7 +119,13 @@ def make_folds(design: Design, folds: Any, arrangement: Arrangement) -> list[Fol
 
 
 def at_random(design: Design, count: int, seed: Any) -> list[Fold]:
-    """Folds of equal sizes, with any classes or events spread evenly."""
+    """Folds of equal sizes, with any classes or events spread evenly; or of whole clusters."""
+    if (clusters := design.sample.clusters) is not None:
+        codes = np.unique(clusters, return_inverse=True)[1]
+        if count > codes.max() + 1:
+            raise InputError(f"folds is {count}, but there are only {codes.max() + 1} clusters")
+        labels = np.random.default_rng(seed).permutation(codes.max() + 1) % count
+        return _from_labels(labels[codes])
     if count > design.n:
         raise InputError(f"folds is {count}, but there are only {design.n} rows to share out")
     order = np.random.default_rng(seed).permutation(design.n)

@@ -107,7 +107,7 @@ def _training_triangles(
         is_search
         and is_tall
         and design.family.reduces
-        and not (design.response.sampling or design.response.groups or design.rules_need_rows)
+        and not (design.response.is_robust or design.response.groups or design.rules_need_rows)
         and _partition(folds, design.n)
     ):
         return list(reduce.all_but_each([design.take(fold.test).triangulate() for fold in folds]))

@@ -46,6 +46,7 @@ def evidence_on(
         if df < 1 or fit.pearson <= problem.criteria.exact_level:
             raise InputError("the chosen terms fit the other half exactly, which leaves no test")
         dispersion = fit.pearson * unit / df
+    df = fit.clusters - 1 if fit.clusters else df
     root = fit.root * dispersion**0.5 if fit.robust_root is None else fit.robust_root
     first, outputs = len(fit.levels), problem.criteria.outputs
     root, slopes, infinite = root[first:], fit.slopes.ravel(), fit.infinite[first:]
@@ -55,6 +56,8 @@ def evidence_on(
     pvalues = np.ones(len(terms))
     for place, term in enumerate(terms):
         own = owners == term
+        if fit.clusters and (infinite[own].any() or own.sum() > df):
+            continue  # the clusters give it no test
         if infinite[own].any():  # Wald's test fails, and the likelihood ratio does not
             (without,) = problem.estimates([basis[~own[::outputs]]])
             statistic = max(without.loss - fit.loss, 0) * unit / dispersion

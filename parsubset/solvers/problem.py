@@ -67,5 +67,6 @@ class Problem(ABC):
         columns = design.reduction.span.basis if columns is None else columns
         if (room := design.n - criteria.coefficients(len(columns))) <= 0:
             return np.nan
-        (full,) = fit(replace(design, response=replace(design.response, sampling=None)), [columns])
+        plain = replace(design.response, sampling=None, clusters=())
+        (full,) = fit(replace(design, response=plain), [columns])
         return full.pearson * criteria.unit / room if full.loss > criteria.exact_level else np.nan

@@ -56,9 +56,10 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
         unit=problem.criteria.unit,
         correlations=design.correlations(np.arange(k)) if tabled and on_columns else None,
         robust=partial(_own_fit, copy(problem), units)
-        if design.response.sampling or profiled
+        if design.response.is_robust or profiled
         else None,
         by_proxy=profiled,
+        clusters=design.sample.cluster_count if design.response.clusters else 0,
     )
     # Columns that can stand in for each other in a fit cannot do so before the rules.
     problem.space = replace(problem.space, circuits=[], rules=book)
