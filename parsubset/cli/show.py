@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import click
 
@@ -182,7 +182,7 @@ def _drawing(
             return partial(fit.plot, "validation")
         return found.plot
     if isinstance(found, parsubset.Validation) and kind in get_args(ValidationPlot):
-        return partial(found.plot, kind)
+        return partial(found.plot, cast(ValidationPlot, kind))
     if not is_search(fit):
         return partial(fit.plot, kind)
     if kind in get_args(ModelPlot):

@@ -22,8 +22,8 @@ train <- d[1:110, ]
 new <- d[111:n, ]
 
 cox <- function(formula, weights = NULL) {
-  train$weight <- if (is.null(weights)) 1 else train[[weights]]
-  new$weight <- if (is.null(weights)) 1 else new[[weights]]
+  train$weight <- if (is.null(weights)) 1 else 1.0 * train[[weights]]
+  new$weight <- if (is.null(weights)) 1 else 1.0 * new[[weights]]
   fit <- coxph(as.formula(formula), train, weights = weight, model = TRUE, robust = FALSE)
   curve <- function(row) summary(survfit(fit, new[row, ]), times = c(0.5, 3, 7.5, 12), extend = TRUE)$surv
   new$lp <- drop(model.matrix(~ a + b + f, new)[, -1] %*% coef(fit))

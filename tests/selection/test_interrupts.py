@@ -61,6 +61,12 @@ def test_the_bootstrap_keeps_its_samples(stopped):
     assert kept.equals(parsubset.selection_frequency(X, Y, samples=4))
 
 
+def test_a_validation_keeps_its_samples(stopped):
+    kept = stopped("optimism", "_repeat", 4, lambda: parsubset.validate(X, Y, n_jobs=1))
+    assert kept.table.equals(parsubset.validate(X, Y, samples=4).table)
+    assert "interrupted after 4 of 200" in str(kept)
+
+
 def test_inference_keeps_its_splits(stopped):
     kept = stopped("inference", "_split", 4, lambda: parsubset.infer(X, Y, n_jobs=1))
     assert kept.splits == 4
