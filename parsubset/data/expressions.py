@@ -243,6 +243,8 @@ class _Evaluator:
                     if operator == "%in%":
                         tests = (self._test("==", left, one) == 1 for one in functions.c(right))
                         left = functools.reduce(np.logical_or, tests)
+                    elif operator == "-" and (days := _days_between(right, left)) is not None:
+                        left = days
                     else:
                         left = ARITHMETIC[operator](self._floats(left), self._floats(right))
                 return left
@@ -295,6 +297,8 @@ class _Evaluator:
             return value
         if value.name is None:
             raise ValueError("a factor is not a number; as.numeric(...) counts its levels")
+        if value.dtype.kind == "m":
+            return _in_days(value)
         return self._table.numbers([value.name], optional=True)[:, 0]
 
     def _floats(self, value: Any) -> Any:
@@ -343,6 +347,20 @@ def _holds_text(value: Any) -> bool:
     if not isinstance(value, pd.Series) or value.dtype.kind in "fiub":
         return False
     return {as_number(cell) for cell in factorize(value)[1]} == {None}
+
+
+def _days_between(*columns: Any) -> Floats | None:
+    """If both hold dates, as such or written as 2024-01-31."""
+    if not all(isinstance(one, pd.Series) and one.dtype.kind in "MOU" for one in columns):
+        return None
+    if not all(one.dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all() for one in columns):
+        return None
+    start, end = (pd.to_datetime(one.astype(object), format="ISO8601", utc=True) for one in columns)
+    return _in_days(end - start)
+
+
+def _in_days(durations: pd.Series) -> Floats:
+    return (durations / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
 
 
 def _as_labels(value: Any) -> pd.Series:

@@ -72,6 +72,7 @@ class Grouping(NamedTuple):
     def shrunken(self, ratio: float) -> reduce.Reduction:
         """Beside a random intercept."""
         weights, means = self.totals / (1 + self.totals / ratio), self.effects[0]
+        weights, means = weights[weights > 0], means[weights > 0]  # a sample may lack a group
         between = reduce.triangulate(means[:, :-1], means[:, -1], weights, self.centred)
         r = reduce.upper(np.vstack([self.within.r, between.r]))
         whole = self.within._replace(r=r, offset=between.origin + between.offset)

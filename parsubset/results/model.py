@@ -128,7 +128,7 @@ class Model(Coefficients, Printed):
         -------
         ndarray, or with `interval` a frame of `prediction`, `low` and `high`
             A row with a gap in one of this model's predictors gives NaN. Several classes give a
-            frame with a column for each, and so do `times`. A new group has a random intercept of 0.
+            frame with a column for each, as do `times`. A new group has a random intercept of 0.
 
         Examples
         --------

@@ -310,12 +310,12 @@ class SubsetTable:
         scores = self.criteria.scores(self.usual_criterion(), self.sizes, *self.df_and_loss)
         shared: Content = {}
         logs: list[Floats | None] = [None] * len(scores)
-        for count, row in enumerate(np.lexsort((scores, self.found.rank)), 1):
+        for count, row in enumerate(np.lexsort((scores, self.found.rank))):
+            if count * len(shared.get("times", ())) > MOST_STORED_STEPS and self.found.rank[row] > 1:
+                break
             with suppress(InputError):  # neither it nor the rows are here
                 shared = self.model_at(row)._baseline._asdict()
                 logs[row] = shared["log_hazards"]
-                if count * len(shared["times"]) > MOST_STORED_STEPS and self.found.rank[row] > 1:
-                    break
         return shared | {"log_hazards": logs} if shared else None
 
     def _may_hide_others(self) -> Bools:

@@ -53,10 +53,13 @@ def test_brier_weighs_by_the_inverse_chance_of_being_uncensored():
 def test_times_are_in_the_units_of_the_response(tmp_path):
     data = TRAIN.assign(start=pd.Timestamp("2020-01-01"), span=pd.to_timedelta(TRAIN["time"], "D"))
     data["end"] = data["start"] + data["span"]
+    data["written"] = data["end"].dt.strftime("%Y-%m-%d")
     days = np.arange(1, 13)
     expected = search("cox").model(4).predict(NEW, kind="survival", times=days)
     for left, times in [
         ("end - start", days),
+        ("written - start", days),
+        ("span / 7", days / 7),
         ("span", pd.to_timedelta(days, "D")),
         ("time / 365", days * (1 / 365)),
         ("(end - start) / 365", days / 365),
@@ -101,4 +104,4 @@ def test_a_large_table_stores_the_baseline_of_each_best_model(tmp_path, monkeypa
         curves = (one.model(size).predict(NEW, "survival", times=5) for one in (result, loaded))
         assert_allclose(*curves)
     with pytest.raises(InputError, match="baseline hazard of this model needs the rows"):
-        loaded.model(2, rank=2).predict(NEW, "survival", times=5)
+        loaded.model(2, rank=3).predict(NEW, "survival", times=5)
