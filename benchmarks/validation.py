@@ -72,7 +72,9 @@ def clusters(options):
     for family in options.families:
         random, finds = np.random.default_rng(options.seed), {None: [], "site": []}
         for _ in range(options.studies):
-            x = np.hstack([random.normal(size=(len(site), 5)), random.normal(size=(SITES, 5))[site]])
+            x = np.hstack(
+                [random.normal(size=(len(site), 5)), random.normal(size=(SITES, 5))[site]]
+            )
             eta = 0.7 * x[:, 0] + random.normal(size=SITES)[site]
             data = with_response(x, eta, family, random).assign(site=site)
             for cluster_by, found in finds.items():
@@ -90,7 +92,12 @@ def clusters(options):
         for cluster_by, found in finds.items():
             false, true = np.mean(found, axis=0)
             rows.append(
-                {"family": family, "cluster_by": str(cluster_by), "false find": false, "power": true}
+                {
+                    "family": family,
+                    "cluster_by": str(cluster_by),
+                    "false find": false,
+                    "power": true,
+                }
             )
     show(f"`infer` in {options.studies} studies of {SITES} sites", rows)
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsubset.arrays import Bools
+from parsubset.arrays import Bools, Floats
 from parsubset.data import functions
 from parsubset.data.bases import BASES, Basis, Memory
 from parsubset.data.functions import (

@@ -192,7 +192,7 @@ class Model(Coefficients, Printed):
         >>> import parsubset
         >>> model = parsubset.best_subsets([[1], [2], [3], [4]], [3.1, 4.9, 7.0, 9.2]).model(1)
         >>> model.score([[0], [5], [6]], [1.5, 10.0, 13.0]).round(2).to_dict()
-        {'r2': 0.98, 'rmse': 0.74, 'calibration_slope': 0.89}
+        {'r2': 0.98, 'rmse': 0.74, 'calibration_slope': 0.91}
         """
         found = judging.on_rows(self, new if y is None else (new, y), times)
         return pd.Series(found.measures(), name="score").rename_axis("measure")

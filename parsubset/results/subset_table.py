@@ -311,7 +311,10 @@ class SubsetTable:
         shared: Content = {}
         logs: list[Floats | None] = [None] * len(scores)
         for count, row in enumerate(np.lexsort((scores, self.found.rank))):
-            if count * len(shared.get("times", ())) > MOST_STORED_STEPS and self.found.rank[row] > 1:
+            if (
+                count * len(shared.get("times", ())) > MOST_STORED_STEPS
+                and self.found.rank[row] > 1
+            ):
                 break
             with suppress(InputError):  # neither it nor the rows are here
                 shared = self.model_at(row)._baseline._asdict()

@@ -85,8 +85,8 @@ def validate(options: Validate) -> Validation:
     --------
     >>> x, noise = np.split(np.random.default_rng(0).normal(size=(80, 9)), [8], axis=1)
     >>> checked = validate(x, x[:, 1] + noise[:, 0], samples=50)
-    >>> checked.model.terms, bool(checked.table.loc["r2", "optimism"] > 0)
-    (('x1',), True)
+    >>> bool(checked.table.loc["r2", "optimism"] > 0), checked.frequency.head(1).to_dict()
+    (True, {'x1': 1.0})
     """
     design, where = read(options, needs_rows=True), Where.among(options)
     times = times_for(design, options.times, needs_outcomes=True)
