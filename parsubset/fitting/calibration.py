@@ -44,8 +44,11 @@ class Smoother(NamedTuple):
     @classmethod
     def of(cls, outcome: Outcome) -> "Smoother":
         predicted = outcome.predicted
-        shares = np.linspace(TAIL, 1 - TAIL, POINTS)
-        points = np.unique(np.quantile(predicted, shares, method="nearest"))
+        ordered, ends = (
+            np.sort(predicted),
+            np.quantile(predicted, [TAIL, 1 - TAIL], method="nearest"),
+        )
+        points = np.unique(ordered[np.searchsorted(ordered, np.linspace(*ends, POINTS))])
         if np.ptp(predicted) <= FLAT * abs(predicted).max():
             return cls(points[:1], np.array([np.inf]))
         widths = [np.quantile(abs(predicted - point), SPAN) for point in points]

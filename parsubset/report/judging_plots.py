@@ -134,6 +134,7 @@ def _effect(ax: Axes, table: pd.DataFrame, as_ratios: bool) -> None:
         else:
             ax.fill_between(values, low, high, color=f"C{j}", alpha=0.2, linewidth=0)
             ax.plot(values, effect, color=f"C{j}", label=short(str(label)))
+            ax.ticklabel_format(axis="x", useOffset=False)
     ax.axhline(1 if as_ratios else 0, color="black", linewidth=0.6)
     if len(curves) > 1:
         _with_legend(ax, "best", "x-small")
@@ -161,6 +162,7 @@ def _against_the_ideal(ax: Axes, names: Sequence[str], has_events: bool) -> Axes
     limits = limits.clip(-0.01, 1.01) if has_events else limits
     ax.plot(limits, limits, "--", color=OTHER, linewidth=0.8, label="Ideal", zorder=0)
     ax.set(xlim=limits, ylim=limits)
+    ax.ticklabel_format(useOffset=False)
     name = short(names[0]) if len(names) == 1 else ""
     noun = " of ".join(filter(None, ["probability" * has_events, name]))
     ax.set_xlabel(f"Predicted {noun}", parse_math=False)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 RISK_GROUPS = ("Low risk", "Middle risk", "High risk")
 CURVE_POINTS = 200
+FOLLOWED = 0.95  # a group's curves end once this share has left it, since the rest are too few
 MOST_AVERAGED = 5_000  # rows in the mean of a group's curves
 MOST_STRATA = 8  # that get a curve each
 
@@ -126,7 +127,7 @@ def survival_curves(model: Model, data: Any) -> dict[str, pd.DataFrame]:
             "observed": observed[np.searchsorted(steps, times, side="right")],
         }
         name = RISK_GROUPS[group] if np.ptp(groups) else "All rows"
-        found[name] = pd.DataFrame(columns, times)[times <= own.time.max()]
+        found[name] = pd.DataFrame(columns, times)[times <= np.quantile(own.time, FOLLOWED)]
     return found
 
 
