@@ -48,7 +48,7 @@ class Smoother(NamedTuple):
             np.sort(predicted),
             np.quantile(predicted, [TAIL, 1 - TAIL], method="nearest"),
         )
-        points = np.unique(ordered[np.searchsorted(ordered, np.linspace(*ends, POINTS))])
+        points = np.unique(ordered[np.searchsorted(ordered, np.linspace(ends[0], ends[1], POINTS))])
         if np.ptp(predicted) <= FLAT * abs(predicted).max():
             return cls(points[:1], np.array([np.inf]))
         widths = [np.quantile(abs(predicted - point), SPAN) for point in points]

@@ -104,4 +104,4 @@ def test_a_large_table_stores_the_baseline_of_each_best_model(tmp_path, monkeypa
         curves = (one.model(size).predict(NEW, "survival", times=5) for one in (result, loaded))
         assert_allclose(*curves)
     with pytest.raises(InputError, match="baseline hazard of this model needs the rows"):
-        loaded.model(2, rank=3).predict(NEW, "survival", times=5)
+        loaded.model(2, rank=2).predict(NEW, "survival", times=5)
