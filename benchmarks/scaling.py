@@ -19,11 +19,13 @@ import parsubset
 PROBLEMS = ["factor_500x150_7", "logit_1000x78_1"]
 
 
+def options_for(name):
+    return {"family": "binomial", "criterion": "aic"} if name.startswith("logit") else {}
+
+
 def search(name, **options):
     table = load(name)
-    if name.startswith("logit"):
-        options |= {"family": "binomial", "criterion": "aic"}
-    return timed(table[:, :-1], table[:, -1], **options)
+    return timed(table[:, :-1], table[:, -1], **options_for(name), **options)
 
 
 def load_kernels():

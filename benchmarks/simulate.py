@@ -1,92 +1,137 @@
-"""Simulated strong scaling: the real planner and kernel, on workers with a virtual clock.
+"""Simulated strong scaling: the real planners and kernel, on workers with a virtual clock.
 
-    python benchmarks/simulate.py [PROBLEM ...] [--workers 256 1024] [--plot FILE]
+    python benchmarks/simulate.py [PROBLEM ...] [--cores 256 1024] [--threads 32] [--plot FILE]
 
 Every node is really visited, from the limits that its task was given, so stale limits and extra
 cuts cost what they would. Time is dilated: a node is made to last so long that the search by one
-worker takes `--seconds` for each simulated worker. One head node does everything else, one thing
-at a time: it schedules each task at `--task-cost`, and seeds and plans at the measured CPU time.
-A small problem gives tasks of very few nodes, which overstates the extra nodes of a real search.
+thread takes `--seconds` for each simulated core. A small problem then has sweeps of very few
+nodes, which overstates the losses of a real search.
+
+One head node does one thing at a time. It seeds, plans and pickles at the measured CPU time,
+schedules each task at `--task-cost`, and moves every byte at `--bandwidth`. A worker likewise plans
+at the measured CPU time, and starts one sweep at a time, at `--sweep-cost`. Its threads idle
+between two tasks. What they would lose to each other in memory traffic, or in taking the
+interpreter's lock between two steps of the kernel, is left out.
+
+`busy` is the share of the cores' time that went into nodes. `efficiency` also counts extra nodes.
 """
 
 import argparse
 import heapq
 import itertools
+import pickle
 import time
+from functools import partial
 
 from measure import solver_for
-from scaling import plot_efficiency
+from scaling import options_for, plot_efficiency
 
-from parsubset.parallel.graph import SWEEP, batch_graph
-from parsubset.parallel.planner import Batch, Planner, TaskSizing
+from parsubset.parallel.crew import work_together
+from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.run import begin, drive
 from parsubset.parallel.shared import Shared
 from parsubset.parallel.stop import Stop
+from parsubset.parallel.tasks import merge, work
 from parsubset.parallel.threads import Threads
 from parsubset.search.solver import Budget
 
-PROBLEMS = ["half_500x130_1", "factor_500x165_1"]
+PROBLEMS = ["half_500x130_1", "logit_300x70_1"]
 
 
-class VirtualCluster:
-    """`Workers` that run each task at once, and report it when its virtual time has passed.
+class Machine:
+    """Does one thing at a time. Work runs at once, and is reported when its time has passed."""
 
-    A batch holds its slots until its last merge is back, so no task ever waits for a worker.
-    """
-
-    def __init__(self, count, node_seconds, task_cost, latency):
-        self.count, self.node_seconds = count, node_seconds
-        self.task_cost, self.latency = task_cost, latency
-        self.now = 0.0  # on the head node
+    def __init__(self, costs):
+        self.costs, self.now = costs, 0.0
         self.events, self.serial = [], itertools.count()
         self.cpu = time.thread_time()
 
+    def clock(self):
+        """The virtual time, to which this machine's own computing is added as measured."""
+        before, self.cpu = self.cpu, time.thread_time()
+        self.now += self.cpu - before
+        return self.now
+
+    def sweep(self, settings, chunk):
+        nodes = max(1, round(settings.budget.seconds / self.costs.node_seconds))
+        outcome = work(settings._replace(budget=Budget(nodes=nodes)), chunk)
+        return outcome._replace(seconds=outcome.nodes * self.costs.node_seconds)
+
+    def report(self, when, *event):
+        heapq.heappush(self.events, (when, next(self.serial), *event))
+        self.cpu = time.thread_time()  # what ran meanwhile was another's work
+
+    def next_event(self):
+        when, _, *event = heapq.heappop(self.events)
+        self.now = max(self.clock(), when)
+        return event
+
+
+class VirtualThreads(Machine):
     def sizing(self):
-        return TaskSizing.of_cluster(self.count)
+        return TaskSizing.of_threads(self.costs.threads)
+
+    def submit(self, batch):
+        self.now = self.clock() + self.costs.sweep_cost
+        outcome = self.sweep(batch.settings, *batch.chunks)
+        self.report(self.now + outcome.seconds, batch, outcome)
+
+    def collect(self, seconds):
+        return [self.next_event()]
+
+
+class VirtualCluster(Machine):
+    """A batch holds its slots until its outcome is back, so no task ever waits for a worker."""
+
+    def __init__(self, costs, cores):
+        super().__init__(costs)
+        self.cores, self.nodes, self.sent = cores, 0, 0
+
+    def sizing(self):
+        return TaskSizing.of_cluster(self.cores // self.costs.threads, self.costs.threads)
 
     def share(self, value):
+        """Each worker gets a copy."""
+        self.now += self.sizing().slots * len(pickle.dumps(value)) / self.costs.bandwidth
         return Shared(value)
 
     def submit(self, batch):
-        self.charge_planning()
-        nodes = max(1, round(batch.settings.budget.seconds / self.node_seconds))
-        dilated = Batch(batch.settings._replace(budget=Budget(nodes=nodes)), batch.chunks)
-        graph, last = batch_graph(dilated)
-        values = {}
-        for key, task in graph.items():
-            values[key] = task(values)
-        outcome = values[last]._replace(seconds=values[last].nodes * self.node_seconds)
-        # The last to end of all the sweeps sets off the merges, one layer after another.
-        ends = []
-        for key in graph:
-            if key[0] == SWEEP:
-                self.now += self.task_cost
-                ends.append(self.now + self.latency + values[key].nodes * self.node_seconds)
-        self.schedule(max(ends), len(graph) - len(ends), batch, outcome)
-        self.cpu = time.thread_time()
+        starts = []
+        for chunk in batch.chunks:
+            self.move((batch.settings.incumbents, chunk))
+            self.now += self.costs.task_cost
+            starts.append(self.now + self.costs.latency)
+        outcomes, lengths = zip(*map(partial(self.run, batch), batch.chunks), strict=True)
+        self.nodes += sum(outcome.nodes for outcome in outcomes)
+        end = max(map(sum, zip(starts, lengths, strict=True)))
+        self.report(end + self.costs.latency, len(outcomes) > 1, batch, merge(*outcomes))
+
+    def run(self, batch, chunk):
+        """A task's outcome, and its seconds."""
+        if not batch.whole_worker:
+            outcome = self.sweep(batch.settings, chunk)
+            return outcome, outcome.seconds + self.costs.sweep_cost
+        threads = VirtualThreads(self.costs)
+        outcome = work_together(threads, batch.settings, chunk, threads.clock)
+        pickle.loads(pickle.dumps(outcome))
+        return outcome, threads.clock()
 
     def collect(self, seconds):
-        self.charge_planning()
         while True:
-            when, _, merges, batch, outcome = heapq.heappop(self.events)
-            self.now = max(self.now, when)
-            if not merges:
+            needs_merge, batch, outcome = self.next_event()
+            if not needs_merge:
+                self.move(outcome)
                 return [(batch, outcome)]
-            self.now += merges * self.task_cost
-            self.schedule(self.now + min(merges, 2) * self.latency, 0, batch, outcome)
+            self.now += self.costs.task_cost
+            self.report(self.now + 2 * self.costs.latency, False, batch, outcome)
 
-    def close(self):
-        self.charge_planning()
-
-    def schedule(self, when, *event):
-        heapq.heappush(self.events, (when + self.latency, next(self.serial), *event))
-
-    def charge_planning(self):
-        before, self.cpu = self.cpu, time.thread_time()
-        self.now += self.cpu - before
+    def move(self, value):
+        size = len(pickle.dumps(value))
+        self.sent += size
+        self.now = self.clock() + size / self.costs.bandwidth
 
 
-def run(solver, workers):
+def search(solver, workers):
     planner = Planner(solver)
     begin(planner, 0.0, Stop())
     early_nodes = planner.nodes
@@ -97,33 +142,41 @@ def run(solver, workers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
-    parser.add_argument("--workers", nargs="+", type=int, default=[256, 1024])
-    parser.add_argument("--seconds", type=float, default=60, help="of work for each worker")
+    parser.add_argument("--cores", nargs="+", type=int, default=[256, 1024])
+    parser.add_argument("--threads", type=int, default=32, help="of each worker")
+    parser.add_argument("--seconds", type=float, default=60, help="of work for each core")
     parser.add_argument("--task-cost", type=float, default=0.003, help="see overhead.py")
-    parser.add_argument("--latency", type=float, default=0.005, help="of one message")
+    parser.add_argument("--sweep-cost", type=float, default=0.0005, help="to lay out its memory")
+    parser.add_argument("--latency", type=float, default=0.005, help="each way")
+    parser.add_argument("--bandwidth", type=float, default=3e8, help="bytes a second")
     parser.add_argument("--plot", help="a picture file to write")
-    arguments = parser.parse_args()
-    print("SIMULATED\nproblem             workers  seconds  efficiency  extra nodes    tasks")
+    costs = parser.parse_args()
+    print("SIMULATED\nproblem               cores  seconds  efficiency  busy  extra nodes  tasks     MB")
     curves = {}
-    for name in arguments.problems:
-        solver = solver_for(name)
-        alone, nodes = run(solver, Threads(1))
+    for name in costs.problems:
+        solver = solver_for(name, **options_for(name))
+        alone, nodes = search(solver, Threads(1))
         print(f"{name:19} {1:7} {nodes:,} nodes", flush=True)
-        for count in arguments.workers:
-            node_seconds = arguments.seconds * count / nodes
-            cluster = VirtualCluster(count, node_seconds, arguments.task_cost, arguments.latency)
-            planner, visited = run(solver, cluster)
+        for cores in costs.cores:
+            costs.node_seconds = costs.seconds * cores / nodes
+            cluster = VirtualCluster(costs, cores)
+            planner, visited = search(solver, cluster)
+            seconds = cluster.clock()
             assert (planner.ranked().models == alone.ranked().models).all()
-            efficiency = arguments.seconds / cluster.now
-            curves.setdefault(name, {})[count] = efficiency
+            # The head's own nodes are not dilated, so they earn nothing.
+            useful = nodes - (visited - cluster.nodes)
+            efficiency, busy = (
+                count / nodes * costs.seconds / seconds for count in (useful, cluster.nodes)
+            )
+            curves.setdefault(name, {})[cores] = efficiency
             print(
-                f"{name:19} {count:7} {cluster.now:8.1f} {efficiency:11.0%} "
-                f"{visited / nodes - 1:12.1%} {planner.tasks:8}",
+                f"{name:19} {cores:7} {seconds:8.1f} {efficiency:11.1%} {busy:5.1%} "
+                f"{visited / nodes - 1:12.1%} {planner.tasks:6} {cluster.sent / 1e6:6.0f}",
                 flush=True,
             )
-    if arguments.plot:
-        title = f"Simulated scaling, {arguments.seconds:g} s of work for each worker"
-        plot_efficiency(curves, title, "Simulated workers", arguments.plot)
+    if costs.plot:
+        title = f"Simulated scaling, {costs.seconds:g} s of work for each core"
+        plot_efficiency(curves, title, f"Simulated cores, {costs.threads} a worker", costs.plot)
 
 
 if __name__ == "__main__":

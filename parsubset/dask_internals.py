@@ -73,6 +73,12 @@ def cancellation_check() -> Callable[[], bool]:
     return lambda: task.state == "cancelled"
 
 
+def threads_for_task() -> int:
+    """The running task's equal share of its worker's threads, among the tasks that run there."""
+    state = get_worker().state
+    return max(state.nthreads // max(state.executing_count, 1), 1)
+
+
 def run_on_loop(owner: Any, coroutine: Coroutine[Any, Any, Any]) -> futures.Future:
     """Start a coroutine on the event loop of a client, worker or cluster."""
     return asyncio.run_coroutine_threadsafe(coroutine, owner.loop.asyncio_loop)
@@ -98,10 +104,10 @@ def on_message(worker: Worker, operation: str, handler: Callable[..., None]) -> 
     worker.stream_handlers[operation] = handler
 
 
-def adaptive_maximum(client: Client) -> float:
-    """How many workers the client's cluster may grow to, or 0 if it does not adapt."""
+def adaptive_range(client: Client) -> tuple[float, float]:
+    """The fewest and the most workers of the client's cluster, or zeros if it does not adapt."""
     adaptive = getattr(client.cluster, "_adaptive", None)
-    return 0 if adaptive is None else adaptive.maximum
+    return (0, 0) if adaptive is None else (adaptive.minimum, adaptive.maximum)
 
 
 def trim_client_log(client: Client) -> None:

@@ -33,9 +33,10 @@ def batch_graph(
     batch: Batch,
     wrap_function: Callable[[Any], Any] = _unchanged,
     wrap_chunk: Callable[[Any], Any] = _unchanged,
+    task: Callable[..., Any] = work,
 ) -> tuple[Graph, Key]:
     """The graph, and the key of its merged outcome. The wrappers prepare it for a cluster."""
-    sweep = wrap_function(partial(work, batch.settings))
+    sweep = wrap_function(partial(task, batch.settings))
     graph = map_graph(SWEEP, sweep, map(wrap_chunk, batch.chunks))
     layer, wrapped_merge = list(graph), wrap_function(merge)
     while len(layer) > 1:

@@ -29,19 +29,21 @@ DEFAULT_DEPTH = 3
 # The sweeps of a batch start one after another and wait for the last, so it is small.
 MOST_SWEEPS = 8
 # Most subtrees are tiny, so a task needs several to be worth scheduling. It needs more while
-# tasks end early, as they do near the end of a search.
+# tasks end at once, as they do near the end of a search.
+WORTHWHILE_SECONDS = 0.02
 LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 12
 CHUNK_GROWTH, CHUNK_SHRINKAGE = 1.5, 0.9
 # While a slot's share of the open subtrees is below this, tasks split theirs into some pieces for
 # each slot, up to twice that share.
 AMPLE_CHUNK, PIECES_PER_SLOT = 24, 5
-# A chunk takes at most this many bytes, which matters when few workers resume.
+# A chunk takes at most this many bytes a thread, which matters when few workers resume.
 MOST_CHUNK_BYTES = 2**21
 # Batches' worth of subtrees that stay behind, through which full chunks refill empty ones.
 RESERVE_BATCHES = 4
 # Budgets grow while tasks use at least this share of them, and shrink otherwise.
 WELL_USED = 0.9
 GROWTH, SHRINKAGE = 1.5, 0.5
+LAST_SECONDS = 0.02  # the budget just before a time limit
 
 
 class TaskSizing(NamedTuple):
@@ -53,14 +55,21 @@ class TaskSizing(NamedTuple):
     longest: float
     # Each running task lengthens the least budget by this, so that the scheduler keeps up.
     crowding: float = 0.0
+    threads: int = 1  # of a task
+
+    @property
+    def cores(self) -> int:
+        return self.slots * self.threads
 
     @classmethod
     def of_threads(cls, slots: int) -> "TaskSizing":
-        # A stop waits for the running batch, so none is long.
-        return cls(slots, slots, shortest=0.005 * slots**0.5, longest=0.4)
+        # A thread that runs out of work may have to wait for another's sweep, so none is long.
+        return cls(slots, 1, shortest=0.005 * slots**0.5, longest=0.4)
 
     @classmethod
-    def of_cluster(cls, slots: int) -> "TaskSizing":
+    def of_cluster(cls, slots: int, threads: int = 1) -> "TaskSizing":
+        if threads > 1:
+            return cls(slots, 1, shortest=0.2, longest=2.0, crowding=0.005, threads=threads)
         batch_size = min(MOST_SWEEPS, max(2, slots // 8))
         # A slot whose chunk runs out idles until its batch ends, which few slots cannot afford.
         longest = min(max(slots / 16, 0.5), 2.0)
@@ -73,6 +82,7 @@ class Batch:
 
     settings: SweepSettings
     chunks: list[Subtrees]
+    whole_worker: bool = False  # whether its one task is for all of a worker's threads
 
 
 class Planner:
@@ -93,7 +103,8 @@ class Planner:
         self.nodes = self.tasks = 0
         self.improved = False
         self.easiest_first = False  # whether to finish one size after another
-        self._seconds, self._least_chunk = 0.0, float(LEAST_CHUNK)
+        self.sweep_seconds = 0.0  # the next budget, if the sizing allows it
+        self._least_chunk = float(LEAST_CHUNK)
         self._urgent_size = 0
 
     @property
@@ -140,8 +151,10 @@ class Planner:
         state = self.solver, self.incumbents, self.waiting
         self._replace(split_in_turn(*state, self._capped(budget), self.depth, pieces))
 
-    def next_batch(self, sizing: TaskSizing, seconds_left: float = math.inf) -> Batch | None:
-        """Work for some of the idle slots, if there are both."""
+    def next_batch(
+        self, sizing: TaskSizing, seconds_left: float = math.inf, due: float = math.inf
+    ) -> Batch | None:
+        """Work for some of the idle slots, if there are both. It ends in `due` seconds at most."""
         busy = self._chunks()
         idle = sizing.slots - len(busy)
         if idle <= 0 or not self.waiting.number:
@@ -152,22 +165,23 @@ class Planner:
         count = min(shares, sizing.batch_size)
         reserve = min(len(busy), RESERVE_BATCHES * sizing.batch_size)
         chunk_size = max(-(-number // (shares + reserve)), least)
-        subtree_bytes = ready.status[0].nbytes + ready.bounds[0].nbytes
-        chunk_size = min(chunk_size, max(MOST_CHUNK_BYTES // subtree_bytes, least))
+        most = MOST_CHUNK_BYTES // (ready.status[0].nbytes + ready.bounds[0].nbytes)
+        chunk_size = min(chunk_size, max(most, least) * sizing.threads)
         taken, rest = self._sample(ready, min(number, count * chunk_size))
 
         scarce = number + sum(chunk.number for chunk in busy) < AMPLE_CHUNK * sizing.slots
         pieces = min(PIECES_PER_SLOT * (sizing.slots - 1), 2 * AMPLE_CHUNK) if scarce else 0
-        self._seconds = min(max(self._seconds, sizing.shortest), sizing.longest)
+        self.sweep_seconds = min(max(self.sweep_seconds, sizing.shortest), sizing.longest)
         # While slots lack work, tasks hand back their pieces soon.
-        seconds = sizing.shortest if shares < idle else self._seconds
+        seconds = sizing.shortest if shares < idle else self.sweep_seconds
         seconds = max(seconds, sizing.crowding * (len(busy) + count))
         # Work that is not back by the time limit is lost, so budgets shrink towards it.
-        budget = Budget(min(seconds, max(seconds_left / 2, sizing.shortest)), self.node_budget)
+        seconds = min(seconds, due, max(seconds_left / 2, LAST_SECONDS))
+        budget = Budget(seconds, self.node_budget)
         settings = SweepSettings(
             self.handle, self.incumbents, budget, self.depth, pieces, seconds_left
         )
-        self.running.append(batch := Batch(settings, taken.partition(count)))
+        self.running.append(batch := Batch(settings, taken.partition(count), sizing.threads > 1))
         self.waiting = Subtrees.join([*later, rest]) if later else rest
         return batch
 
@@ -179,8 +193,9 @@ class Planner:
         self.tasks += len(batch.chunks)
         seconds = batch.settings.budget.seconds
         well_used = outcome.seconds >= WELL_USED * len(batch.chunks) * seconds
-        self._seconds = seconds * (GROWTH if well_used else SHRINKAGE)
-        least = self._least_chunk * (CHUNK_SHRINKAGE if well_used else CHUNK_GROWTH)
+        self.sweep_seconds = seconds * (GROWTH if well_used else SHRINKAGE)
+        lasted = well_used or outcome.seconds >= len(batch.chunks) * WORTHWHILE_SECONDS
+        least = self._least_chunk * (CHUNK_SHRINKAGE if lasted else CHUNK_GROWTH)
         self._least_chunk = min(max(least, LEAST_CHUNK), LEAST_LATE_CHUNK)
 
     def put_back(self, batch: Batch) -> None:

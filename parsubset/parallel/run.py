@@ -111,14 +111,14 @@ def drive(
         return
     hurry, planner.handle = _Hurry(planner, stop), workers.share(planner.solver)
     try:
-        planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().slots)
+        planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().cores)
         while not planner.finished and stop.seconds_left:
             if not planner.improved and (
                 stop.elapsed > IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER
             ):
                 planner.improve(_budget(IMPROVE_SECONDS, stop))
             sizing = workers.sizing()
-            planner.easiest_first = hurry.is_needed(sizing.slots)
+            planner.easiest_first = hurry.is_needed(sizing.cores)
             while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):
                 workers.submit(batch)
             for batch, outcome in workers.collect(min(POLL_SECONDS, stop.seconds_left)):

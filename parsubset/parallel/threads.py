@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from parsubset.parallel.blas import one_blas_thread
@@ -10,10 +9,11 @@ from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.pool import Completions, Pool
 from parsubset.parallel.shared import Shared, Value
 from parsubset.parallel.stop import ABANDONED, as_task
+from parsubset.parallel.tasks import work
 
 
 class Threads:
-    """Runs one batch at a time. Dask is imported with the first, which a small problem never needs.
+    """Each thread takes new work as it ends the last. A small problem starts none.
 
     `count` is that of the threads, or None for one on every core.
     """
@@ -22,7 +22,7 @@ class Threads:
         self.head_start = 0.75 if count == 1 else 0.05
         self._count = count
         self._pool: Pool | None = None
-        self._batches: list[Batch] = []
+        self._ended: list[tuple[Batch, Any]] = []
         self._items = Completions()
         self._cleanup = ExitStack()
 
@@ -33,31 +33,20 @@ class Threads:
         return Shared(value)
 
     def submit(self, batch: Batch) -> None:
-        self._batches.append(batch)
+        (chunk,), pool, outer = batch.chunks, self._open_pool(), ABANDONED.get()
+        if pool.size == 1:
+            self._ended.append((batch, work(batch.settings, chunk)))
+        else:
+            sweep = pool.submit(_run, lambda: pool.closed or outer(), work, batch.settings, chunk)
+            self._items.add(batch, sweep)
 
     def collect(self, seconds: float) -> list[tuple[Batch, Any]]:
-        import dask.local
-
-        from parsubset.parallel.graph import batch_graph
-
-        if not self._batches:
-            return []
-        batch, pool, outer = self._batches.pop(), self._open_pool(), ABANDONED.get()
-        submit = partial(pool.submit, _run, lambda: pool.closed or outer())
-        get = (
-            dask.local.get_sync
-            if pool.size == 1
-            else partial(dask.local.get_async, submit, pool.size)
-        )
-        with one_blas_thread():
-            # A user's callbacks, such as a progress bar, are not meant for these graphs.
-            return [(batch, get(*batch_graph(batch), callbacks=()))]
+        ended, self._ended = self._ended, []
+        return ended or [(batch, sweep.result()) for batch, sweep in self._items.wait(seconds)]
 
     def submit_items(self, name: str, function: Callable[[Any], Any], items: list[Any]) -> None:
         # Even a single thread is the pool's, so that the caller is free to see a signal.
         pool = self._open_pool()
-        # If the caller has set a limit of its own, only its thread can change that.
-        self._cleanup.enter_context(one_blas_thread())
         for index, item in enumerate(items):
             self._items.add(index, pool.submit(_run, lambda: pool.closed, function, item))
 
@@ -67,12 +56,14 @@ class Threads:
 
     def close(self) -> None:
         self._cleanup.close()
-        self._pool, self._batches, self._items = None, [], Completions()
+        self._pool, self._ended, self._items = None, [], Completions()
 
     def _open_pool(self) -> Pool:
         if self._pool is None:
             self._pool = Pool(self._count or core_count())
             self._cleanup.callback(self._pool.close)
+            # If the caller has set a limit of its own, only its thread can change that.
+            self._cleanup.enter_context(one_blas_thread())
         return self._pool
 
 

@@ -163,6 +163,6 @@ def test_a_cluster_shows_its_workers_and_how_far_it_adapts(make_cluster):
         cluster.sync(internals.submit_jobs, cluster, 2)
         assert internals.registered_names(cluster) == {"0", "1"}
         assert internals.submitted_jobs(cluster) == {}
-        assert internals.adaptive_maximum(client) == 0
+        assert internals.adaptive_range(client) == (0, 0)
         cluster.adapt(minimum=2, maximum=3)
-        assert internals.adaptive_maximum(client) == 3
+        assert internals.adaptive_range(client) == (2, 3)

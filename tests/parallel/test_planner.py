@@ -56,7 +56,7 @@ def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
 def test_heaps_merge_in_a_tree_of_tasks():
     planner = Planner(kernel.solver_for(*noise(60), top=5), depth=8)
     planner.split(Budget(), slots=20)
-    batch = planner.next_batch(TaskSizing.of_threads(20))
+    batch = planner.next_batch(TaskSizing(20, 20, shortest=0.1, longest=1))
     graph, last = batch_graph(batch)
     merges = [task for key, task in graph.items() if key[0] == MERGE]
     assert len(batch.chunks) == 20

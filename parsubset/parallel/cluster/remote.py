@@ -6,6 +6,7 @@ waits for it briefly. So a stop is never held up by a cluster that does not answ
 
 import pickle
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import ExitStack
@@ -16,10 +17,11 @@ from typing import Any
 from distributed import Client, Future, KilledWorker
 
 from parsubset.dask_internals import (
-    adaptive_maximum,
+    adaptive_range,
     is_inherited,
     leave_task_slot,
     run_on_loop,
+    threads_for_task,
 )
 from parsubset.errors import ClusterError, InputError
 from parsubset.parallel.cluster import monitor
@@ -27,10 +29,14 @@ from parsubset.parallel.cluster.channel import Channel
 from parsubset.parallel.cluster.job_watch import raise_if_jobs_failed
 from parsubset.parallel.cluster.monitor import Monitor, require_connection
 from parsubset.parallel.cluster.serialize import on_bytes, serialize
+from parsubset.parallel.crew import work_on_threads
 from parsubset.parallel.graph import MERGE, SWEEP, Graph, Key, batch_graph, map_graph
 from parsubset.parallel.planner import Batch, TaskSizing
 from parsubset.parallel.pool import Completions
 from parsubset.parallel.shared import Shared, Value
+from parsubset.parallel.tasks import SweepSettings, work
+from parsubset.search.solver import Outcome
+from parsubset.search.subtrees import Subtrees
 
 # Work is given up after this many losses in a row. Each means that several workers died on it.
 MOST_LOSSES = 5
@@ -47,6 +53,7 @@ class _Pending:
     work: Any  # a batch, or the index of an item
     future: Future
     losses: int  # in a row, when it was sent
+    host: str | None  # the worker whose threads it is meant for
     fetch_ticks: int = 0  # for how long its result has been ready, but has not arrived
 
 
@@ -70,8 +77,11 @@ class Remote:
     def sizing(self) -> TaskSizing:
         # A task that waits makes an adaptive cluster start a worker, so there is always one slot.
         threads = self._watch().threads.values() or [1]
-        may_grow = len(threads) < adaptive_maximum(self._client)
-        return TaskSizing.of_cluster(sum(threads) * (BACKLOG if may_grow else 1))
+        least, most = adaptive_range(self._client)
+        # Dask sizes an elastic cluster by its tasks for each thread, so those stay single.
+        if least < most or max(threads) == 1:
+            return TaskSizing.of_cluster(sum(threads) * (BACKLOG if len(threads) < most else 1))
+        return TaskSizing.of_cluster(len(threads), -(-sum(threads) // len(threads)))
 
     def share(self, value: Value) -> Shared[Value]:
         pickled = serialize(value)
@@ -84,7 +94,7 @@ class Remote:
             # The scheduler keeps a record of each group of tasks that it has seen run empty.
             keys = [(name, uuid.uuid4().hex, 0) for name in (SWEEP, MERGE)]
             self._anchors = self._compute(dict.fromkeys(keys, (int,)), keys)
-        graph, key = batch_graph(batch, on_bytes, serialize)
+        graph, key = batch_graph(batch, on_bytes, serialize, _crew if batch.whole_worker else work)
         self._unsent.append((graph, {key: batch}))
         self._send(0)
 
@@ -143,17 +153,30 @@ class Remote:
             return False
         for graph, wanted in self._unsent:
             workers = list(health.threads) if health.stalled else None
-            for key, future in zip(wanted, self._compute(graph, [*wanted], workers), strict=True):
-                self._pending[key] = _Pending(wanted[key], future, self._losses)
+            host = self._idlest() if any(map(_is_for_a_crew, wanted.values())) else None
+            sent = self._compute(graph, [*wanted], [host] if host else workers, bool(host))
+            for key, future in zip(wanted, sent, strict=True):
+                self._pending[key] = _Pending(wanted[key], future, self._losses, host)
                 self._fetches.add(key, run_on_loop(self._client, _fetch(future)))
         self._unsent = []
         return True
 
+    def _idlest(self) -> str | None:
+        """Dask counts a task as one thread's work, so it might put two crews on one worker."""
+        tasks = Counter(pending.host for pending in self._pending.values())
+        return min(self._connect()[1].threads, key=tasks.__getitem__, default=None)
+
     def _compute(
-        self, graph: dict[Key, Any], keys: list[Key], workers: list[str] | None = None
+        self,
+        graph: dict[Key, Any],
+        keys: list[Key],
+        workers: list[str] | None = None,
+        or_others: bool = False,
     ) -> list[Future]:
         require_connection(self._client)
-        return self._client.get(graph, keys, workers=workers, sync=False)
+        return self._client.get(
+            graph, keys, workers=workers, allow_other_workers=or_others, sync=False
+        )
 
     def _ended(self, seconds: float) -> Iterator[tuple[Any, bytes | None]]:
         """Wait about so long for work to end. It comes with its pickled result, or None if lost."""
@@ -205,6 +228,14 @@ def _check(client: Client) -> None:
     raise_if_jobs_failed(client.cluster)
     if client.status != "running":
         raise InputError(f"client is {client.status}; give one that is connected")
+
+
+def _is_for_a_crew(work: Batch | int) -> bool:
+    return isinstance(work, Batch) and work.whole_worker
+
+
+def _crew(settings: SweepSettings, chunk: Subtrees) -> Outcome:
+    return work_on_threads(threads_for_task(), settings, chunk)
 
 
 def _call(function: Shared[Callable[[Any], Any]], item: Any) -> Any:
