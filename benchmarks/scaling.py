@@ -1,8 +1,10 @@
-"""Strong scaling, measured: one search on more and more threads, and worker processes.
+"""Strong scaling, measured: one search on more and more threads, or worker processes.
 
     python benchmarks/scaling.py [PROBLEM ...] [--workers 1 2 4] [--plot FILE]
 
-Processes are started, and have loaded the kernel, before the clock starts.
+`threads` are local, `processes` are workers of one thread, and `one task` is one worker with all the
+threads, against a worker with one. Processes are started, and have loaded the kernel, before the
+clock starts.
 """
 
 import argparse
@@ -16,7 +18,7 @@ from problems import load
 
 import parsubset
 
-PROBLEMS = ["factor_500x150_7", "logit_1000x78_1"]
+PROBLEMS = ["factor_500x145_7", "logit_1000x72_1"]
 
 
 def options_for(name):
@@ -34,11 +36,11 @@ def load_kernels():
 
 
 @contextmanager
-def processes(count):
+def processes(count, threads=1):
     """A client of so many local workers, ready to sweep."""
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "local.yaml")
-        config.write_text(f"kind: local\nworkers: {count}\n")
+        config.write_text(f"kind: local\nworkers: {count}\nthreads: {threads}\n")
         with parsubset.cluster(config) as client:
             client.wait_for_workers(count)
             for name in ("half_500x90_0", "logit_1000x50_0"):
@@ -57,7 +59,7 @@ def plot_efficiency(curves, title, label, path):
     counts = sorted({count for curve in curves.values() for count in curve})
     axes.set_xscale("log", base=2)
     axes.set_xticks(counts, [f"{count:,}" for count in counts])
-    axes.set(title=title, xlabel=label, ylabel="Efficiency against one worker (%)", ylim=(0, 110))
+    axes.set(title=title, xlabel=label, ylabel="Efficiency against one core (%)", ylim=(0, 110))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower left")
     figure.savefig(path, dpi=120)
@@ -71,16 +73,19 @@ def main():
     parser.add_argument("--plot", help="a picture file to write")
     arguments = parser.parse_args()
     load_kernels()
-    print("problem             kind       workers  seconds  speed-up        nodes   tasks")
+    print("problem             kind         cores  seconds  speed-up        nodes   tasks")
     curves, counts = {}, sorted({1, *arguments.workers})
     for name in arguments.problems:
         models = set()
-        for kind in ("threads", "processes"):
+        for kind in ("threads", "processes", "one task"):
             for count in counts:
                 if kind == "threads":
                     result, seconds = search(name, n_jobs=count)
+                elif kind == "one task" and count == 1:
+                    continue  # that is the one process
                 else:
-                    with processes(count) as client:
+                    shape = (count, 1) if kind == "processes" else (1, count)
+                    with processes(*shape) as client:
                         result, seconds = search(name, client=client)
                 models.add(tuple(result.table["predictors"]))
                 assert len(models) == 1
@@ -93,7 +98,7 @@ def main():
                     flush=True,
                 )
     if arguments.plot:
-        plot_efficiency(curves, "Measured scaling", "Workers", arguments.plot)
+        plot_efficiency(curves, "Measured scaling", "Cores", arguments.plot)
 
 
 if __name__ == "__main__":

@@ -132,10 +132,10 @@ class VirtualCluster(Machine):
 
 
 def search(solver, workers):
-    planner = Planner(solver)
-    begin(planner, 0.0, Stop())
+    planner, stop = Planner(solver), Stop(clock=getattr(workers, "clock", time.thread_time))
+    begin(planner, 0.0, stop)
     early_nodes = planner.nodes
-    drive(planner, workers, Stop())
+    drive(planner, workers, stop)
     return planner, planner.nodes - early_nodes
 
 
@@ -164,7 +164,8 @@ def main():
             seconds = cluster.clock()
             assert (planner.ranked().models == alone.ranked().models).all()
             # The head's own nodes are not dilated, so they earn nothing.
-            useful = nodes - (visited - cluster.nodes)
+            # Nor do nodes that are saved, since a sweep's first nodes cost more than others.
+            useful = min(nodes - (visited - cluster.nodes), cluster.nodes)
             efficiency, busy = (
                 count / nodes * costs.seconds / seconds for count in (useful, cluster.nodes)
             )

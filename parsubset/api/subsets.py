@@ -96,7 +96,7 @@ def search(
         )
     if options.within is not None:
         watchers.append(_Overflow(problem, planner, options, stop))
-    stats = run_search(planner, workers, stop, options.progress, checkpoint, watchers)
+    stats = run_search(planner, workers, stop, options.progress, checkpoint, watchers, options=options)
     for watcher in watchers:
         watcher(last=True)
     found = planner.ranked()

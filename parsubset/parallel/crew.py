@@ -31,7 +31,7 @@ def work_together(
     started, budget, sizing = clock(), settings.budget, threads.sizing()
     planner = Planner(settings.solver.value, settings.depth, budget.nodes)
     planner.incumbents, planner.waiting = settings.incumbents, chunk
-    planner.sweep_seconds = budget.seconds
+    planner.gauge, planner.sweep_seconds = settings.gauge, budget.seconds
     cancelled, total = ABANDONED.get(), Outcome(settings.incumbents, chunk)
     while True:
         spent = clock() - started

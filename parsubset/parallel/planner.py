@@ -12,14 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from parsubset.arrays import Bools, Floats
+from parsubset.parallel.gauge import Gauge, difficulty
 from parsubset.parallel.shared import Shared
-from parsubset.parallel.tasks import (
-    SweepSettings,
-    advance,
-    difficulty,
-    largest_first,
-    split_in_turn,
-)
+from parsubset.parallel.tasks import SweepSettings, advance, largest_first, split_in_turn
 from parsubset.search import incumbents as heaps
 from parsubset.search.ranked import RankedModels, ranked
 from parsubset.search.solver import UNLIMITED, Budget, Outcome, Solver
@@ -103,6 +98,7 @@ class Planner:
         self.nodes = self.tasks = 0
         self.improved = False
         self.easiest_first = False  # whether to finish one size after another
+        self.gauge: Gauge | None = None  # once a forecast has made one
         self.sweep_seconds = 0.0  # the next budget, if the sizing allows it
         self._least_chunk = float(LEAST_CHUNK)
         self._urgent_size = 0
@@ -148,8 +144,8 @@ class Planner:
     def split(self, budget: Budget, slots: int = 1) -> None:
         """Make a first chunk for each slot in this thread. Later splits are the workers'."""
         pieces = max(LEAST_CHUNK * slots, self.waiting.number + 1)
-        state = self.solver, self.incumbents, self.waiting
-        self._replace(split_in_turn(*state, self._capped(budget), self.depth, pieces))
+        state = Shared(self.solver), self.incumbents, self._capped(budget)
+        self._replace(split_in_turn(SweepSettings(*state, self.depth, pieces), self.waiting))
 
     def next_batch(
         self, sizing: TaskSizing, seconds_left: float = math.inf, due: float = math.inf
@@ -179,7 +175,7 @@ class Planner:
         seconds = min(seconds, due, max(seconds_left / 2, LAST_SECONDS))
         budget = Budget(seconds, self.node_budget)
         settings = SweepSettings(
-            self.handle, self.incumbents, budget, self.depth, pieces, seconds_left
+            self.handle, self.incumbents, budget, self.depth, pieces, seconds_left, self.gauge
         )
         self.running.append(batch := Batch(settings, taken.partition(count), sizing.threads > 1))
         self.waiting = Subtrees.join([*later, rest]) if later else rest
@@ -214,7 +210,7 @@ class Planner:
             return waiting, []
         is_open = waiting.bounds < np.inf
         if not is_open[:, self._urgent_size].any():
-            guess = np.exp(difficulty(self.solver, self.incumbents, waiting).clip(max=600))
+            guess = np.exp(difficulty(self.solver.goal, self.incumbents, waiting).clip(max=600))
             sizes = np.flatnonzero(is_open.any(axis=0))
             self._urgent_size = int(sizes[(guess * is_open).sum(axis=0)[sizes].argmin()])
         urgent = np.arange(is_open.shape[1]) == self._urgent_size
@@ -229,7 +225,7 @@ class Planner:
 
         A sweep starts from the end, and so keeps the number of open subtrees bounded.
         """
-        order = largest_first(self.solver, self.incumbents, subtrees)
+        order = largest_first(self.solver.goal, self.incumbents, subtrees, self.gauge)
         places = np.arange(count) * len(order) // count
         return subtrees.take(order[places]), subtrees.take(np.delete(order, places))
 

@@ -2,8 +2,11 @@
 
 import logging
 import math
+import re
 import sys
 import time
+from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +17,16 @@ from parsubset.search.incumbents import OBJECTIVE, SCORE, limits
 
 QUIET_SECONDS = 2.0
 REFRESH_SECONDS = 0.5
-# Then the first forecast is made, and a log gets its first line. Later ones are further apart.
-LONG_SECONDS = 10.0
-LONGEST_FORECAST_INTERVAL, LONGEST_LOG_INTERVAL = 60.0, 600.0
-FORECAST_BUDGET_SECONDS = 0.25
-ADVICE = (
-    "These would shorten it: {}a smaller max_size, a criterion, a gap, fewer predictors "
-    "(include, exclude), a time_limit, or a cluster with a checkpoint."
-)
+# Then advice is given, and a log gets its first line. Later ones are further apart.
+LONG_SECONDS, LONGEST_LOG_INTERVAL = 10.0, 600.0
+WAYS = ("a max_size", "a criterion", "a gap", "exclude", "include", "a time_limit")
+CLUSTER = "a cluster"
+OPTION = re.compile(r"\b(max_size|criterion|gap|exclude|include|time_limit|ridge|bounds)\b")
+UNITS = {"year": 31_557_600, "day": 86_400, "hour": 3600, "minute": 60}
+# Dives that disagree still show that a search will take days, if the median one says this.
+HOPELESS_SECONDS = 100 * UNITS["day"]
+# A gap near 1 only says that some subtree has no bound yet.
+WIDEST_GAP = 0.99
 
 
 class Status(NamedTuple):
@@ -90,23 +95,17 @@ class Display:
 class Progress:
     """Of a search. Call it often: it speaks when there is something to say."""
 
-    def __init__(self, planner: Planner, wanted: bool | None) -> None:
-        self._planner, self._forecast = planner, Forecast(planner)
-        self._display = Display(wanted, ADVICE.format(planner.solver.advice))
-        self._next_forecast, self._outlook = LONG_SECONDS, ""
+    def __init__(self, planner: Planner, forecast: Forecast, display: Display) -> None:
+        self._planner, self._forecast, self._display = planner, forecast, display
+        self._closing = False
 
     def __call__(self) -> None:
-        if not self._display.due:
-            return
-        if (elapsed := self._display.elapsed) >= self._next_forecast:
-            self._next_forecast = min(2 * elapsed, elapsed + LONGEST_FORECAST_INTERVAL)
-            seconds = self._forecast.seconds(FORECAST_BUDGET_SECONDS)
-            self._outlook = f", perhaps {_roughly(seconds)} more" if seconds else ""
-        self._display.show(self._status())
+        if self._display.due:
+            self._display.show(self._status())
 
     def close(self) -> None:
+        self._closing = True
         if self._display.visible:
-            self._outlook = ""
             self._display.show(self._status())
         self._display.close()
 
@@ -116,7 +115,9 @@ class Progress:
         with np.errstate(all="ignore"):
             limit = limits(goal, incumbents)
             gaps = np.where(unexplored < limit, 1 - unexplored / limit, 0.0)
-        detail = f"gap {np.nanmax(gaps, initial=0):.1%}, {planner.nodes:.2g} nodes{self._outlook}"
+        gap = np.nanmax(gaps, initial=0)
+        parts = [f"gap {gap:.1%}" * bool(gap < WIDEST_GAP), f"{planner.nodes:,} nodes"]
+        detail = ", ".join(filter(None, [*parts, self._outlook()]))
         if goal.ranking:
             done = int(planner.ranked().proven.sum())
             return Status(done, done if planner.finished else goal.top, "models proven", detail)
@@ -126,8 +127,30 @@ class Progress:
             int((found & closed).sum()), int((found | ~closed).sum()), "sizes proven", detail
         )
 
+    def _outlook(self) -> str:
+        forecast = self._forecast
+        if self._planner.finished or self._closing:
+            return ""
+        if (nodes := forecast.nodes()) and (seconds := forecast.seconds(nodes)):
+            return f"about {_roughly(seconds)} to finish"
+        if forecast.seconds(forecast.rough_nodes()) > HOPELESS_SECONDS:
+            return "probably over a day to finish"
+        return ""
+
+
+def advice(ways: Iterable[str], options: object) -> str:
+    """The ways to shorten some work, but for those that name an option which is set or absent."""
+
+    def is_open(way: str) -> bool:
+        values = (getattr(options, word, True) for word in OPTION.findall(way))
+        return all(value is None or (isinstance(value, Real) and not value) for value in values)
+
+    useful = ", ".join(filter(is_open, filter(None, ways)))
+    return useful and f"These would shorten it: {useful}."
+
 
 def _roughly(seconds: float) -> str:
-    """Only the unit: the forecast is good for no more."""
-    units = {"years": 3e7, "months": 3e6, "days": 1e5, "hours": 3600, "minutes": 60}
-    return next((unit for unit, length in units.items() if seconds >= length), "seconds")
+    """To one digit: the forecast is good for no more."""
+    unit, length = next((pair for pair in UNITS.items() if seconds >= pair[1]), ("second", 1))
+    count = max(float(f"{seconds / length:.0e}"), 1)
+    return f"{count:{',.0f' if count < 1e9 else '.0e'}} {unit}{'s' * (count > 1)}"

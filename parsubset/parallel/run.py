@@ -8,8 +8,9 @@ from parsubset.errors import ClusterError
 from parsubset.parallel.checkpoint import Checkpoint
 from parsubset.parallel.forecast import Forecast
 from parsubset.parallel.planner import Planner
-from parsubset.parallel.progress import Progress
+from parsubset.parallel.progress import CLUSTER, WAYS, Display, Progress, advice
 from parsubset.parallel.stop import POLL_SECONDS, Stop
+from parsubset.parallel.threads import Threads
 from parsubset.parallel.workers import Workers
 from parsubset.search import incumbents as heaps
 from parsubset.search.ranked import Stats
@@ -38,14 +39,19 @@ def run_search(
     progress: bool | None = None,
     checkpoint: Checkpoint | None = None,
     watchers: Iterable[Callable[[], None]] = (),
+    options: object = None,
 ) -> Stats:
     """Search until the planner is finished or `stop` says so. The planner keeps what was found."""
     load(planner.solver)
     with checkpoint.opened() if checkpoint else nullcontext(), stop.on_signals():
-        display = Progress(planner, progress)
+        forecast = Forecast(planner, stop, watched=progress is not False)
+        ways = [*planner.solver.advice.split(", "), *WAYS]
+        ways += [CLUSTER] * isinstance(workers, Threads)
+        display = Progress(planner, forecast, Display(progress, advice(ways, options)))
         try:
             begin(planner, workers.head_start, stop)
-            drive(planner, workers, stop, [*watchers, display, *filter(None, [checkpoint])])
+            watchers = [*watchers, display, *filter(None, [checkpoint])]
+            drive(planner, workers, stop, watchers, forecast)
         finally:
             workers.close()
             if checkpoint:
@@ -104,12 +110,17 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
 
 
 def drive(
-    planner: Planner, workers: Workers, stop: Stop, watchers: Iterable[Callable[[], None]] = ()
+    planner: Planner,
+    workers: Workers,
+    stop: Stop,
+    watchers: Iterable[Callable[[], None]] = (),
+    forecast: Forecast | None = None,
 ) -> None:
     """Hand out batches and absorb their outcomes. Each watcher is called between steps."""
     if planner.finished or not stop.seconds_left:
         return
-    hurry, planner.handle = _Hurry(planner, stop), workers.share(planner.solver)
+    forecast = forecast or Forecast(planner, stop)
+    hurry, planner.handle = _Hurry(planner, stop, forecast), workers.share(planner.solver)
     try:
         planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().cores)
         while not planner.finished and stop.seconds_left:
@@ -121,6 +132,7 @@ def drive(
             planner.easiest_first = hurry.is_needed(sizing.cores)
             while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):
                 workers.submit(batch)
+            forecast.keep_up(sizing.cores)
             for batch, outcome in workers.collect(min(POLL_SECONDS, stop.seconds_left)):
                 if outcome is None:
                     planner.put_back(batch)
@@ -136,17 +148,17 @@ def drive(
 class _Hurry:
     """Decides when the easiest sizes go first."""
 
-    def __init__(self, planner: Planner, stop: Stop) -> None:
+    def __init__(self, planner: Planner, stop: Stop, forecast: Forecast) -> None:
         self._stop, self._limit = stop, stop.elapsed + stop.seconds_left
-        self._forecast = None if planner.solver.goal.ranking else Forecast(planner)
+        self._forecast = None if planner.solver.goal.ranking else forecast
         self._from = LAST_SHARE * self._limit
 
     def is_needed(self, slots: int) -> bool:
         elapsed = self._stop.elapsed
         if self._forecast and FORECAST_SHARE * self._limit <= elapsed < self._from:
             forecast, self._forecast = self._forecast, None
-            budget = min(FORECAST_BUDGET_SHARE * self._limit, 1.0)
-            if forecast.seconds(budget) > self._stop.seconds_left:
+            forecast.dive(min(FORECAST_BUDGET_SHARE * self._limit, 1.0))
+            if forecast.seconds(forecast.rough_nodes()) > self._stop.seconds_left:
                 self._from = elapsed
         in_span = EASIEST_FROM <= elapsed < EASIEST_UNTIL
         return elapsed >= self._from or (in_span and slots <= FEW_SLOTS)

@@ -24,15 +24,17 @@ ABANDONED: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=lamb
 class Stop:
     """Says whether to stop, and how much time is left. The clock starts when this is made."""
 
-    def __init__(self, time_limit: float | None = None) -> None:
-        self._started = time.perf_counter()
+    def __init__(
+        self, time_limit: float | None = None, clock: Callable[[], float] = time.perf_counter
+    ) -> None:
+        self._clock, self._started = clock, clock()
         self._limit = math.inf if time_limit is None else time_limit
         self._signalled = False
         self._abandoned = ABANDONED.get()
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self._started
+        return self._clock() - self._started
 
     @property
     def interrupted(self) -> bool:

@@ -27,7 +27,8 @@ class Threads:
         self._cleanup = ExitStack()
 
     def sizing(self) -> TaskSizing:
-        return TaskSizing.of_threads(self._open_pool().size)
+        self._count = self._count or core_count()
+        return TaskSizing.of_threads(self._count)
 
     def share(self, value: Value) -> Shared[Value]:
         return Shared(value)
@@ -60,7 +61,7 @@ class Threads:
 
     def _open_pool(self) -> Pool:
         if self._pool is None:
-            self._pool = Pool(self._count or core_count())
+            self._pool = Pool(self.sizing().slots)
             self._cleanup.callback(self._pool.close)
             # If the caller has set a limit of its own, only its thread can change that.
             self._cleanup.enter_context(one_blas_thread())

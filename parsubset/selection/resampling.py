@@ -7,14 +7,14 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from parsubset.errors import InputError, Interrupted
 from parsubset.options.subsets import Where
-from parsubset.parallel.progress import Display, Status
+from parsubset.parallel.progress import Display, Status, advice
 from parsubset.parallel.workers import map_tasks
 
 Sample = TypeVar("Sample")
 Value = TypeVar("Value")
 
 MOST_TASKS = 256  # a small fit costs less than its task, so further samples share tasks
-ADVICE = "These would shorten it: a smaller max_size, a time_limit for each search, or fewer {}."
+WAYS = ("a max_size", "a time_limit for each search")
 IN_THIS_THREAD = Where(n_jobs=1, progress=False)
 
 
@@ -32,7 +32,7 @@ def over_samples(
     """Run a task on each sample. An interrupt keeps those that are done."""
     step = math.ceil(len(samples) / MOST_TASKS)
     batches = [samples[first : first + step] for first in range(0, len(samples), step)]
-    display = Display(where.progress, ADVICE.format(noun))
+    display = Display(where.progress, advice([*WAYS, f"fewer {noun}"], where))
 
     def show(batches_done: int) -> None:
         if display.due:
