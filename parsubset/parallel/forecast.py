@@ -45,14 +45,17 @@ class _Level(NamedTuple):
 
 class Forecast:
     def __init__(self, planner: Planner, stop: Stop, watched: bool = False) -> None:
-        self._watched = watched
-        self._planner, self._stop, self._rng = planner, stop, np.random.default_rng(0)
-        # For each dive, the planner's nodes when it began, and its estimate of those left.
-        self.dives: deque[tuple[int, float]] = deque(maxlen=KEPT_DIVES)
-        self._lessons: deque[tuple[Floats, Floats]] = deque(maxlen=KEPT_LEVELS)
+        self._planner, self._stop, self._watched = planner, stop, watched
+        self._rng, self._spent, self._deadline = np.random.default_rng(0), 0.0, 0.0
         self._marks = deque([(stop.elapsed, planner.nodes)])
-        self._steps = self._dive_for_ever()
-        self._so_far = self._spent = self._deadline = 0.0
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh, for another tree."""
+        # For each dive, the planner's nodes when it began, and its estimate of those left.
+        self._dives: deque[tuple[int, float]] = deque(maxlen=KEPT_DIVES)
+        self._lessons: deque[tuple[Floats, Floats]] = deque(maxlen=KEPT_LEVELS)
+        self._steps, self._so_far = self._dive_for_ever(), 0.0
 
     def keep_up(self, cores: int) -> None:
         """Call this often. It dives for its share of the time, if anyone gains by that."""
@@ -70,7 +73,7 @@ class Forecast:
 
     def nodes(self) -> float | None:
         """The nodes left, if enough dives agree and are not outdated."""
-        began, found = np.reshape(self.dives, (-1, 2))[::-1].T
+        began, found = np.reshape(self._dives, (-1, 2))[::-1].T
         since = self._planner.nodes - began
         for count in range(len(found), LEAST_DIVES - 1, -1):
             left = (found - since)[:count]
@@ -81,7 +84,7 @@ class Forecast:
 
     def rough_nodes(self) -> float:
         """The nodes left by the median dive, or by as much of the first as is done."""
-        left = [found - (self._planner.nodes - began) for began, found in self.dives]
+        left = [found - (self._planner.nodes - began) for began, found in self._dives]
         return max(float(np.median(left or self._so_far)), 0.0)
 
     def seconds(self, nodes: float) -> float:
@@ -98,7 +101,7 @@ class Forecast:
         while True:
             began, levels = self._planner.nodes, list[_Level]()
             yield from self._dive(levels)
-            self.dives.append((began, self._so_far))
+            self._dives.append((began, self._so_far))
             self._learn(levels)
             yield
 
@@ -140,7 +143,9 @@ class Forecast:
             below *= sizes.sum()
             below[level.swept] = sizes
         if levels:
-            self._planner.gauge = Gauge.fitted(*map(np.concatenate, zip(*self._lessons, strict=True)))
+            self._planner.gauge = Gauge.fitted(
+                *map(np.concatenate, zip(*self._lessons, strict=True))
+            )
 
 
 def _sample(masses: Floats, order: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
+from typing import Any
 
 from parsubset.errors import ClusterError
 from parsubset.parallel.checkpoint import Checkpoint
@@ -39,9 +40,14 @@ def run_search(
     progress: bool | None = None,
     checkpoint: Checkpoint | None = None,
     watchers: Iterable[Callable[[], None]] = (),
+    renew: Callable[[], Any] = bool,
     options: object = None,
 ) -> Stats:
-    """Search until the planner is finished or `stop` says so. The planner keeps what was found."""
+    """Search until the planner is finished or `stop` says so. The planner keeps what was found.
+
+    `renew` may give a finished planner another pass over the tree, and says whether it did.
+    Advice names only those of the `options` that are not set.
+    """
     load(planner.solver)
     with checkpoint.opened() if checkpoint else nullcontext(), stop.on_signals():
         forecast = Forecast(planner, stop, watched=progress is not False)
@@ -50,8 +56,10 @@ def run_search(
         display = Progress(planner, forecast, Display(progress, advice(ways, options)))
         try:
             begin(planner, workers.head_start, stop)
-            watchers = [*watchers, display, *filter(None, [checkpoint])]
-            drive(planner, workers, stop, watchers, forecast)
+            while renew() and stop.seconds_left:
+                begin(planner, workers.head_start, stop)
+            watchers = [lambda: renew() and forecast.forget(), *watchers, display]
+            drive(planner, workers, stop, [*watchers, *filter(None, [checkpoint])], forecast)
         finally:
             workers.close()
             if checkpoint:

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import threading
-from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -15,29 +13,10 @@ from parsubset.parallel.crew import work_on_threads
 from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.stop import as_task
 from parsubset.parallel.tasks import SweepSettings
-from parsubset.search.solver import Budget, Outcome
-from parsubset.search.subtrees import FREE, IN, OUT, Subtrees
+from parsubset.search.solver import Budget
 from tests import kernel
 from tests.parallel.searches import assert_same, noise, undisturbed, wait_until
-from tests.parallel.toy import NearestSum
-
-
-@dataclass(frozen=True, eq=False)
-class Census(NearestSum):
-    """It prunes nothing, so its tree has 2^(k+1) - 1 nodes."""
-
-    threads: set = field(default_factory=set)
-
-    def sweep(self, incumbents, subtrees, budget):
-        self.threads.add(threading.get_ident())
-        stack, nodes = list(subtrees.status), 0
-        while stack and nodes < min(budget.nodes, 20):
-            status, nodes = stack.pop(), nodes + 1
-            for column in np.flatnonzero(status == FREE)[:1]:
-                stack += [np.where(np.arange(len(status)) == column, v, status) for v in (OUT, IN)]
-        status = np.array(stack, np.int8).reshape(-1, self.goal.k)
-        bounds = np.zeros((len(stack), self.goal.k + 1))
-        return Outcome(incumbents, Subtrees(status, bounds), nodes)
+from tests.parallel.toy import Census
 
 
 @pytest.mark.parametrize("seed", range(2))
