@@ -2,9 +2,9 @@
 
     python benchmarks/scaling.py [PROBLEM ...] [--workers 1 2 4] [--plot FILE]
 
-`threads` are local, `processes` are workers of one thread, and `one task` is one worker with all the
-threads, against a worker with one. Processes are started, and have loaded the kernel, before the
-clock starts.
+`threads` are local, `processes` are workers of one thread, and `one task` is one worker with all
+the threads, against a worker with one. Processes are started, and have loaded the kernel, before
+the clock starts.
 """
 
 import argparse

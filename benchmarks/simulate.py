@@ -151,9 +151,8 @@ def main():
     parser.add_argument("--bandwidth", type=float, default=3e8, help="bytes a second")
     parser.add_argument("--plot", help="a picture file to write")
     costs = parser.parse_args()
-    print(
-        "SIMULATED\nproblem               cores  seconds  efficiency  busy  extra nodes  tasks     MB"
-    )
+    print("SIMULATED")
+    print("problem               cores  seconds  efficiency  busy  extra nodes  tasks     MB")
     curves = {}
     for name in costs.problems:
         solver = solver_for(name, **options_for(name))

@@ -133,7 +133,7 @@ class Forecast:
             left, weights = Subtrees.join(parts), weights[parents]
 
     def _learn(self, levels: list[_Level]) -> None:
-        """Add up each swept subtree from below. Those not swept are gauged against their siblings."""
+        """Add up each swept subtree from below. The others are gauged against their siblings."""
         parents, below = np.zeros(0, int), np.zeros(0)
         for level in reversed(levels):
             sizes = level.nodes + np.bincount(parents, below, len(level.swept))

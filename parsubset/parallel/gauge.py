@@ -1,4 +1,4 @@
-"""How many nodes a subtree has: a regression on what its status and bounds show, learnt from dives."""
+"""How many nodes a subtree has: a regression on its status and bounds, learnt from dives."""
 
 from typing import NamedTuple
 

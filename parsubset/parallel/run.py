@@ -58,7 +58,7 @@ def run_search(
             begin(planner, workers.head_start, stop)
             while renew() and stop.seconds_left:
                 begin(planner, workers.head_start, stop)
-            watchers = [lambda: renew() and forecast.forget(), *watchers, display]
+            watchers = [lambda: forecast.forget() if renew() else None, *watchers, display]
             drive(planner, workers, stop, [*watchers, *filter(None, [checkpoint])], forecast)
         finally:
             workers.close()
