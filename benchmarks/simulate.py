@@ -8,12 +8,12 @@ thread takes `--seconds` for each simulated core. A small problem then has sweep
 nodes, which overstates the losses of a real search.
 
 One head node does one thing at a time. It seeds, plans and pickles at the measured CPU time,
-schedules each task at `--task-cost`, and moves every byte at `--bandwidth`. A worker likewise plans
-at the measured CPU time, and starts one sweep at a time, at `--sweep-cost`. Its threads idle
-between two tasks. What they would lose to each other in memory traffic, or in taking the
-interpreter's lock between two steps of the kernel, is left out.
+schedules each task at `--task-cost`, and moves every byte at `--bandwidth`. All of a worker's
+Python likewise runs one piece at a time, at its measured CPU time, and its threads idle between two
+tasks. What they would lose to each other in memory traffic, or in waiting for the interpreter's
+lock between two steps of the kernel, is left out.
 
-`busy` is the share of the cores' time that went into nodes. `efficiency` also counts extra nodes.
+`busy` is the share of the cores' time that went into nodes. `efficiency` omits any extra nodes.
 """
 
 import argparse
@@ -34,6 +34,7 @@ from parsubset.parallel.stop import Stop
 from parsubset.parallel.tasks import merge, work
 from parsubset.parallel.threads import Threads
 from parsubset.search.solver import Budget
+from parsubset.search.workspace import Workspace
 
 PROBLEMS = ["half_500x130_1", "logit_300x70_1"]
 
@@ -54,7 +55,17 @@ class Machine:
 
     def sweep(self, settings, chunk):
         nodes = max(1, round(settings.budget.seconds / self.costs.node_seconds))
+        run = Workspace.run
+
+        def uncharged(*arguments):
+            self.clock()
+            finished = run(*arguments)
+            self.cpu = time.thread_time()
+            return finished
+
+        Workspace.run = uncharged  # the kernel's time is the dilated nodes'
         outcome = work(settings._replace(budget=Budget(nodes=nodes)), chunk)
+        Workspace.run = run
         return outcome._replace(seconds=outcome.nodes * self.costs.node_seconds)
 
     def report(self, when, *event):
@@ -72,9 +83,8 @@ class VirtualThreads(Machine):
         return TaskSizing.of_threads(self.costs.threads)
 
     def submit(self, batch):
-        self.now = self.clock() + self.costs.sweep_cost
         outcome = self.sweep(batch.settings, *batch.chunks)
-        self.report(self.now + outcome.seconds, batch, outcome)
+        self.report(self.clock() + outcome.seconds, batch, outcome)
 
     def collect(self, seconds):
         return [self.next_event()]
@@ -108,10 +118,10 @@ class VirtualCluster(Machine):
 
     def run(self, batch, chunk):
         """A task's outcome, and its seconds."""
-        if not batch.whole_worker:
-            outcome = self.sweep(batch.settings, chunk)
-            return outcome, outcome.seconds + self.costs.sweep_cost
         threads = VirtualThreads(self.costs)
+        if not batch.whole_worker:
+            outcome = threads.sweep(batch.settings, chunk)
+            return outcome, outcome.seconds + threads.clock()
         outcome = work_together(threads, batch.settings, chunk, threads.clock)
         pickle.loads(pickle.dumps(outcome))
         return outcome, threads.clock()
@@ -146,7 +156,6 @@ def main():
     parser.add_argument("--threads", type=int, default=32, help="of each worker")
     parser.add_argument("--seconds", type=float, default=60, help="of work for each core")
     parser.add_argument("--task-cost", type=float, default=0.003, help="see overhead.py")
-    parser.add_argument("--sweep-cost", type=float, default=0.0005, help="to lay out its memory")
     parser.add_argument("--latency", type=float, default=0.005, help="each way")
     parser.add_argument("--bandwidth", type=float, default=3e8, help="bytes a second")
     parser.add_argument("--plot", help="a picture file to write")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from parsubset.parallel.planner import Planner
+from parsubset.parallel.planner import LAST_SECONDS, Planner
 from parsubset.parallel.stop import ABANDONED, POLL_SECONDS
 from parsubset.parallel.tasks import SweepSettings
 from parsubset.parallel.threads import Threads
@@ -36,7 +36,7 @@ def work_together(
     while True:
         spent = clock() - started
         due, left = budget.seconds - spent, settings.seconds_left - spent
-        goes_on = min(due, left) > sizing.shortest / 2 and total.nodes < budget.nodes
+        goes_on = min(due, left) > LAST_SECONDS and total.nodes < budget.nodes
         may_start = (goes_on or not planner.tasks) and not cancelled()
         if may_start and (batch := planner.next_batch(sizing, left, due)):
             threads.submit(batch)

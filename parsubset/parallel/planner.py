@@ -30,7 +30,8 @@ LEAST_CHUNK, LEAST_LATE_CHUNK = 3, 12
 CHUNK_GROWTH, CHUNK_SHRINKAGE = 1.5, 0.9
 # While a slot's share of the open subtrees is below this, tasks split theirs into some pieces for
 # each slot, up to twice that share.
-AMPLE_CHUNK, PIECES_PER_SLOT = 24, 5
+# Less is ample for a slot that need not wait for others in its batch.
+AMPLE_CHUNK, AMPLE_LONE_CHUNK, PIECES_PER_SLOT = 24, 6, 5
 # A chunk takes at most this many bytes a thread, which matters when few workers resume.
 MOST_CHUNK_BYTES = 2**21
 # Batches' worth of subtrees that stay behind, through which full chunks refill empty ones.
@@ -38,6 +39,7 @@ RESERVE_BATCHES = 4
 # Budgets grow while tasks use at least this share of them, and shrink otherwise.
 WELL_USED = 0.9
 GROWTH, SHRINKAGE = 1.5, 0.5
+MUSTER_SECONDS = 0.1  # which a worker takes to start all its threads, however long the task
 LAST_SECONDS = 0.02  # the budget just before a time limit
 
 
@@ -59,12 +61,13 @@ class TaskSizing(NamedTuple):
     @classmethod
     def of_threads(cls, slots: int) -> "TaskSizing":
         # A thread that runs out of work may have to wait for another's sweep, so none is long.
-        return cls(slots, 1, shortest=0.005 * slots**0.5, longest=0.4)
+        # Sweeps start one at a time, under the interpreter's lock.
+        return cls(slots, 1, shortest=0.007, longest=max(0.4, slots / 32), crowding=0.004)
 
     @classmethod
     def of_cluster(cls, slots: int, threads: int = 1) -> "TaskSizing":
         if threads > 1:
-            return cls(slots, 1, shortest=0.2, longest=2.0, crowding=0.005, threads=threads)
+            return cls(slots, 1, shortest=0.3, longest=2.0, crowding=0.005, threads=threads)
         batch_size = min(MOST_SWEEPS, max(2, slots // 8))
         # A slot whose chunk runs out idles until its batch ends, which few slots cannot afford.
         longest = min(max(slots / 16, 0.5), 2.0)
@@ -151,7 +154,7 @@ class Planner:
     def next_batch(
         self, sizing: TaskSizing, seconds_left: float = math.inf, due: float = math.inf
     ) -> Batch | None:
-        """Work for some of the idle slots, if there are both. It ends in `due` seconds at most."""
+        """Work for some of the idle slots, if there are both. It ends within `due` seconds."""
         busy = self._chunks()
         idle = sizing.slots - len(busy)
         if idle <= 0 or not self.waiting.number:
@@ -166,14 +169,17 @@ class Planner:
         chunk_size = min(chunk_size, max(most, least) * sizing.threads)
         taken, rest = self._sample(ready, min(number, count * chunk_size))
 
-        scarce = number + sum(chunk.number for chunk in busy) < AMPLE_CHUNK * sizing.slots
-        pieces = min(PIECES_PER_SLOT * (sizing.slots - 1), 2 * AMPLE_CHUNK) if scarce else 0
+        ample = AMPLE_CHUNK if sizing.batch_size > 1 else AMPLE_LONE_CHUNK
+        scarce = number + sum(chunk.number for chunk in busy) < ample * sizing.slots
+        pieces = min(PIECES_PER_SLOT * (sizing.slots - 1), 2 * ample) if scarce else 0
         self.sweep_seconds = min(max(self.sweep_seconds, sizing.shortest), sizing.longest)
         # While slots lack work, tasks hand back their pieces soon.
         seconds = sizing.shortest if shares < idle else self.sweep_seconds
         seconds = max(seconds, sizing.crowding * (len(busy) + count))
         # Work that is not back by the time limit is lost, so budgets shrink towards it.
-        seconds = min(seconds, due, max(seconds_left / 2, LAST_SECONDS))
+        seconds = min(
+            due if due < GROWTH * seconds else seconds, max(seconds_left / 2, LAST_SECONDS)
+        )
         budget = Budget(seconds, self.node_budget)
         settings = SweepSettings(
             self.handle, self.incumbents, budget, self.depth, pieces, seconds_left, self.gauge
@@ -189,7 +195,8 @@ class Planner:
         self.running.remove(batch)
         self.tasks += len(batch.chunks)
         seconds = batch.settings.budget.seconds
-        well_used = outcome.seconds >= WELL_USED * len(batch.chunks) * seconds
+        usable = len(batch.chunks) * seconds - batch.whole_worker * MUSTER_SECONDS
+        well_used = outcome.seconds >= WELL_USED * usable
         self.sweep_seconds = seconds * (GROWTH if well_used else SHRINKAGE)
         lasted = well_used or outcome.seconds >= len(batch.chunks) * WORTHWHILE_SECONDS
         least = self._least_chunk * (CHUNK_SHRINKAGE if lasted else CHUNK_GROWTH)
