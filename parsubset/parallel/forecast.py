@@ -83,9 +83,9 @@ class Forecast:
         return None
 
     def rough_nodes(self) -> float:
-        """The nodes left by the median dive, or by as much of the first as is done."""
+        """The nodes left by the median of the last dives, or by as much of the first as is done."""
         left = [found - (self._planner.nodes - began) for began, found in self._dives]
-        return max(float(np.median(left or self._so_far)), 0.0)
+        return max(float(np.median(left[-LEAST_DIVES:] or self._so_far)), 0.0)
 
     def seconds(self, nodes: float) -> float:
         """For so many nodes, at the pace of about the later half of the search so far."""

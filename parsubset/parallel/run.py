@@ -30,6 +30,8 @@ EASIEST_FROM, EASIEST_UNTIL, FEW_SLOTS = 2.0, 2.25, 16
 # forecast is that the search will not end, and from the second in any case.
 FORECAST_SHARE, LAST_SHARE = 0.1, 0.5
 FORECAST_BUDGET_SHARE = 0.01
+# A worker that runs out of work waits for another's task, so none takes more of the time left.
+LAST_TASKS = 5
 _loaded: set[type] = set()
 
 
@@ -138,6 +140,10 @@ def drive(
                 planner.improve(_budget(IMPROVE_SECONDS, stop))
             sizing = workers.sizing()
             planner.easiest_first = hurry.is_needed(sizing.cores)
+            if sizing.threads > 1 and planner.gauge:
+                near_end = forecast.seconds(forecast.rough_nodes()) / LAST_TASKS
+                longest = min(sizing.longest, max(sizing.shortest, near_end))
+                sizing = sizing._replace(longest=longest)
             while (left := stop.seconds_left) and (batch := planner.next_batch(sizing, left)):
                 workers.submit(batch)
             forecast.keep_up(sizing.cores)
