@@ -1,6 +1,7 @@
 """A solver that is written only against the contract: the subsets of numbers nearest a target."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -51,6 +52,24 @@ class NearestSum(Solver):
                 stack.append((np.where(np.arange(len(status)) == free[0], verdict, status), bounds))
         parts = [Subtrees(status[None].astype(np.int8), bounds[None]) for status, bounds in stack]
         return Outcome(incumbents, Subtrees.join([subtrees.take([]), *parts]), nodes)
+
+
+@dataclass(frozen=True, eq=False)
+class Census(NearestSum):
+    """It prunes nothing, so its tree has 2^(k+1) - 1 nodes."""
+
+    threads: set = field(default_factory=set)
+
+    def sweep(self, incumbents, subtrees, budget):
+        self.threads.add(threading.get_ident())
+        stack, nodes = list(subtrees.status), 0
+        while stack and nodes < min(budget.nodes, 20):
+            status, nodes = stack.pop(), nodes + 1
+            for column in np.flatnonzero(status == FREE)[:1]:
+                stack += [np.where(np.arange(len(status)) == column, v, status) for v in (OUT, IN)]
+        status = np.array(stack, np.int8).reshape(-1, self.goal.k)
+        bounds = np.zeros((len(stack), self.goal.k + 1))
+        return Outcome(incumbents, Subtrees(status, bounds), nodes)
 
 
 class Anonymous:
