@@ -9,6 +9,7 @@ import numpy as np
 from parsubset.api.all_models import weigh_all
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.methods import method
+from parsubset.api.refitting import refit
 from parsubset.api.rules import blame, cost_of_rules, refuse_collinear_forced_terms
 from parsubset.arrays import Floats, Ints
 from parsubset.data.rank import basis
@@ -96,7 +97,9 @@ def search(
         )
     if options.within is not None:
         watchers.append(_Overflow(problem, planner, options, stop))
-    stats = run_search(planner, workers, stop, options.progress, checkpoint, watchers)
+    stats = run_search(
+        planner, workers, stop, options.progress, checkpoint, watchers, options=options
+    )
     for watcher in watchers:
         watcher(last=True)
     found = planner.ranked()
@@ -134,7 +137,7 @@ def table_of(problem: Problem, options: Options, found: RankedModels, stats: Sta
 
 
 def as_result(table: SubsetTable) -> Result:
-    return Result(table, Searches(weigh_all, partial(cost_of_rules, search)))
+    return Result(table, Searches(weigh_all, partial(cost_of_rules, search), refit))
 
 
 def problem_for(design: Design, options: ModelOptions) -> Problem:

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -33,12 +33,17 @@ STRIDE = 8.0  # the factor by which t moves towards an end of its range
 PRECISION = 1e-6  # of the polish, as a share of the range that it has
 
 
+class AbandonedError(Exception):
+    """Nobody waits for the fit any more."""
+
+
 class Profile(ABC):
     def __init__(self, design: Design, ridge: float) -> None:
         self.design, self.ridge = replace(design, is_whole=False), ridge
         self.least = design.family.least_parameter
         self._shared: dict[float, tuple[float, float]] = {math.inf: (0.0, 0.0)}
         self._estimates: dict[bytes, Estimate] = {}
+        self._minima: dict[bytes, tuple[float, float]] = {}
 
     @abstractmethod
     def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
@@ -82,10 +87,24 @@ class Profile(ABC):
             return 1.0 if low == self.least else STRIDE * low
         return max(math.sqrt(low * high), high / STRIDE)
 
+    def parameter(self, columns: Ints, abandoned: Callable[[], bool] = bool) -> float:
+        """The model's own t. Before each of its many fits, this asks whether to go on."""
+
+        def watched(t: float) -> float:
+            if abandoned():
+                raise AbandonedError
+            return misfit()(t)
+
+        if (key := columns.astype(np.int64).tobytes()) not in self._minima:
+            misfit = cache(partial(self.misfit, columns))
+            self._minima[key] = self.minimum(watched)
+        return self._minima[key][0]
+
     def estimate(self, columns: Ints) -> Estimate:
         """The fit at the model's own t."""
         if (key := columns.astype(np.int64).tobytes()) not in self._estimates:
-            t, value = self.minimum(self.misfit(columns))
+            t = self.parameter(columns)
+            value = self._minima[key][1]
             estimate = self._estimate(columns, t)
             loss = max(self.objective(value) - estimate.penalty(self.ridge), 0.0)
             self._estimates[key] = estimate._replace(loss=loss)

@@ -82,13 +82,15 @@ class Workspace:
         if proxy := self._goal.proxy:
             order, fields = self.record.arrays["order"].view(np.int64), self._fields
 
-            def true_objective(size: int) -> float:
+            def gives_up() -> bool:
                 """One node may ask for hundreds of slow fits, so each asks whether to go on."""
-                fields["work"] += PROXY_WORK
-                if fields["abandoned"] or asks[0]():
+                if asks[0]():
                     fields["abandoned"] = True
-                    return np.inf
-                return proxy.objective(order[:size].copy(), fields["proposed"])
+                return bool(fields["abandoned"])
+
+            def true_objective(size: int) -> float:
+                fields["work"] += PROXY_WORK
+                return proxy.objective(order[:size].copy(), fields["proposed"], gives_up)
 
             self.record.set(true_objective=self.record.python_callback(true_objective))
         if incumbents is not None:

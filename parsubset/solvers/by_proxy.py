@@ -78,10 +78,14 @@ class ByProxy(Solver):
             if not is_late(1):
                 found = plain.sweep(found, root.take([place]), scouting).incumbents
         first = heaps.empty(self.goal)
-        for model in heaps.models_in(plain.goal, found):  # the smallest first
-            first = heaps.merge(first, self.incumbents_of(model[None]))
-            if is_late(2):
-                break
+        if self.goal.sizes[self.goal.space.forced]:  # in case there is no time for any other
+            first = self.incumbents_of(np.full((1, 1), heaps.ABSENT))
+        assert inner.goal.proxy
+        models = heaps.models_in(plain.goal, found)  # the smallest first
+        for model, loss in zip(models, heaps.objectives_in(found), strict=True):
+            stop = partial(is_late, 2) if first[:, 0, heaps.SCORE].min() < math.inf else bool
+            if inner.goal.proxy.objective(model[model != heaps.ABSENT], loss, stop) < math.inf:
+                first = heaps.merge(first, self.incumbents_of(model[None]))
         return first
 
     def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
@@ -161,7 +165,7 @@ class Warped(ByProxy):
         return self.problem.solver(replace(goal, proxy=proxy))
 
 
-def _warped(warp: Callable[[Floats], Floats], columns: Ints, loss: float) -> float:
+def _warped(warp: Callable[[Floats], Floats], columns: Ints, loss: float, _: object) -> float:
     return float(warp(np.array(loss)))
 
 

@@ -75,7 +75,7 @@ class Problem(ABC):
 
             found = loss_and_pearson(design, columns)
         if found is None:
-            plain = replace(design, response=replace(design.response, sampling=None))
-            (full,) = fit(plain, [columns])
+            plain = replace(design.response, sampling=None, clusters=())
+            (full,) = fit(replace(design, response=plain), [columns])
             found = full.loss, full.pearson
         return found[1] * criteria.unit / room if found[0] > criteria.exact_level else np.nan

@@ -5,7 +5,7 @@ lower than that at one of those. A cell is two neighbouring tangents, and is sea
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,7 +17,7 @@ from parsubset.compiled.memory import Record
 from parsubset.compiled.native import Meter
 from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.fits import fit
-from parsubset.fitting.profile import Profile, profile_of
+from parsubset.fitting.profile import AbandonedError, Profile, profile_of
 from parsubset.search.goal import Goal, Proxy
 from parsubset.search.solver import Budget, Solver
 from parsubset.solvers.by_proxy import ByProxy, Cell
@@ -45,7 +45,7 @@ class ProfiledProblem(Problem):
         return self.plain.slope_units()
 
     def null_slopes(self, data: Any = None) -> Floats:
-        t, _ = self.profile.minimum(self.profile.misfit(np.arange(0)))
+        t = self.profile.parameter(np.arange(0))
         return self.plain.null_slopes(*self.profile.kernel(t, 0.0)[0].values())
 
     def fit_cost(self, size: int) -> float:
@@ -74,8 +74,7 @@ class Profiled(ByProxy):
             or FITS_A_PROFILE * self.plain.fit_cost(len(columns)) > LARGE_FIT
         ):
             columns = np.arange(0)
-        t, _ = self.profile.minimum(self.profile.misfit(columns))
-        t = max(t, MODERATE)
+        t = max(self.profile.parameter(columns), MODERATE)
         return t, t
 
     def inner(self, cell: Cell, goal: Goal) -> Solver:
@@ -111,6 +110,10 @@ class Profiled(ByProxy):
         return np.flatnonzero(reduction.span.varies) if self.plain.ridge else reduction.span.basis
 
 
-def _objective(profile: Profile, columns: Ints, _: float) -> float:
+def _objective(profile: Profile, columns: Ints, _: float, abandoned: Callable[[], bool]) -> float:
+    try:
+        profile.parameter(columns, abandoned)
+    except AbandonedError:
+        return math.inf
     estimate = profile.estimate(columns)
     return estimate.loss + estimate.penalty(profile.ridge)

@@ -6,7 +6,7 @@ import pytest
 from parsubset import best_subsets
 from parsubset.api.reading import read
 from parsubset.api.subsets import goal_for, problem_for
-from parsubset.fitting.profile import Profile
+from parsubset.fitting.profile import RowProfile
 from parsubset.options.subsets import BestSubsets
 from parsubset.search import incumbents as heaps
 from parsubset.search.solver import Budget
@@ -46,13 +46,12 @@ def test_a_large_model_that_separates_has_no_dispersion(monkeypatch):
 
 def test_no_model_is_profiled_once_nobody_waits(monkeypatch):
     problem, goal = prepared(*drawn("negbinomial", 300, 25, 0), family="negbinomial")
-    solver, calls, minimum = problem.solver(goal), [], Profile.minimum
+    solver, calls, misfit = problem.solver(goal), [], RowProfile.misfit
     root = solver.root()
-    monkeypatch.setattr(Profile, "minimum", lambda *given: calls.append(1) or minimum(*given))
-    found = solver.sweep(heaps.empty(goal), root, Budget(abandoned=lambda: len(calls) >= 3))
-    assert len(calls) == 3 and found.unfinished.number
-    solver.first_models(Budget(0.0))
-    assert len(calls) <= 4
+    monkeypatch.setattr(RowProfile, "misfit", lambda *given: calls.append(1) or misfit(*given))
+    found = solver.sweep(heaps.empty(goal), root, Budget(abandoned=lambda: len(calls) >= 40))
+    assert len(calls) == 40 and found.unfinished.number
+    assert len(heaps.models_in(goal, solver.first_models(Budget(0.0)))) and len(calls) <= 41
 
 
 def test_a_stopped_profiled_search_has_true_bounds():

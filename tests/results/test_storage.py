@@ -47,7 +47,7 @@ def test_version_1_opens_whole():
     pd.testing.assert_frame_equal(saved.ranking(), fresh.ranking(), rtol=1e-7)
     np.testing.assert_allclose(saved.model(8).predict(PENGUINS), fresh.model(8).predict(PENGUINS))
     assert (saved.n, saved.dropped) == (333, 11)
-    assert str(saved) == str(fresh)
+    assert str(saved) == str(fresh).split("\nGaps cost")[0]  # which it did not record
     pd.testing.assert_frame_equal(saved.best().cov, fresh.best().cov, rtol=1e-7)
     assert saved.with_data(PENGUINS).best().press == pytest.approx(fresh.best().press)
 
@@ -76,7 +76,7 @@ def test_version_2_opens_whole(name):
     pd.testing.assert_series_equal(saved.best().coef, fresh.best().coef, rtol=1e-6)
     predictions = saved.best().predict(PENGUINS), fresh.best().predict(PENGUINS)
     np.testing.assert_allclose(*predictions, rtol=1e-6)
-    assert saved._page().remarks() == fresh._page().remarks()
+    assert saved._page().remarks() == fresh._page().remarks().split("\nGaps cost")[0]
 
 
 @pytest.mark.parametrize("ridge", [0, 5])
