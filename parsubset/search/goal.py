@@ -36,7 +36,8 @@ class Proxy(NamedTuple):
 
     scale: float
     lift: float
-    objective: Callable[[Ints, float], float]  # the true one, from a model's columns and the other
+    # The true one, from a model's columns and the other. It is infinite if the third says to stop.
+    objective: Callable[[Ints, float, Callable[[], bool]], float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,3 +97,28 @@ def moments(table):
     weights, coef = table["probability"].to_numpy(), np.stack(table["coef"])
     mean = weights @ coef
     return mean, np.sqrt(weights @ (np.stack(table["variances"]) + (coef - mean) ** 2))
+
+
+def by_doubling(x, y, criterion=None, g=None, model_prior="uniform"):
+    """Each plain column's probability, from the RSS of all subsets at once."""
+    n, k = x.shape
+    products, held = np.cov(np.column_stack([y, x]).T)[None], np.zeros((1, 0), bool)
+    total = products[0, 0, 0]
+    for _ in range(k):
+        rest, last = products[:, :-1, :-1], products[:, -1]
+        taken = rest - last[:, :-1, None] * last[:, None, :-1] / last[:, -1, None, None]
+        products = np.vstack([rest, taken])
+        held = np.column_stack([np.arange(2 * len(held)) >= len(held), np.vstack([held, held])])
+    left, size = products[:, 0, 0] / total, held.sum(axis=1)
+    if g:
+        logs = -size / 2 * log(1 + g) - (n - 1) / 2 * np.log(1 - (1 - left) * g / (1 + g))
+    else:
+        p = size + 2
+        logs = (
+            -(n * np.log(left) + (log(n) * p if criterion == "bic" else 2 * p * n / (n - p - 1)))
+            / 2
+        )
+    if model_prior == "beta-binomial":
+        logs -= np.log([comb(k, one) for one in range(k + 1)])[size]
+    weights = np.exp(logs - logs.max())
+    return weights @ held / weights.sum()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from parsubset import best_subsets, cross_validate, load, stepwise
-from parsubset.api import all_models
+from parsubset.api import weights
 from tests.report.browser import PROGRAM, Browser
 from tests.results.sample import ROWS, search
 from tests.results.test_storage import VERSION_1
@@ -56,7 +56,7 @@ def test_the_report_opens_cleanly_and_keeps_names_as_text(browser, page):
 
 
 def test_a_stopped_search_of_long_names_fits_the_window_and_warns(browser, page, monkeypatch):
-    monkeypatch.setattr(all_models, "MOST_FITS", 5_000)
+    monkeypatch.setattr(weights, "MOST_FITS", 5_000)
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 90))).add_prefix("long_name_" * 8)
     y = x.iloc[:, :4].sum(axis=1) + np.random.default_rng(1).normal(size=150)
     best_subsets(x, y, time_limit=0).report(page)

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from parsubset import InputError, best_subsets, stepwise
-from parsubset.api import all_models
+from parsubset.api import weights
 from tests.results.sample import ROWS, whole_table
 
 KINDS = ["criterion", "cp", "inclusion", "importance"]
@@ -50,7 +50,7 @@ def test_an_exact_fit_is_marked():
 
 @pytest.mark.parametrize("kind", ["inclusion", "importance"])
 def test_sixty_names_do_not_overlap(kind, monkeypatch):
-    monkeypatch.setattr(all_models, "MOST_FITS", 5_000)
+    monkeypatch.setattr(weights, "MOST_FITS", 5_000)
     pyplot.switch_backend("agg")
     ax = stepwise(RNG.normal(size=(99, 60)), RNG.normal(size=99), optimum=False).plot(kind)
     ax.figure.canvas.draw()

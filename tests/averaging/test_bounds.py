@@ -1,0 +1,144 @@
+"""Probabilities, their bounds and the averaged coefficients, against every model by hand."""
+
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from parsubset import average_models
+from parsubset.api import passes, weights
+from parsubset.solvers.averaging import squares
+from tests.averaging import naive
+
+SEEDS = st.integers(0, 10**6)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(SEEDS)
+def test_an_exact_average_is_that_of_every_model(seed):
+    frame, y, options = naive.problem(seed)
+    if (table := naive.every_model(frame, y, **options)) is None or table.empty:
+        return
+    found = average_models(frame, y, **options)
+    truth, (coef, stderr) = naive.probabilities(table, frame), naive.moments(table)
+    assert_allclose(found.terms["probability"], truth, atol=1e-7)
+    assert (found.terms["high"] - found.terms["low"]).max() < 1e-6
+    assert (abs(found.coef - coef) <= 1e-5 * stderr).all()
+    assert_allclose(found.stderr, stderr, rtol=1e-5)
+    best = table.nlargest(5, "probability")["probability"]
+    assert_allclose(found.models["probability"][:5], best, atol=1e-7)
+    sizes = table.groupby("size")["probability"].sum()
+    assert_allclose(found.sizes.reindex(sizes.index, fill_value=0), sizes, atol=1e-7)
+
+
+def loosely(seed, monkeypatch):
+    """The worst breach of the bounds, and their width, for a tree that is mostly set aside."""
+    frame, y, options = naive.problem(seed, terms=13)
+    options.pop("signs", None)
+    options["max_size"] = options.get("max_size", 4) + 1 if seed % 3 else None
+    if options["max_size"] is None:
+        del options["max_size"]
+    if (table := naive.every_model(frame, y, **options)) is None:
+        return 0.0, 0.0
+    truth, breach, width = naive.probabilities(table, frame), 0.0, 0.0
+    monkeypatch.setattr(passes, "QUICK_NODES", 0)
+    for tolerance in 0.9, 0.3, 0.05:
+        found = average_models(frame, y, tolerance=tolerance, n_jobs=1, **options).terms
+        assert (found["high"] - found["low"]).max() <= tolerance
+        breach = max(breach, (found["low"] - truth).max(), (truth - found["high"]).max())
+        width = max(width, (found["high"] - found["low"]).max())
+    return breach, width
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(SEEDS)
+def test_loose_bounds_hold_the_true_probabilities(seed):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        assert loosely(seed, monkeypatch)[0] <= 1e-9
+
+
+def many_columns(seed, k=19, **options):
+    """Bounds at a loose tolerance, and the exact sum that sets nothing of weight aside."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(50, k)) + seed % 2 * rng.normal(size=(50, 1))
+    x[:, 1] = x[:, 0] + 0.05 * x[:, 1]
+    y = x[:, :6] @ rng.normal(size=6) / 2 + rng.normal(size=50)
+    return (
+        x,
+        y,
+        [{"g": 400}, {"g": 50, "model_prior": "beta-binomial"}, {"criterion": "aicc"}][seed % 3],
+    )
+
+
+def breach(seed, monkeypatch, strength=0.0):
+    x, y, options = many_columns(seed)
+    truth = naive.by_doubling(x, y, **options)
+    honest = squares._exponentials
+    monkeypatch.setattr(squares, "_exponentials", lambda h: (honest(h)[0], honest(h)[1] - strength))
+    found = average_models(x, y, tolerance=0.2, n_jobs=1, **options).table
+    assert (found["high"] - found["low"]).max() > 1e-4
+    return max((found["low"] - truth).max(), (truth - found["high"]).max())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_hold_where_much_is_set_aside(seed, monkeypatch):
+    assert breach(seed, monkeypatch) <= 1e-9
+
+
+def test_a_bound_that_is_made_three_times_too_strong_is_caught(monkeypatch):
+    def worst(seed):
+        with monkeypatch.context() as patch:
+            return breach(seed, patch, np.log(3))
+
+    assert any(worst(seed) > 1e-6 for seed in range(12))
+
+
+@pytest.mark.parametrize("power", [1, 2.5, 35.5, 5e5])
+def test_the_exponentials_lie_above_the_weight(power):
+    rates, heights = squares._exponentials(power)
+    x = np.exp(np.linspace(0, 30, 20_001) / power**0.5)
+    sums = np.logaddexp.reduce(heights - rates * (x[:, None] - 1), axis=1)
+    assert (sums >= -power * np.log(x) - 1e-9).all()
+
+
+def test_a_million_rows_neither_overflow_nor_lose_the_weak_columns():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1_000_000, 4))
+    y = x @ [5, 0.004, 0.003, 0] + rng.normal(size=len(x))
+    found = average_models(x, y, criterion="bic").table
+    assert_allclose(found["probability"], naive.by_doubling(x, y, criterion="bic"), atol=1e-6)
+
+
+def test_an_exact_fit_takes_all_the_weight():
+    x = np.random.default_rng(0).normal(size=(40, 16))
+    found = average_models(x, x[:, 2] - x[:, 7], criterion="bic")
+    assert found.models["terms"][0] == ("x2", "x7")
+    assert_allclose(found.table["probability"].drop(["x2", "x7"]), 1 / (1 + 40**0.5), atol=1e-4)
+
+
+FORMULAS = ["y ~ (a + b + f)**2 + c", "y ~ f + g + f:g + a", "y ~ f + h + a + b", "y ~ f + a - 1"]
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+@pytest.mark.parametrize("options", [{"g": 30}, {"max_vif": 3}, {"absorb": ["site"]}])
+def test_the_tree_and_a_fit_of_each_model_agree_on_terms_that_overlap(
+    formula, options, monkeypatch
+):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.normal(size=(60, 4)), columns=list("abcy"))
+    data["f"], data["site"] = rng.choice(list("pqr"), 60), rng.choice(list("stuv"), 60)
+    data["g"] = np.where(data["f"] == "p", "m", rng.choice(list("mn"), 60))  # a cell is empty
+    data["h"] = np.where(data["f"] == "p", "k", rng.choice(list("ij"), 60))  # they share a level
+    data["y"] += data["a"] + (data["f"] == "p")
+    if "absorb" in options and formula.endswith("1"):
+        formula = "y ~ f + a"
+    by_tree = average_models(formula, data=data, **options)
+    monkeypatch.setattr(weights, "MOST_COLUMNS", 0)
+    by_fits = average_models(formula, data=data, **options)
+    pd.testing.assert_frame_equal(by_tree.table, by_fits.table, atol=1e-7)
+    assert_allclose(by_tree.coef, by_fits.coef, atol=1e-7)
+    assert_allclose(by_tree.stderr, by_fits.stderr, atol=1e-7)
+    assert_allclose(by_tree.predict(data), by_fits.predict(data), atol=1e-7)
