@@ -14,7 +14,7 @@ from parsubset.options.shown import AveragePlot
 from parsubset.report.headings import heading_of
 from parsubset.report.page import Page, columns_of
 from parsubset.results.averaging import Mixture
-from parsubset.results.model import LEVEL
+from parsubset.results.coefficients import LEVEL
 from parsubset.results.stored import Content, Stored, as_arrays, design_content
 from parsubset.search.ranked import Stats
 
