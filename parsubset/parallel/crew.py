@@ -11,6 +11,9 @@ from parsubset.parallel.threads import Threads
 from parsubset.search.solver import Outcome
 from parsubset.search.subtrees import Subtrees
 
+# Threads share their subtrees out again at least so often in a task.
+TURNS = 3
+
 
 def work_on_threads(count: int, settings: SweepSettings, chunk: Subtrees) -> Outcome:
     settings.solver.value.load()
@@ -29,6 +32,7 @@ def work_together(
     Every sweep that starts is waited for, so each is in the outcome exactly once.
     """
     started, budget, sizing = clock(), settings.budget, threads.sizing()
+    sizing = sizing._replace(longest=min(sizing.longest, budget.seconds / TURNS))
     planner = Planner(settings.solver.value, settings.depth, budget.nodes)
     planner.incumbents, planner.waiting = settings.incumbents, chunk
     planner.gauge, planner.sweep_seconds = settings.gauge, budget.seconds

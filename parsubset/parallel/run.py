@@ -31,7 +31,7 @@ EASIEST_FROM, EASIEST_UNTIL, FEW_SLOTS = 2.0, 2.25, 16
 FORECAST_SHARE, LAST_SHARE = 0.1, 0.5
 FORECAST_BUDGET_SHARE = 0.01
 # A worker that runs out of work waits for another's task, so none takes more of the time left.
-LAST_TASKS = 5
+LAST_TASKS = 3
 _loaded: set[type] = set()
 
 
