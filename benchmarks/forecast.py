@@ -1,9 +1,10 @@
 """How often progress gives a forecast, and how often that is within a factor of three.
 
-    python benchmarks/forecast.py [PROBLEM ...] [--cores 2]
+    python benchmarks/forecast.py [PROBLEM ...] [--dive 0.15]
 
-Each search runs to its end on one thread, by that thread's CPU time, and dives for the share of the
-time that so many cores would. The forecast is read after each sweep from a tenth of the nodes on.
+Each search runs to its end on one thread, by that thread's CPU time. After each sweep it dives for
+`--dive` more seconds, so that a search of seconds has the dives of one of a minute or two. The
+forecast is read after each sweep from a tenth of the nodes on.
 """
 
 import argparse
@@ -18,24 +19,26 @@ from parsubset.parallel.run import begin, drive
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.threads import Threads
 
-PROBLEMS = {
-    "half_500x130_1": {},
-    "factor_500x145_2": {},
-    "ar80_300x112_3": {"top": 5},
-    "noise_200x106_4": {"criterion": "aic"},
-    "logit_300x68_5": {"family": "binomial", "criterion": "aic"},
-    "poisson_300x58_6": {"family": "poisson"},
-    "sparse90_100x400_7": {"max_size": 4, "ridge": 3.0},
+OPTIONS = {
+    "ar80": {"top": 5},
+    "noise": {"criterion": "aic"},
+    "logit": {"family": "binomial", "criterion": "aic"},
+    "poisson": {"family": "poisson"},
+    "sparse90": {"max_size": 4, "ridge": 3.0},
 }
+PROBLEMS = [
+    *("half_500x116_2", "factor_500x135_2", "factor_500x130_3", "ar80_300x88_3"),
+    *("noise_200x100_5", "logit_300x50_5", "poisson_300x52_6", "sparse90_100x300_7"),
+]
 
 
-def readings(solver, cores):
+def readings(solver, dive):
     """The seconds, the nodes, and the forecasts of those left, after each sweep."""
     planner, stop, seen = Planner(solver), Stop(clock=time.thread_time), []
     forecast = Forecast(planner, stop, watched=True)
 
     def read():
-        forecast.keep_up(cores)
+        forecast.dive(dive)
         left = forecast.nodes() or np.nan
         seen.append((stop.elapsed, planner.nodes, forecast.seconds(left), left))
 
@@ -47,11 +50,11 @@ def readings(solver, cores):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
-    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--dive", type=float, default=0.15)
     arguments = parser.parse_args()
     print("problem             seconds      nodes  readings  given  right: seconds  nodes")
     for name in arguments.problems:
-        seen = readings(solver_for(name, **PROBLEMS.get(name, {})), arguments.cores)
+        seen = readings(solver_for(name, **OPTIONS.get(name.split("_")[0], {})), arguments.dive)
         end, due = seen[-1, :2], seen[:-1][seen[:-1, 1] >= seen[-1, 1] / 10]
         given = due[np.isfinite(due[:, 3])]
         ratios = given[:, 2:] / (end - given[:, :2])
