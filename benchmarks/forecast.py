@@ -1,6 +1,6 @@
 """How often progress gives a forecast, and how often that is within a factor of three.
 
-    python benchmarks/forecast.py [PROBLEM ...] [--dive 0.15]
+    python benchmarks/forecast.py [PROBLEM ...] [--dive 0.1]
 
 Each search runs to its end on one thread, by that thread's CPU time. After each sweep it dives for
 `--dive` more seconds, so that a search of seconds has the dives of one of a minute or two. The
@@ -50,7 +50,7 @@ def readings(solver, dive):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("problems", nargs="*", default=PROBLEMS)
-    parser.add_argument("--dive", type=float, default=0.15)
+    parser.add_argument("--dive", type=float, default=0.1)
     arguments = parser.parse_args()
     print("problem             seconds      nodes  readings  given  right: seconds  nodes")
     for name in arguments.problems:

@@ -30,6 +30,8 @@ IDLE_SECONDS = 1.0  # a shorter search has none
 MANY_CORES = 8  # fewer are kept busy without a gauge
 # A forecast needs so many dives, whose mean has at most this relative standard error.
 LEAST_DIVES, MOST_ERROR = 3, 0.4
+# Rare dives carry much of the mean, so a few that agree are typically too low by this factor.
+SHORTFALL = 1.5
 MOST_LOG = 300.0  # no count of nodes overflows
 
 
@@ -73,10 +75,10 @@ class Forecast:
 
     def nodes(self) -> float | None:
         """The nodes left, if enough dives agree and are not outdated."""
-        began, found = np.reshape(self._dives, (-1, 2))[::-1].T
+        began, found = np.reshape(self._dives, (-1, 2))[:0:-1].T  # the oldest may have had no gauge
         since = self._planner.nodes - began
         for count in range(len(found), LEAST_DIVES - 1, -1):
-            left = (found - since)[:count]
+            left = (SHORTFALL * found - since)[:count]
             error = left.std(ddof=1) / count**0.5
             if since[count - 1] <= left.mean() and 0 < error <= MOST_ERROR * left.mean():
                 return float(left.mean())

@@ -30,7 +30,7 @@ def dived(planner, dives):
 def test_dives_count_a_known_tree_and_leave_the_planner_as_it_was():
     planner = Planner(Census.of(14, 1))
     assert dived(planner, 2).nodes() is None
-    assert dived(planner, 6).nodes() == pytest.approx(2**15 - 1, rel=0.3)
+    assert dived(planner, 6).rough_nodes() == pytest.approx(2**15 - 1, rel=0.3)
     assert (planner.nodes, planner.waiting.number) == (0, 1)
     assert np.isinf(planner.incumbents).all()
 
