@@ -4,7 +4,8 @@
 
 Each search runs to its end on one thread, by that thread's CPU time. After each sweep it dives for
 `--dive` more seconds, so that a search of seconds has the dives of one of a minute or two. The
-forecast is read after each sweep from a tenth of the nodes on.
+forecast is read after each sweep from a tenth of the nodes on. Those extra dives make the pace
+uneven, so `--dive 0` on a longer search is the fair test of its seconds.
 """
 
 import argparse

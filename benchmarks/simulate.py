@@ -36,7 +36,7 @@ from parsubset.parallel.threads import Threads
 from parsubset.search.solver import Budget
 from parsubset.search.workspace import Workspace
 
-PROBLEMS = ["half_500x130_1", "logit_300x70_1"]
+PROBLEMS = ["half_500x130_1", "logit_200x62_1"]
 
 
 class Machine:
