@@ -110,7 +110,7 @@ def largest(args):
 
 def beside_branchglm(args):
     rows = []
-    for k in count(args.first, 5) if installed("BranchGLM") else []:
+    for k in count(args.first, 2) if installed("BranchGLM") else []:
         table = rows_of("gamma", k, args).to_numpy()
         if not (peer := run_script("Rscript", "BranchGLM.R", "gamma", table, args.seconds)):
             break
@@ -163,7 +163,7 @@ def main():
     options.add_argument("--targets", action="store_true", help="one size for each family")
     options.add_argument("--seconds", type=float, default=60, help="the limit for one search")
     options.add_argument("--step", type=int, default=10, help="predictors added at a time")
-    options.add_argument("--first", type=int, default=20, help="BranchGLM's first k")
+    options.add_argument("--first", type=int, default=30, help="BranchGLM's first k")
     options.add_argument("--fits", type=int, default=2**TERMS, help="how many models R fits")
     options.add_argument("--seed", type=int, default=7)
     args = options.parse_args()

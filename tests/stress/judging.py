@@ -63,6 +63,8 @@ def judge(oracle, options, wide, notes, show=False):
         plain = Oracle(oracle.problem, shrunken=False) if oracle.ridge and scaled else oracle
         fitted = plain.full.dispersion > 0 and "solver: narrow" in notes
         unscaled = "criterion" in options and scaled and not fitted
+        if oracle.ridge and options.get("criterion") == "aicc":  # which may be undefined
+            sure = [model for model in sure if model.spare > 2]
         require(not sure or determined or unscaled, "good input is refused", error)
         notes.add("refused: " + re.sub(r"'[^']*'|\b(x?\d+|f|g)\b", "_", str(error))[:90])
         return
