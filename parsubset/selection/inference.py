@@ -21,7 +21,7 @@ from parsubset.design.design import Design
 from parsubset.errors import Interrupted
 from parsubset.options.declare import takes
 from parsubset.options.selection import Infer
-from parsubset.options.subsets import SearchOptions, Where
+from parsubset.options.subsets import SearchOptions
 from parsubset.results.inference import Inference
 from parsubset.search.constraints import NONE, Constraints
 from parsubset.selection.folds import at_random
@@ -73,7 +73,7 @@ def infer(options: Infer) -> Inference:
     search = _search_of_half(design, rules, options)
     check_whole(design, search)
     task = partial(_split, design, rules, search, options.seed)
-    outcomes = over_samples(task, range(options.splits), "splits", Where.among(options))
+    outcomes = over_samples(task, range(options.splits), "splits", options)
     splits = list(outcomes.values.values())
     check_samples(outcomes, sum(not split.proven for split in splits), "splits")
 

@@ -110,12 +110,13 @@ def test_a_hopeless_search_gets_advice_once(capsys, steer, monkeypatch):
     assert capsys.readouterr().err.count("These would shorten it") == 1
 
 
-@pytest.mark.parametrize(("k", "hint"), [(200, "a smaller max_size"), (6000, "a ridge penalty")])
+@pytest.mark.parametrize(("k", "hint"), [(200, "a criterion"), (6000, "a ridge penalty")])
 def test_a_long_search_says_in_the_log_how_far_it_is(caplog, steer, monkeypatch, k, hint):
     monkeypatch.setattr(progress, "LONG_SECONDS", 0.0)
     steer(3, lambda batch, _: batch == 5 and os.kill(os.getpid(), signal.SIGINT))
     table = np.random.default_rng(0).normal(size=(300, k + 1))
     with pytest.raises(Interrupted):
         best_subsets(table[:, 1:], table[:, 0], max_size=20)
-    assert "sizes proven, gap" in caplog.text and "inf" not in caplog.text
+    assert "sizes proven" in caplog.text and "max_size" not in caplog.text
+    assert "inf" not in caplog.text and "gap 100" not in caplog.text
     assert f"These would shorten it: {hint}" in caplog.text
