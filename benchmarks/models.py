@@ -109,12 +109,14 @@ def largest(args):
 
 
 def beside_branchglm(args):
-    rows = []
+    """Each k has its own data, so one that takes too long does not yet end the run."""
+    rows, failures = [], 0
     for k in count(args.first, 2) if installed("BranchGLM") else []:
         table = rows_of("gamma", k, args).to_numpy()
-        if not (peer := run_script("Rscript", "BranchGLM.R", "gamma", table, args.seconds)):
+        if peer := run_script("Rscript", "BranchGLM.R", "gamma", table, args.seconds):
+            rows.append(against("gamma", k, peer, args))
+        elif (failures := failures + 1) == 2:
             break
-        rows.append(against("gamma", k, peer, args))
     show(f"Seconds beside BranchGLM, while it takes at most {args.seconds:g}", rows)
     return rows
 

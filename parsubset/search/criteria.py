@@ -32,7 +32,7 @@ LABELS = {
 }
 # exp() overflows beyond this, which only AICc reaches, a few columns short of saturation.
 LARGEST_EXPONENT = 600.0
-BISECTIONS = 62
+MOST_SECANTS, SETTLED = 30, 1e-13
 
 
 def label_of(criterion: Criterion) -> str:
@@ -183,13 +183,20 @@ class Criteria:
         return least * np.exp(rise / self._base)
 
     def unwarp(self, values: Floats) -> Floats:
-        """By bisection, since a loss is no greater than its warp."""
-        low, high = np.full(values.shape, self.exact_level), values
-        for _ in range(BISECTIONS):
-            middle = np.sqrt(low * high)
-            is_short = self.warp(middle) < values
-            low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
-        return np.minimum(high, values)
+        """By secants between the logarithms, which have a slope of at least 1."""
+        is_open = (values > self.exact_level) & (values < np.inf)
+        target = np.log(values[is_open])
+        logs, step, before = target, np.inf, 0.0
+        for _ in range(MOST_SECANTS):
+            excess = np.log(self.warp(np.exp(logs))) - target
+            if (abs(excess) < SETTLED).all():
+                break
+            slope = np.maximum((before - excess) / np.where(step, step, np.inf), 1)
+            step, before = excess / slope, excess
+            logs = logs - step
+        losses = values.copy()
+        losses[is_open] = np.exp(logs)
+        return losses
 
     def window(self, criterion: Criterion, within: float) -> Window:
         """The scores of `ranking` that are within so much of the best by the criterion."""

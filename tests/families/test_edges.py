@@ -143,3 +143,13 @@ def test_statsmodels_has_the_same_random_intercept():
 def test_what_is_refused(formula, rows, options, message):
     with pytest.raises(InputError, match=message):
         parsubset.best_subsets(formula, data=rows, **options)
+
+
+@pytest.mark.parametrize("shape", [0.02, 1, 1e6])
+def test_a_gamma_search_by_criterion_reports_the_deviance(shape):
+    rows = ROWS.assign(y=np.random.default_rng(0).gamma(shape, np.exp(ROWS["a"])))
+    ranked, by_size = (
+        parsubset.best_subsets("y ~ a + b", data=rows, family="gamma", top=4, **options).table
+        for options in ({"criterion": "aic"}, {})
+    )
+    assert_allclose(ranked["deviance"], by_size.sort_values("aic")["deviance"], 1e-10)
