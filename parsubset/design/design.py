@@ -179,6 +179,13 @@ class Design:
             known_grouping=None,
         )
 
+    def in_whole_groups(self) -> "Design":
+        """For samples that must be independent: a random intercept's groups are then clusters."""
+        rows = self.sample
+        if not self.response.random or rows.groups is None or rows.clusters is not None:
+            return self
+        return replace(self, rows=replace(rows, clusters=rows.groups[:, 0]))
+
     def reduced(self, reduction: reduce.Reduction) -> "Design":
         """The same problem on the rows of this reduction."""
         known = {"known_n": reduction.n, "known_reduction": reduction}

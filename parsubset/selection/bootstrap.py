@@ -35,7 +35,7 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     >>> selection_frequency(x, 3 * x[:, 1] + noise[:, 0], samples=20).head(1).to_dict()
     {'x1': 1.0}
     """
-    design = read(options, needs_rows=True)
+    design = read(options, needs_rows=True).in_whole_groups()
     search = search_options(options, design)
     check_whole(design, search)
     rules = Constraints.of(design.rules, design.encoding.names)

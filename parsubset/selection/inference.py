@@ -67,7 +67,7 @@ def infer(options: Infer) -> Inference:
     >>> infer(x, 2 * x[:, 1] + noise[:, 0]).table.query("pvalue < 0.05").index.tolist()
     ['x1']
     """
-    design = read(options, needs_rows=True)
+    design = read(options, needs_rows=True).in_whole_groups()
     encoding = design.encoding
     rules = Constraints.of(design.rules, encoding.names)
     search = _search_of_half(design, rules, options)

@@ -69,6 +69,19 @@ def test_a_new_group_is_held_out_at_the_mean():
     assert_allclose(checked.table["error"], np.square(errors).mean(), 1e-6)
 
 
+def test_samples_keep_a_random_intercepts_groups_whole():
+    """Else the half that tests would share the groups' luck with the half that chose."""
+    luck = ROWS.assign(luck=SITE_MEANS)
+    for repeat, count in (parsubset.selection_frequency, "samples"), (parsubset.infer, "splits"):
+        plain, clustered = (
+            repeat(f"{MIXED} + luck", data=luck, criterion="aic", **{count: 8}, **options)
+            for options in ({}, {"cluster_by": "site"})
+        )
+        if repeat is parsubset.infer:
+            plain, clustered = plain.table["frequency"], clustered.table["frequency"]
+        assert plain.to_dict() == clustered.to_dict()
+
+
 def test_absorbed_effects_do_not_reach_the_held_out_error():
     rows = ROWS.assign(pair=ROWS.index // 2)
     plain, shifted = (

@@ -123,6 +123,14 @@ def bootstrap_and_inference(name, **_):
     assert (table["high"] - table["low"]).max() < 4
 
 
+def judging(name, **_):
+    model = whole(name).model(4)
+    assert_allclose(model.anova()["pvalue"], [pvalue(model, term) for term in model.terms], 1e-6)
+    part = run(name, rows=ROWS.iloc[TRAIN], min_size=4).model(4)
+    assert_allclose(model.refit(ROWS.iloc[TRAIN]).coef, part.coef, 1e-5)
+    assert np.isfinite(part.score(ROWS.iloc[TEST])).all()
+
+
 def saving_plots_and_report(name, folder, **_):
     whole(name).save(folder / "result.json")
     loaded, model = parsubset.load(folder / "result.json"), whole(name).model(4)
@@ -161,6 +169,7 @@ def shell(*arguments):
         stepwise_and_all_subsets,
         cross_validation,
         bootstrap_and_inference,
+        judging,
         saving_plots_and_report,
         command,
     ],
