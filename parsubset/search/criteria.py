@@ -186,7 +186,7 @@ class Criteria:
         """By secants between the logarithms, which have a slope of at least 1."""
         is_open = (values > self.exact_level) & (values < np.inf)
         target = np.log(values[is_open])
-        logs, step, before = target, np.inf, 0.0
+        logs, step, before = target, 0 * target, 0 * target
         for _ in range(MOST_SECANTS):
             excess = np.log(self.warp(np.exp(logs))) - target
             if (abs(excess) < SETTLED).all():
