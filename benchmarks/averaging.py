@@ -29,7 +29,9 @@ def averaged(table, **options):
 
 
 def enumeration(table, limit):
-    found, seconds = min((averaged(table, tolerance=0, n_jobs=1) for _ in range(3)), key=lambda x: x[1])
+    found, seconds = min(
+        (averaged(table, tolerance=0, n_jobs=1) for _ in range(3)), key=lambda x: x[1]
+    )
     row = {"columns": table.shape[1] - 1, "parsubset s": seconds}
     if installed("BAS") and (peer := run_script("Rscript", "averaging.R", f"{G},0", table, limit)):
         np.testing.assert_allclose(peer.values, found.table["probability"], atol=1e-6)

@@ -37,9 +37,9 @@ class Passes:
         self._planner, self._tolerance, self._most_nodes = planner, tolerance, most_nodes
         self._last: Pass | None = None
         self._first_node = 0
-        k, first = planner.solver.goal.k, self._least_total
+        k, first = planner.solver.goal.k, -objectives_in(planner.incumbents)[0] - 1
         if 2.0**self._free <= QUICK_NODES:
-            first = self._surely_enough - DEEPEST * (k <= FEW_COLUMNS)
+            first = min(first, self._surely_enough - DEEPEST * (k <= FEW_COLUMNS))
         self._open(first, tally.nothing(k))
 
     @property

@@ -51,6 +51,8 @@ def every_model(frame, y, criterion=None, g=None, model_prior="uniform", **rules
             continue
         if any(len(terms & set(rivals)) > 1 for rivals in rules.get("exclusive", [])):
             continue
+        if len(terms) > rules.get("max_size", n):
+            continue
         own = np.flatnonzero(np.isin(owners, list(terms)))
         size, x = len(own), (whole - means)[:, own]
         if not rules.get("min_size", 0) <= size <= rules.get("max_size", n - 2):

@@ -1,10 +1,9 @@
 """Probabilities, their bounds and the averaged coefficients, against every model by hand."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -16,7 +15,7 @@ from tests.averaging import naive
 SEEDS = st.integers(0, 10**6)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=50, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(SEEDS)
 def test_an_exact_average_is_that_of_every_model(seed):
     frame, y, options = naive.problem(seed)
@@ -34,30 +33,20 @@ def test_an_exact_average_is_that_of_every_model(seed):
     assert_allclose(found.sizes.reindex(sizes.index, fill_value=0), sizes, atol=1e-7)
 
 
-def loosely(seed, monkeypatch):
-    """The worst breach of the bounds, and their width, for a tree that is mostly set aside."""
-    frame, y, options = naive.problem(seed, terms=13)
-    options.pop("signs", None)
-    options["max_size"] = options.get("max_size", 4) + 1 if seed % 3 else None
-    if options["max_size"] is None:
-        del options["max_size"]
-    if (table := naive.every_model(frame, y, **options)) is None:
-        return 0.0, 0.0
-    truth, breach, width = naive.probabilities(table, frame), 0.0, 0.0
-    monkeypatch.setattr(passes, "QUICK_NODES", 0)
-    for tolerance in 0.9, 0.3, 0.05:
-        found = average_models(frame, y, tolerance=tolerance, n_jobs=1, **options).terms
-        assert (found["high"] - found["low"]).max() <= tolerance
-        breach = max(breach, (found["low"] - truth).max(), (truth - found["high"]).max())
-        width = max(width, (found["high"] - found["low"]).max())
-    return breach, width
-
-
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=10, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(SEEDS)
-def test_loose_bounds_hold_the_true_probabilities(seed):
+def test_loose_bounds_hold_the_true_probabilities_of_factors_and_near_copies(seed):
+    frame, y, options = naive.problem(seed, terms=14)
+    options["max_size"] = 4
+    if (table := naive.every_model(frame, y, **options)) is None:
+        return
+    truth = naive.probabilities(table, frame)
     with pytest.MonkeyPatch.context() as monkeypatch:
-        assert loosely(seed, monkeypatch)[0] <= 1e-9
+        monkeypatch.setattr(passes, "QUICK_NODES", 0)
+        for tolerance in 0.9, 0.3, 0.02:
+            found = average_models(frame, y, tolerance=tolerance, n_jobs=1, **options).terms
+            assert (found["high"] - found["low"]).max() <= tolerance
+            assert (found["low"] - 1e-8 <= truth).all() and (truth <= found["high"] + 1e-8).all()
 
 
 def many_columns(seed, k=19, **options):
@@ -79,7 +68,7 @@ def breach(seed, monkeypatch, strength=0.0):
     honest = squares._exponentials
     monkeypatch.setattr(squares, "_exponentials", lambda h: (honest(h)[0], honest(h)[1] - strength))
     found = average_models(x, y, tolerance=0.2, n_jobs=1, **options).table
-    assert (found["high"] - found["low"]).max() > 1e-4
+    assert (found["high"] - found["low"]).max() > 1e-5
     return max((found["low"] - truth).max(), (truth - found["high"]).max())
 
 

@@ -29,7 +29,7 @@ MOST_DOUBT = 0.1  # how far rounding may move any model's log weight, at the ver
 SPACING = 2.2  # of the exponentials' tangent points, in their own widths
 FAR_BETTER = 200.0  # a model that beats the unit by this logarithm becomes the unit
 # A leaf gets its coefficients if it is so many times the threshold, and this share of the best.
-FITTED_MULTIPLE, FITTED_SHARE = 10.0, 1e-9
+FITTED_MULTIPLE, FITTED_SHARE, ALWAYS_FITTED = 10.0, 1e-9, 1e-3
 _ROWS = ("product", "pivot", "spare", "shifted", "price", "with_share", "without_share")
 
 
@@ -176,7 +176,7 @@ class SquaresSums(Summing):
 
     def _set_weights(self, record: Record, unit: float, threshold_cost: float) -> None:
         threshold = np.exp(np.clip(unit - threshold_cost, -500, 500))
-        prior, least = unit - self._size_costs, FITTED_MULTIPLE * threshold
+        prior, least = unit - self._size_costs, min(FITTED_MULTIPLE * threshold, ALWAYS_FITTED)
         record.set(**self._constants, prior=prior, unit=unit, threshold=threshold)
         record.set(least_fitted=least + FITTED_SHARE * (self.goal.k > FEW_COLUMNS))
         record.set(lane_roots=np.exp(prior[self._lane_sizes] / self.weighing.power))
