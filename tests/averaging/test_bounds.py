@@ -42,7 +42,7 @@ def test_loose_bounds_hold_the_true_probabilities_of_factors_and_near_copies(see
         return
     truth = naive.probabilities(table, frame)
     with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(passes, "QUICK_NODES", 0)
+        monkeypatch.setattr(passes, "QUICK_NODES", 1)
         for tolerance in 0.9, 0.3, 0.02:
             found = average_models(frame, y, tolerance=tolerance, n_jobs=1, **options).terms
             assert (found["high"] - found["low"]).max() <= tolerance

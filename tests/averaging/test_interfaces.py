@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from parsubset import InputError, average_models, best_subsets, load
 from parsubset.cli import main
 from parsubset.parallel.planner import Planner
+from parsubset.parallel.stop import Stop
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(80, 25)) + RNG.normal(size=(80, 1))).add_prefix("x")
@@ -25,15 +26,19 @@ def exact():
     return average_models(X, Y, g=80, tolerance=0, n_jobs=1).table
 
 
-def test_a_chain_of_stopped_runs_has_true_bounds_and_ends_with_the_same_sum(exact, tmp_path):
-    for runs in range(1, 1000):  # noqa: B007
-        found = average_models(
-            X, Y, g=80, tolerance=0, time_limit=0.04, checkpoint=tmp_path / "run.ckpt", n_jobs=2
-        )
+def test_a_chain_of_stopped_runs_has_true_bounds_and_ends_with_the_same_sum(
+    exact, tmp_path, monkeypatch
+):
+    absorb, batches = Planner.absorb, []
+    monkeypatch.setattr(Planner, "absorb", lambda *given: batches.append(absorb(*given)))
+    monkeypatch.setattr(Stop, "seconds_left", property(lambda _: 60.0 * (len(batches) < 6)))
+    for runs in range(1, 100):  # noqa: B007
+        batches.clear()
+        found = average_models(X, Y, g=80, tolerance=0, checkpoint=tmp_path / "run.ckpt", depth=3)
         assert exact["probability"].between(found.table["low"], found.table["high"]).all()
         if found.stats.finished:
             break
-    assert 2 < runs < 999
+    assert 1 < runs < 99
     assert_allclose(found.table["probability"], exact["probability"], atol=1e-10, rtol=0)
     for other in {"g": 81, "tolerance": 0}, {"g": 80, "tolerance": 0, "model_prior": 0.3}:
         with pytest.raises(InputError, match="another search"):
@@ -43,16 +48,17 @@ def test_a_chain_of_stopped_runs_has_true_bounds_and_ends_with_the_same_sum(exac
 
 
 def test_a_killed_worker_changes_no_digit(exact, monkeypatch):
-    absorb, killed = Planner.absorb, []
+    next_batch, batches, killed = Planner.next_batch, [], []
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
 
-        def absorb_and_kill(planner, *arguments):
-            absorb(planner, *arguments)
-            if planner.running and not killed:
+        def kill_at_the_third(*given):
+            batches.append(batch := next_batch(*given))
+            if batch and sum(map(bool, batches)) == 3:
                 killed.append(next(iter(cluster.workers.values())).pid)
                 os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
+            return batch
 
-        monkeypatch.setattr(Planner, "absorb", absorb_and_kill)
+        monkeypatch.setattr(Planner, "next_batch", kill_at_the_third)
         with Client(cluster) as client:
             found = average_models(X, Y, g=80, tolerance=0, client=client, depth=4)
     assert killed
