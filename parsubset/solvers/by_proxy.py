@@ -154,7 +154,7 @@ def _warped(warp: Callable[[Floats], Floats], columns: Ints, loss: float) -> flo
 def solver_for(problem: Problem, goal: Goal) -> Solver:
     """The problem's own, unless the goal's ranking is not linear in its objective."""
     if not (goal.ranking and problem.design.family.warped):
-        return problem.solver(goal)
+        return problem.searcher(goal)
     design = replace(problem.design, is_whole=False)
     full = design.reduction.span.basis if design.known_reduction else np.arange(0)
     null, least = (estimate.loss for estimate in fit(design, [full[:0], full]))

@@ -28,6 +28,10 @@ class Problem(ABC):
     @abstractmethod
     def solver(self, goal: Goal) -> Solver: ...
 
+    def searcher(self, goal: Goal) -> Solver:
+        """The solver of a whole search, which may repay more preparation."""
+        return self.solver(goal)
+
     @abstractmethod
     def slope_units(self) -> Floats:
         """What turns each column's coefficient into the data's units."""

@@ -31,6 +31,11 @@ class LeastSquaresProblem(Problem):
 
         return LeastSquaresSolver(goal, self._span)
 
+    def searcher(self, goal: Goal) -> Solver:
+        from parsubset.solvers.least_squares.forced import beside_forced
+
+        return beside_forced(goal, self._span) or self.solver(goal)
+
     def walk(self, largest: int | None) -> Walk:
         from parsubset.solvers.least_squares.steps import OrthogonalWalk
 
