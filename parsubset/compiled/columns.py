@@ -9,6 +9,7 @@ from parsubset.compiled.simd import LANES, load, splat, store
 PADDING = 4 * LANES
 # So many rows of a hundred columns stay in the second-level cache.
 BLOCK = 1024
+STREAMS = 6  # columns that are read side by side; the CPU fetches ahead in only a few
 
 
 def padded(count: int) -> int:
@@ -92,17 +93,20 @@ def add_cross_products(
 @compiled
 def multiply(target: Row, columns: Indices, count: int, coefficients: Row, length: int) -> None:
     """target = X·coefficients."""
-    for row in range(0, length, PADDING):
-        s0 = s1 = s2 = s3 = splat(0.0)
-        for j in range(count):
-            part, c = row_at(columns[j]) + row, coefficients[j]
-            s0, s1 = s0 + c * load(part), s1 + c * load(part + LANES)
-            s2 = s2 + c * load(part + 2 * LANES)
-            s3 = s3 + c * load(part + 3 * LANES)
-        store(target + row, s0)
-        store(target + row + LANES, s1)
-        store(target + row + 2 * LANES, s2)
-        store(target + row + 3 * LANES, s3)
+    fill(target, length, 0.0)
+    for first in range(0, count, STREAMS):
+        for row in range(0, length, PADDING):
+            s0, s1 = load(target + row), load(target + row + LANES)
+            s2, s3 = load(target + row + 2 * LANES), load(target + row + 3 * LANES)
+            for j in range(first, min(first + STREAMS, count)):
+                part, c = row_at(columns[j]) + row, coefficients[j]
+                s0, s1 = s0 + c * load(part), s1 + c * load(part + LANES)
+                s2 = s2 + c * load(part + 2 * LANES)
+                s3 = s3 + c * load(part + 3 * LANES)
+            store(target + row, s0)
+            store(target + row + LANES, s1)
+            store(target + row + 2 * LANES, s2)
+            store(target + row + 3 * LANES, s3)
 
 
 @compiled

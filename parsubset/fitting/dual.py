@@ -28,6 +28,9 @@ from parsubset.fitting.state import Regression
 ROUNDING = 1e-13  # of an objective, as a share
 # While rounding moves the Hessian by less than this share, the true inverse is within twice ours.
 TRUSTED = 0.25
+# A rough bound on the repair spares a pass over the columns, if its square is below the first share
+# of the objective, and it moves no η by the second number.
+SLIGHT, SLIGHT_SWAY = 1e-16, 1e-3
 
 
 @compiled
@@ -99,18 +102,40 @@ def size_of_terms(fit: Regression, j: int) -> float:
     return total(sizes)
 
 
+@inlined
+def size_by_weights(fit: Regression) -> float:
+    """As `size_of_terms`, by Cauchy's inequality, for any column whose moment is 1."""
+    squares, most = splat(0.0), splat(0.0)
+    for row in range(0, fit.length, LANES):
+        means = splat(0.0) if fit.quadratic else load(fit.variance + row)
+        size, inverse = absolute(load(fit.residual + row)) + means, 1.0 / load(fit.weights + row)
+        squares += if_below(0.0, size, size * size * inverse, 0.0)
+        most = larger(if_below(0.0, load(fit.damping + row), inverse, 0.0), most)
+    fit.sway = math.sqrt(largest(most))
+    return math.sqrt(total(squares))
+
+
 @compiled
 def repair(fit: Regression) -> bool:
     """Bound the move that makes up for `errors`. Returns False if the inverse is in doubt."""
     slip = leverage = inflation = 0.0
     for j in range(fit.size):
-        variance = fit.inverse[j * (fit.stride + 1)]
-        if not fit.is_level[j]:
-            slip += math.sqrt(variance) * (fit.errors[j] + fit.shift * size_of_terms(fit, j))
-            leverage += math.sqrt(variance) * fit.sway
-            inflation += variance * fit.moments[j]
+        variance = 0.0 if fit.is_level[j] else fit.inverse[j * (fit.stride + 1)]
+        slip += math.sqrt(variance) * fit.errors[j] if variance else 0.0
+        leverage += math.sqrt(variance * fit.moments[j])
+        inflation += variance * fit.moments[j]
+    rough = slip + fit.shift * size_by_weights(fit) * leverage
+    if rough * rough < SLIGHT * fit.objective and rough * leverage * fit.sway < SLIGHT_SWAY:
+        slip, leverage = rough, leverage * fit.sway
+    else:
+        leverage = 0.0
+        for j in range(fit.size):
+            if not fit.is_level[j]:
+                deviation = math.sqrt(fit.inverse[j * (fit.stride + 1)])
+                slip += deviation * fit.shift * size_of_terms(fit, j)
+                leverage += deviation * fit.sway
+        fit.meter.work += fit.length * fit.size // 4
     fit.slip, fit.sway = 2 * slip, 2 * slip * leverage
-    fit.meter.work += fit.length * fit.size // 4
     return inflation * fit.shift < TRUSTED and fit.sway < math.inf
 
 

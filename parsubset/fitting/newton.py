@@ -15,11 +15,12 @@ ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
 HALVINGS = 40
 SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
 # Below this deviance the classes may be separated, and doubling every coefficient then squares it.
-NEARLY_EXACT = 1.0
+NEARLY_EXACT = 4.0
 # A step that gains this much more than predicted is doubled, which hurries past separated rows.
 UNDERSHOT, DOUBLINGS = 1.1, 20
 # A Hessian serves until η has drifted this far; in a rough fit further, but for only a few steps.
 STALE, ROUGHLY_STALE, ROUGH_STEPS = 0.1, 1.5, 4
+FRESH = 0.3  # the drift of the one with which a rough fit ends; among risk sets, none
 # As shares of the objective: the decrement at which a fit stops, and the gap to its dual point.
 SETTLED, CERTAIN = 1e-14, 1e-10
 # The step to a rough fit's dual point may use this share of any mean's room.
@@ -76,13 +77,18 @@ def start(fit: Regression, cold: bool) -> None:
         fit.null_objective = fit.objective
 
 
-@compiled
-def find_step(fit: Regression) -> None:
+@inlined
+def solve_for_step(fit: Regression) -> None:
     find_gradient(fit)
     combine(fit.step, fit.gradient, fit.inverse, fit.stride, fit.size, fit.size)
     to_raw(fit, fit.change, fit.step)
-    multiply(fit.direction, fit.columns, fit.size, fit.step, fit.length)
     fit.decrement = dot(fit.gradient, fit.step, fit.size)
+
+
+@compiled
+def find_step(fit: Regression) -> None:
+    solve_for_step(fit)
+    multiply(fit.direction, fit.columns, fit.size, fit.step, fit.length)
     fit.reach = 0.0 if fit.quadratic else peak_of(fit, fit.direction, fit.ones)
     fit.meter.work += fit.length * fit.size // 8
 
@@ -133,7 +139,7 @@ def take_step(fit: Regression, asked: float) -> float:
 
 
 @inlined
-def try_doubling(fit: Regression) -> None:
+def try_doubling(fit: Regression) -> bool:
     """Newton's steps crawl along a narrow margin, where risk sets lose the Hessian's digits too."""
     copy(fit.change, fit.beta, fit.size)
     for row in range(0, fit.length, LANES):
@@ -143,8 +149,9 @@ def try_doubling(fit: Regression) -> None:
         fit.objective, fit.drift = reached, math.inf
         copy(fit.beta, fit.trial_beta, fit.size)
         fit.eta, fit.trial = fit.trial, fit.eta
-    else:
-        objective_along(fit, 0.0)
+        return True
+    objective_along(fit, 0.0)
+    return False
 
 
 @inlined
@@ -161,8 +168,8 @@ def damped_length(fit: Regression) -> float:
 def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: int) -> int:
     """Take up to so many steps, and say how the fit ended.
 
-    If the decrement `enough` is not 0, the fit is rough: it ends as soon as a dual point is near.
-    Otherwise it ends at its least objective, or below a finite cutoff.
+    If the decrement `enough` is not 0, the fit is rough: it ends as soon as a dual point is near,
+    or the classes look separated. Otherwise it ends at its least objective, or below a cutoff.
     """
     before, age = math.inf, 0
     for _ in range(steps):
@@ -171,8 +178,8 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
             return CONVERGED
         if fit.objective < cutoff < math.inf and not enough:
             return BELOW
-        is_old = age == ROUGH_STEPS or (fit.coupled and fit.drift > 0)
-        if not fit.drift <= (ROUGHLY_STALE if enough else STALE) or (enough and is_old):
+        is_old = enough and age == ROUGH_STEPS
+        if is_old or not fit.drift <= (ROUGHLY_STALE if enough else STALE):
             form_hessian(fit, damping)
             age = 0
         if fit.meter.abandoned:
@@ -187,14 +194,18 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
             return ABOVE
         if settled and fit.objective - fit.dual < CERTAIN * fit.objective + 10 * fit.exact_level:
             return CONVERGED
+        if fit.decrement < enough and fit.drift > (0.0 if fit.coupled else FRESH):
+            fit.drift = math.inf
+            continue
         if fit.decrement < enough:
             find_chords(fit)
             if share_of_step(fit, 0.0) < REPAIR_SHARE:
                 return NEAR
         before, age, was_fresh = fit.decrement, age + 1, fit.drift == 0
         moved = take_step(fit, damped_length(fit) if enough else 1.0)
-        if fit.objective < NEARLY_EXACT and not (fit.quadratic or fit.ridge):
-            try_doubling(fit)
+        may_separate = fit.objective < NEARLY_EXACT and not (fit.quadratic or fit.ridge)
+        if may_separate and try_doubling(fit) and enough:
+            return BELOW
         if not moved and was_fresh and fit.drift == 0:
             break
         if settled or not moved:  # only a new Hessian can show that a column has become level

@@ -6,7 +6,7 @@ from parsubset.families.risk_sets import RiskSets
 # How a fit ended.
 CONVERGED = 0  # a dual point shows that nothing is left to gain, or the fit is exact
 ABOVE = 1  # a dual point shows that its least objective is above the cutoff
-BELOW = 2  # its objective is below the cutoff already
+BELOW = 2  # its objective is below the cutoff already, or in a rough fit on its way to 0
 NEAR = 3  # a dual point is as near as was asked
 FAILED = 4  # none of these: the objective bounds the least one from above, and `floor` from below
 

@@ -12,6 +12,7 @@ import pytest
 from scipy.special import rel_entr, softmax
 
 from parsubset.fitting.newton import start
+from parsubset.fitting.state import NEAR
 from parsubset.search import incumbents as heaps
 from parsubset.search.heaps import open_heaps
 from parsubset.search.workspace import Workspace
@@ -35,13 +36,13 @@ def linearise(address, damping, scale):
         search.damping[row] = damping[row]
     use_columns(search, search.members, K)
     start(search.fit, True)
-    if not fit_roughly(search, node):
+    if fit_roughly(search, node) != NEAR:
         return 0.0
     local_quadratic(search, node)
     choose_caps(search, node)
     for j in range(K):
         search.cap[j] = scale[j]
-    return true_quadratic(search, node)
+    return true_quadratic(search, node, 0.0)
 
 
 def worst_ratio(seed, cap):

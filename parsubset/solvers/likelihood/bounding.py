@@ -4,10 +4,12 @@ import math
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import fill
+from parsubset.fitting.state import FAILED, NEAR
 from parsubset.solvers.likelihood.linearise import fit_roughly, local_quadratic, true_quadratic
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.likelihood.terms import merge_terms
-from parsubset.solvers.likelihood.tilting import retilt, start_node
+from parsubset.solvers.likelihood.tilting import fit_at_centre, retilt, start_node
+from parsubset.solvers.offers import keep_as_guess
 from parsubset.solvers.perspective.bounds import (
     PROHIBITIVE,
     improve_dual,
@@ -22,11 +24,12 @@ from parsubset.solvers.perspective.state import Node
 NOTHING, GUIDE, PRICES = 0, 1, 2
 # No z is larger than a price of this many marginal prices needs.
 PRICE_CAP = 1.45
-ROUNDS = 6
+ROUNDS = 8
 SECOND_DOMINANT = 2  # the round at which a first W is replaced, once the margin is known
 # If less than this share of the caps keeps the means in range, the damping was poor.
-POOR_SHARE = 0.5
-ATTEMPTS = 2
+POOR_SHARE = 0.85
+ATTEMPTS = 4
+RETREAT = 0.75  # towards the full model, if even that is out of range from the centre
 KEPT = 1.05  # as in the least-squares branching
 # A variance this many times what a column would have alone marks it as dependent or separating.
 INFLATED = 1e4
@@ -114,25 +117,42 @@ def keep_variable(search: LikelihoodSearch, node: Node, slot: int) -> None:
     node.dual[slot] = 0.0
 
 
+@inlined
+def fit_node(search: LikelihoodSearch, node: Node) -> int:
+    """Leave the local quadratic, if the fit ends NEAR a dual point. Returns how it ended."""
+    start_node(search, node)
+    if search.centred and fit_at_centre(search):
+        local_quadratic(search, node)
+        return NEAR
+    if search.centred:
+        fill(search.tilt, search.k, 0.0)
+        start_node(search, node)
+    ending = FAILED
+    for left in range(RETILTS, -1, -1):
+        ending = fit_roughly(search, node)
+        if ending != NEAR or not narrow(search, node):
+            break
+        local_quadratic(search, node)
+        if not (left and search.ranged and retilt(search, node)):
+            break
+    return ending
+
+
 @compiled
 def bound(search: LikelihoodSearch, node: Node) -> int:
     """Raise the node's bounds."""
-    fit, found = search.fit, NOTHING
-    start_node(search, node)
-    for _ in range(ATTEMPTS):
-        for left in range(RETILTS, -1, -1):
-            if not fit_roughly(search, node):
-                fill(search.tilt, search.k * narrow(search, node), 0.0)
-                return min(found, GUIDE)
-            local_quadratic(search, node)
-            if not (left and search.ranged and retilt(search, node)):
-                break
+    found = NOTHING
+    for left in range(ATTEMPTS - 1, -1, -1):
+        if fit_node(search, node) != NEAR or not narrow(search, node):
+            fill(search.tilt, search.k * narrow(search, node), 0.0)
+            return found
         choose_caps(search, node)
-        share, found = true_quadratic(search, node), GUIDE
-        if share:
+        least = POOR_SHARE if left else 0.0
+        share, found = true_quadratic(search, node, least), GUIDE
+        if share > least:
             price_variables(search, node, False)
-            found = PRICES
-        if share > POOR_SHARE or not narrow(search, node):
-            break
-        fit.drift = math.inf
+            return PRICES
+        keep_as_guess(search, search.members, node.fixed + node.free, search.fit.beta)
+        for slot in range(node.free if search.centred and not share else 0):
+            search.tilt[int(node.columns[slot])] *= RETREAT
     return found

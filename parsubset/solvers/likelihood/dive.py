@@ -12,6 +12,7 @@ from parsubset.solvers.offers import decide, keep_as_guess
 from parsubset.solvers.perspective.state import Node
 
 EVERY_SIZE, NO_SIZE = -1, -2
+FOLLOWED = 0.4  # of the way to a new centre, since a damped Hessian overshoots
 
 
 @compiled
@@ -56,8 +57,14 @@ def drop_marked(search: LikelihoodSearch, node: Node, status: Bytes) -> float:
 
 @compiled
 def shrink_to(search: LikelihoodSearch, node: Node, status: Bytes) -> None:
-    """Guess the coefficients of the columns that a status leaves."""
+    """Guess the coefficients of the columns that a status leaves, at their centre."""
     restore(search, node)
+    size = search.fit.intercepts + node.fixed + node.free
+    for slot in range(0 if search.ranged else node.free):
+        column = search.members[node.fixed + slot]
+        z = search.tilt[column] * (status[column] == FREE)
+        z += (1 - FOLLOWED) * (search.centre[slot] - z)
+        add_multiple(search.shrunk_coefficients, -z, search.local + slot * search.stride, size)
     drop_marked(search, node, status)
 
 

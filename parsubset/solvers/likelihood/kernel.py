@@ -22,6 +22,7 @@ from parsubset.solvers.likelihood.bounding import (
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
+from parsubset.solvers.likelihood.tilting import keep_centre
 from parsubset.solvers.offers import answer
 from parsubset.solvers.perspective.bounds import PROHIBITIVE, narrow, read_ranges
 from parsubset.solvers.perspective.fixing import find_fixable
@@ -30,7 +31,7 @@ from parsubset.solvers.perspective.state import Node
 # Offering a candidate costs about this many passes over a column, beside its Hessians.
 OFFER_PASSES = 30
 # So many including children in a row keep their parent's quadratic, which grows loose.
-REUSES = 4
+REUSES = 3
 
 
 @cached
@@ -74,7 +75,7 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
         return enumerate_adds(search, node)
     if search.ranged:
         hold_fixed(search, node)
-    has_room = fixed + m < search.rows or search.fit.ridge
+    has_room = (fixed + m < search.rows or search.fit.ridge) and fixed + m != search.futile_width
     found = bound(search, node) if has_room and not search.diving else NOTHING
     if not narrow(search, node):
         return
@@ -102,6 +103,7 @@ def read_node(search: LikelihoodSearch, node: Node) -> bool:
     else:
         fill(search.damping, search.fit.length, 1.0)
         fill(search.tilt, search.k, 0.0)
+    search.futile_width = search.futile[level] * (search.places[level] == search.waiting)
     search.places[level] = 0
     pop(search, status, node.bound)
     if not settle(search, status, True):
@@ -190,11 +192,14 @@ def push_child(search: LikelihoodSearch, node: Node, found: int, without: int) -
         search.child[column] = OUT if column == without else search.status[column]
     if search.constrained and not enforce(search, search.child):
         return
+    if not search.ranged:
+        keep_centre(search, node, found == PRICES and search.full_rank)
     if found >= GUIDE:
         shrink_to(search, node, search.child)
     push(search, search.child, node.bound, node.low, node.high)
     level = search.waiting % search.levels
     search.places[level] = search.waiting
+    search.futile[level] = (node.fixed + node.free) * (found == NOTHING)
     copy(search.guesses + level * search.stride, search.guess, search.stride)
     copy(search.tilts + level * search.stride, search.tilt, search.stride)
     copy(search.dampings + level * search.fit.length, search.damping, search.fit.length)

@@ -11,31 +11,41 @@ which the perspective bound takes as it takes least squares.
 
 import math
 
-from parsubset.compiled.columns import add_cross_products, multiply_many
+from parsubset.compiled.columns import STREAMS, add_cross_products, multiply_many
 from parsubset.compiled.native import Row, compiled, inlined
-from parsubset.compiled.rows import combine, copy, fill, row_at
-from parsubset.compiled.simd import LANES, Vector, larger, largest, load, pad, smaller, splat, store
+from parsubset.compiled.rows import add_multiple, combine, copy, fill, row_at
+from parsubset.compiled.simd import (
+    LANES,
+    Vector,
+    larger,
+    largest,
+    load,
+    pad,
+    smaller,
+    splat,
+    store,
+    total,
+)
 from parsubset.families.risk_sets import LEAST_SUM, spread_greatest, sum_columns
 from parsubset.fitting.dual import add_errors, repair, start_errors
 from parsubset.fitting.hessian import centre_strata
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.newton import ITERATIONS, converge, descend, penalty_of, to_raw
-from parsubset.fitting.state import FAILED, NEAR, Regression
+from parsubset.fitting.state import FAILED, Regression
 from parsubset.solvers.likelihood.state import LikelihoodSearch
-from parsubset.solvers.perspective.bounds import narrow
 from parsubset.solvers.perspective.state import Node
 
-# Heavily damped rows make steps crawl. After so many the fit is finished undamped, and after as
-# many again the damping is given up.
-PATIENCE = 6
+# Heavily damped rows make steps crawl. After so many the fit goes on undamped. If that finds no
+# dual point either, it is finished, which shows the columns that separate.
+PATIENCE = 7
 # The damping aims to keep each mean's fall to this share of it, which leaves room for its children.
-AIMED_FALL = 0.85
+AIMED_FALL = 0.92
 LEVEL_VARIANCE = 1e10  # stands for the infinite one of a level column, where that only guides
 GREATEST_SWAY = 0.1  # with the step's own share, this leaves every mean in range
 # The repair of rounding costs this share of the quadratic, and its own length over that share.
 REPAIR_COST = 1e-5
 ROUNDING = 1e-12  # of the floor's sums, as a share
-TINY = 1e-305
+TINY, SOME = 1e-305, 1e-100  # a row without room ends the bound, even if no z moves it
 
 
 @inlined
@@ -59,13 +69,16 @@ def chord(fit: Regression, row: int, fall: Vector, rise: Vector) -> Vector:
 
 
 @compiled
-def fit_roughly(search: LikelihoodSearch, node: Node) -> bool:
-    """Step until a dual point is near. Returns False if none is, or the node has closed."""
+def fit_roughly(search: LikelihoodSearch, node: Node) -> int:
+    """Step until a dual point is near, and say how the fit ended."""
     fit, cutoff, enough = search.fit, -math.inf, search.close_enough
     for size in range(node.low, node.high + 1):
         if node.bound[size] < search.cutoff[size]:
             cutoff = max(cutoff, search.cutoff[size])
     ending = descend(fit, cutoff, search.damping, enough, PATIENCE)
+    if ending == FAILED:
+        fit.drift = math.inf
+        ending = descend(fit, cutoff, fit.ones, enough, 2 * PATIENCE)
     if ending == FAILED:
         fit.drift = math.inf
         converge(fit, math.inf)
@@ -77,7 +90,7 @@ def fit_roughly(search: LikelihoodSearch, node: Node) -> bool:
         ending = descend(fit, cutoff, search.damping, enough, ITERATIONS)
     for size in range(node.low, node.high + 1):
         node.bound[size] = max(node.bound[size], fit.floor)
-    return narrow(search, node) and ending == NEAR
+    return ending
 
 
 @compiled
@@ -87,7 +100,8 @@ def local_quadratic(search: LikelihoodSearch, node: Node) -> None:
     first = fit.size - m
     for j in range(m):
         direction, target = search.directions + j * stride, search.targets + j * stride
-        search.leaders[j] = j
+        search.centre[j] = search.tilt[int(node.columns[j])] * search.centred
+        search.leaders[j], search.leader_of[j], search.heading[j] = j, j, 1.0
         if fit.rebased:
             copy(target, fit.reading + (first + j) * fit.stride, fit.size)
             combine(direction, target, fit.inverse, fit.stride, fit.size, fit.size)
@@ -104,6 +118,10 @@ def local_quadratic(search: LikelihoodSearch, node: Node) -> None:
     copy(search.full_beta, fit.beta, fit.size)
     copy(side.rhs, fit.beta + first, m)
     side.objective = fit.objective
+    if search.centred:
+        add_multiple(search.full_beta, 1.0, fit.change, fit.size)
+        copy(side.rhs, search.full_beta + first, m)
+        side.objective -= fit.decrement
 
 
 @inlined
@@ -133,13 +151,16 @@ def meet_equations(search: LikelihoodSearch, m: int) -> bool:
 def add_up_moves(search: LikelihoodSearch, m: int) -> None:
     """How far the caps let each row's η fall, and rise."""
     fit = search.fit
-    for row in range(0, fit.length, LANES):
-        fall = net = splat(0.0)
-        for j in range(m):
-            move = search.spare[j] * load(row_at(search.moves[j]) + row)
-            fall, net = fall + larger(move, 0.0), net + move
-        store(search.falls + row, fall)
-        store(search.rises + row, fall - net)
+    fill(search.falls, fit.length, 0.0)
+    fill(search.rises, fit.length, 0.0)
+    for first in range(0, m, STREAMS):
+        for row in range(0, fit.length, LANES):
+            fall, rise = load(search.falls + row), load(search.rises + row)
+            for j in range(first, min(first + STREAMS, m)):
+                move = search.spare[j] * load(row_at(search.moves[j]) + row)
+                fall, rise = fall + larger(move, 0.0), rise - smaller(move, 0.0)
+            store(search.falls + row, fall)
+            store(search.rises + row, rise)
     search.work += fit.length * m // 4
 
 
@@ -172,28 +193,32 @@ def find_chords(search: LikelihoodSearch) -> float:
     Returns the share of the caps that is left, or 0. The fit's `multipliers` become each row's
     weight in Q over its variance, and `damping` a better one.
     """
-    fit, excess = search.fit, splat(1.0)
+    fit, excess, steps = search.fit, splat(1.0), row_at(search.moves[search.leader_count])
     for row in range(0, fit.length, LANES):
-        damping, step = load(fit.multipliers + row), load(fit.direction + row)
+        damping, step = load(fit.multipliers + row), load(steps + row)
         down, up = damping * load(fit.fall_rate + row), damping * load(fit.rise_rate + row)
         room = 1.0 - down * (load(search.means_rise + row) + fit.sway - step)
-        excess = larger(down * load(search.falls + row) / larger(room, TINY), excess)
+        excess = larger((down * load(search.falls + row) + SOME) / larger(room, TINY), excess)
         room = 1.0 - up * (fit.sway + step)
-        excess = larger(up * load(search.rises + row) / larger(room, TINY), excess)
-    share = 1 / largest(excess)
+        excess = larger((up * load(search.rises + row) + SOME) / larger(room, TINY), excess)
+    share, kept, whole = 1 / largest(excess), splat(0.0), splat(0.0)
     for row in range(0, fit.length, LANES):
-        damping, step = load(fit.multipliers + row), load(fit.direction + row)
+        damping, step = load(fit.multipliers + row), load(steps + row)
         fall, rise = load(search.falls + row), load(search.rises + row)
         lowest = share * fall + load(search.means_rise + row) + fit.sway - step
         ratio = chord(fit, row, damping * lowest, damping * (share * rise + fit.sway + step))
         store(fit.multipliers + row, damping * damping * ratio * (1 + REPAIR_COST))
+        fall, rise = fall + load(search.means_rise + row) - step, rise + step
         reach = larger(fall * load(fit.fall_rate + row), rise * load(fit.rise_rate + row))
         most = AIMED_FALL / larger(reach, AIMED_FALL)
         better = smaller(1.0 / chord(fit, row, most * fall, most * rise), most)
         better = smaller(1.0 / chord(fit, row, better * fall, better * rise), most)
+        kept += better * load(fit.variance + row)
+        whole += load(fit.variance + row)
         store(search.damping + row, better)
+    search.mean_damping = total(kept) / (total(whole) + TINY)
     search.work += 10 * fit.length
-    return share if share > 1e-100 else 0.0
+    return share if share > 1e-50 else 0.0
 
 
 @compiled
@@ -244,10 +269,11 @@ def spread_over_slots(search: LikelihoodSearch, node: Node) -> None:
 
 
 @compiled
-def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
+def true_quadratic(search: LikelihoodSearch, node: Node, least: float) -> float:
     """Replace the backward side by one that is a bound within the caps, which it may shrink.
 
-    Returns the share of them that is left; 0 if there is no bound. Leaves a better damping.
+    Returns the share of them that is left. There is no bound unless that is above the least.
+    Leaves a better damping.
     """
     fit, side, stride, m = search.fit, node.backward, search.stride, search.leader_count
     if not meet_equations(search, m):
@@ -260,6 +286,8 @@ def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
     if fit.coupled:
         add_risk_set_moves(search, m)
     share = find_chords(search)
+    if share <= least:
+        return share
     curvature(fit, side.matrix, stride, search.moves, m + 1, fit.multipliers)
     if fit.coupled:
         add_mean_shifts(search, side.matrix, m + 1)
@@ -271,7 +299,10 @@ def true_quadratic(search: LikelihoodSearch, node: Node) -> float:
         )
     for j in range(m):
         search.cap[search.leaders[j]] *= share
-        side.rhs[search.leaders[j]] += side.matrix[m * stride + j]
+        side.rhs[search.leaders[j]] = side.matrix[m * stride + j]
+    for slot in range(node.free):
+        slope = fit.beta[fit.size - node.free + slot]
+        side.rhs[search.leader_of[slot]] += search.heading[slot] * slope
     slack = 3 * fit.greatest_multiplier * fit.slip**2 / REPAIR_COST + search.exact_level
     side.objective = fit.objective * (1 - ROUNDING) - side.matrix[m * (stride + 1)] - slack
     spread_over_slots(search, node)

@@ -25,7 +25,7 @@ BAND = 3
 FIRST_POLISH = 40  # nodes; a smaller search would not repay it
 # A node's fit is close enough once its decrement is this, in units of the deviance. What is left
 # costs the bound about a third of it.
-CLOSE_ENOUGH = 0.03
+CLOSE_ENOUGH = 0.1
 # By a criterion, the first dive ends after so many steps without a better score.
 PATIENCE = 5
 MOST_LEVELS = 64  # of the stack that keep their parent's guess; deeper ones share
@@ -39,6 +39,9 @@ _ROWS = (
         "members",
         "guess",
         "leaders",
+        "leader_of",
+        "heading",
+        "centre",
         "together",
         "full_beta",
     ),
@@ -101,7 +104,7 @@ class LikelihoodSolver(CompiledSolver):
         events = padded(len(line.fraction)) if (line := self.rows.layout.timeline) else 0
         record.allocate(
             dict.fromkeys(_ROWS, stride)
-            | {"places": levels, "node": 6 * stride}
+            | {"places": levels, "futile": levels, "node": 6 * stride}
             | dict.fromkeys(["falls", "rises", "means_rise"], length),
             dict.fromkeys(["inverse", "directions", "targets", "local", "shrunk", "basis"], matrix)
             | dict.fromkeys(["guesses", "tilts"], levels * stride)

@@ -14,12 +14,16 @@ class LikelihoodSearch(BoundedSearch):
     node: Node
     status: Bytes
     members: Indices  # its fixed columns, and then its free ones
-    tilt: Row  # by column: the multiplier that keeps its coefficient in range
+    tilt: Row  # by column: the multiplier that keeps its coefficient in range, or its relaxed z
+    centred: bool  # whether its fit is at such a z, and not at the full model
+    futile_width: int  # as `futile`
     damping: Row  # by row: the share of its variance with which it answers a change of z
+    mean_damping: float  # weighted by the variances
 
     # What a node leaves for the subtree at each place of the stack, to start from
     levels: int
     places: Indices  # the place that each level serves, from 1
+    futile: Indices  # the number of columns of a parent that had no bound
     guesses: Row
     dampings: Row
     tilts: Row
@@ -35,6 +39,9 @@ class LikelihoodSearch(BoundedSearch):
     targets: Row  # row j: what that z adds to the fitted columns' score equations
     leader_count: int
     leaders: Indices  # the slots that have a z. One stands for all of its term.
+    leader_of: Indices  # by slot,
+    heading: Row  # and its share of that one's z
+    centre: Row  # by slot: the z at which it was taken
     local: Row  # the same in the raw columns' coefficients
     move_rows: Row  # the same in η,
     moves: Indices  # and their addresses

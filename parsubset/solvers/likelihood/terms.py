@@ -78,6 +78,7 @@ def merge_terms(search: LikelihoodSearch, node: Node) -> bool:
         for at in range(count):
             j = search.together[at]
             side.rhs[j], row[j] = slope * (j == slot), 0.0
+            search.leader_of[j], search.heading[j] = slot, direction[j]
             for i in range(m):
                 side.matrix[i * stride + j] = 0.0
             side.diagonal[j] = side.matrix[j * (stride + 1)] = 1.0

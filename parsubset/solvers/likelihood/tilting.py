@@ -1,5 +1,9 @@
-"""Multipliers that keep a node's fit to the coefficients' signs.
+"""Multipliers on a node's coefficients, which choose the point at which it is linearised.
 
+Without ranges they are the parent's relaxed z. The chords then lose a share only of the distance
+from there to a subset, and not of all that from the full model.
+
+With ranges they keep the fit to the coefficients' signs.
 A multiplier of the forbidden sign times its coefficient is never positive in an allowed model. So
 with those terms added, the least deviance is still no higher than any of theirs.
 """
@@ -8,11 +12,17 @@ import math
 
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import dot, fill, row_at
-from parsubset.fitting.newton import ITERATIONS, descend, penalty_at, start
+from parsubset.fitting.dual import ROUNDING
+from parsubset.fitting.newton import ITERATIONS, descend, penalty_at, solve_for_step, start
+from parsubset.fitting.state import NEAR, Regression
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.offers import keep_as_guess, use_columns
 from parsubset.solvers.perspective.state import Node
 
+CENTRING_STEPS = 8
+# The centre goes this share of the way, and the second times the mean damping: where rows are
+# heavily damped, the full model would be out of range from the relaxed solution.
+LEAST_CENTRING, CENTRING = 0.5, 0.6
 WORTH_A_FIT = 1.0  # of the deviance
 SEPARATING = 1e3  # a variance counts as this at most, or Wald's measure would miss such a column
 
@@ -26,10 +36,40 @@ def start_node(search: LikelihoodSearch, node: Node) -> None:
     start(fit, False)
     fit.objective -= penalty_at(fit, fit.beta)
     fill(fit.tilt, fit.size, 0.0)
-    for slot in range(node.free if search.ranged else 0):
+    for slot in range(node.free):
         fit.tilt[fit.given + slot] = search.tilt[int(node.columns[slot])]
         fit.tilted |= fit.tilt[fit.given + slot] != 0
     fit.objective += penalty_at(fit, fit.beta)
+    search.centred = fit.tilted and not search.ranged
+
+
+@compiled
+def untilt(fit: Regression) -> None:
+    """Stay at this point, with the gradient and the step of the objective itself."""
+    for j in range(fit.size):
+        term = 2 * fit.tilt[j] * fit.beta[j]
+        fit.objective -= term + ROUNDING * abs(term)
+    fit.tilted = fit.has_gradient = False
+    solve_for_step(fit)
+
+
+@compiled
+def fit_at_centre(search: LikelihoodSearch) -> bool:
+    """Returns whether a fit came near to where the parent's relaxed z is the gradient."""
+    fit = search.fit
+    if descend(fit, math.inf, search.damping, search.close_enough, CENTRING_STEPS) != NEAR:
+        return False
+    untilt(fit)
+    return True
+
+
+@compiled
+def keep_centre(search: LikelihoodSearch, node: Node, is_priced: bool) -> None:
+    """Make the relaxed solution the children's centre, or else the full model."""
+    share = min(LEAST_CENTRING + CENTRING * search.mean_damping, 1.0)
+    for slot in range(node.free):
+        z = search.heading[slot] * node.dual[search.leader_of[slot]]
+        search.tilt[int(node.columns[slot])] = share * z if is_priced else 0.0
 
 
 @inlined
