@@ -10,7 +10,7 @@ from parsubset.design.design import Design
 from parsubset.errors import Interrupted
 from parsubset.options.declare import takes
 from parsubset.options.selection import SelectionFrequency
-from parsubset.options.subsets import SearchOptions, Where
+from parsubset.options.subsets import SearchOptions
 from parsubset.search.constraints import Constraints
 from parsubset.selection.one_model import check_samples, check_whole, search_one, search_options
 from parsubset.selection.resampling import over_samples
@@ -39,7 +39,7 @@ def selection_frequency(options: SelectionFrequency) -> pd.Series:
     check_whole(design, search)
     rules = Constraints.of(design.rules, design.encoding.names)
     task = partial(_sample, design, search, options.seed)
-    outcomes = over_samples(task, range(options.samples), "samples", Where.among(options))
+    outcomes = over_samples(task, range(options.samples), "samples", options)
     models = list(outcomes.values.values())
     check_samples(outcomes, sum(not proven for _, proven in models), "samples")
 

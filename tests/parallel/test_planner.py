@@ -3,7 +3,6 @@ import pytest
 
 from parsubset import InputError, best_subsets
 from parsubset.parallel import run
-from parsubset.parallel.forecast import Forecast
 from parsubset.parallel.graph import FAN_IN, MERGE, batch_graph
 from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.tasks import merge, work
@@ -56,7 +55,7 @@ def test_batches_may_be_lost_or_overtaken_while_workers_come_and_go(seed):
 def test_heaps_merge_in_a_tree_of_tasks():
     planner = Planner(kernel.solver_for(*noise(60), top=5), depth=8)
     planner.split(Budget(), slots=20)
-    batch = planner.next_batch(TaskSizing.of_threads(20))
+    batch = planner.next_batch(TaskSizing(20, 20, shortest=0.1, longest=1))
     graph, last = batch_graph(batch)
     merges = [task for key, task in graph.items() if key[0] == MERGE]
     assert len(batch.chunks) == 20
@@ -131,10 +130,3 @@ def test_taking_the_easiest_sizes_first_proves_them_first_and_changes_nothing():
         ]
     assert max(order.index(3), order.index(47)) < order.index(25)
     assert np.array_equal(planner.ranked().models, kernel.solve(solver).models)
-
-
-def test_the_forecast_has_the_right_order_of_magnitude():
-    planner = Planner(kernel.solver_for(*noise(60)))
-    (outcome,) = kernel.outcomes(planner.solver, 10**9)
-    planner.incumbents = outcome.incumbents
-    assert outcome.nodes / 30 < Forecast(planner).nodes(0.5) < outcome.nodes * 30
