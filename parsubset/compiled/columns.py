@@ -92,13 +92,14 @@ def add_cross_products(
 
 @compiled
 def multiply(target: Row, columns: Indices, count: int, coefficients: Row, length: int) -> None:
-    """target = X·coefficients."""
-    fill(target, length, 0.0)
-    for first in range(0, count, STREAMS):
+    """target = X·coefficients. The target may be the last column."""
+    for stop in range(count, 0 if count else -1, -STREAMS):
         for row in range(0, length, PADDING):
-            s0, s1 = load(target + row), load(target + row + LANES)
-            s2, s3 = load(target + row + 2 * LANES), load(target + row + 3 * LANES)
-            for j in range(first, min(first + STREAMS, count)):
+            s0 = s1 = s2 = s3 = splat(0.0)
+            if stop < count:
+                s0, s1 = load(target + row), load(target + row + LANES)
+                s2, s3 = load(target + row + 2 * LANES), load(target + row + 3 * LANES)
+            for j in range(max(stop - STREAMS, 0), stop):
                 part, c = row_at(columns[j]) + row, coefficients[j]
                 s0, s1 = s0 + c * load(part), s1 + c * load(part + LANES)
                 s2 = s2 + c * load(part + 2 * LANES)

@@ -25,9 +25,6 @@ NEGLIGIBLE = 1e-100  # a row of less variance gets no weight
 # of it, and again only once its moment has fallen to the second share.
 LOST, FALLEN = 1e-6, 0.25
 MOST_REBASINGS = 8
-# A slope on a pivot of mere rounding can be huge. A column that took in this many times its own
-# length of another would lose its own digits, and later pass for level.
-WILD = 1e3
 # A remainder of this share of the rank rule's tolerance is surely rounding.
 SURELY_ROUNDING = 1e-2
 # Along a spent column, the curvature is below the first number, and the gain that is left is below
@@ -93,8 +90,7 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         fill(fit.reading + i * stride, fit.size, 0.0)
         fit.reading[i * (stride + 1)] = 1.0
     for i in range(j + 1):
-        is_wild = slopes[i] ** 2 * fit.squares[i] > WILD**2 * fit.squares[j]
-        combination[i] = 1.0 if i == j else 0.0 if is_wild else -slopes[i]
+        combination[i] = -slopes[i] if i < j else 1.0
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:
         centre_strata(fit, target, fit.variance)
