@@ -73,7 +73,7 @@ class Span:
         triangle = (
             self.r[:, :-1]
             if len(kept) == self.r.shape[1] - 1
-            else lapack.dgeqrf(self.r[:, kept])[0]
+            else _factored(self.r[:, kept])[0]
         )
         inverse = _leading_inverse(triangle, 0 * self.tolerance) if len(kept) else np.empty((0, 0))
         return float(np.square(inverse).sum(axis=1).max(initial=1))
@@ -82,7 +82,7 @@ class Span:
     def residual(self) -> float:
         """The squared length of what all the predictors leave of y."""
         k, size = self.r.shape[1] - 1, len(self.basis)
-        triangle = self.r if size == k else lapack.dgeqrf(self.r[:, [*self.basis, k]])[0]
+        triangle = self.r if size == k else _factored(self.r[:, [*self.basis, k]])[0]
         return float(triangle[size, size] ** 2) if size < len(triangle) else 0.0
 
     @cached_property
@@ -100,16 +100,19 @@ class Span:
         return {int(j): kept[sources] for j, sources in zip(others, needed.T, strict=True)}
 
 
-def basis(r: Floats, tolerance: Floats, triangular: bool = False) -> Ints:
+def basis(r: Floats, tolerance: Floats, triangular: bool = False, retries: int = 3) -> Ints:
     """The earliest columns, the last aside, that have full rank together and span the others."""
     k = r.shape[1] - 1
     if k == 0:
         return np.arange(0)
-    factored, reflectors = (r[:, :k], None) if triangular else lapack.dgeqrf(r[:, :k])[:2]
+    factored, reflectors = (r[:, :k], None) if triangular else _factored(r[:, :k])
     leading = _leading_inverse(factored, tolerance)
     size, most = len(leading), min(k, len(r))
     if size == most:
         return np.arange(size)
+    if retries and k <= len(r):  # a QR without the first dependent column may show no other
+        kept = np.delete(np.arange(k), size)
+        return kept[basis(r[:, [*kept, -1]], tolerance[kept], retries=retries - 1)]
 
     # Go on from the first dependent column by Gram-Schmidt, with what the leading ones leave.
     q = np.eye(len(r), most) if triangular else lapack.dorgqr(factored[:, :most], reflectors)[0]
@@ -134,6 +137,11 @@ def basis(r: Floats, tolerance: Floats, triangular: bool = False) -> Ints:
             variances[: size + 1] += new**2
             kept.append(column)
     return np.array(kept, np.int64)
+
+
+def _factored(table: Floats) -> tuple[Floats, Floats]:
+    """With room to work in blocks, which SciPy's default lacks."""
+    return lapack.dgeqrf(table, 32 * max(table.shape[1], 1))[:2]
 
 
 def _leading_inverse(factored: Floats, tolerance: Floats) -> Floats:

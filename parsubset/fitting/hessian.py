@@ -17,6 +17,7 @@ from parsubset.compiled.simd import (
     store,
     total,
 )
+from parsubset.fitting.classes import curvature_by_classes
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.state import Regression
 
@@ -181,7 +182,10 @@ def form_hessian(fit: Regression, damping: Row) -> None:
         counts = if_below(NEGLIGIBLE, load(fit.variance + row), load(damping + row), 0.0)
         store(fit.damping + row, counts)
     for left in range(MOST_REBASINGS, -1, -1):
-        curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
+        if fit.by_classes and not fit.rebased:
+            curvature_by_classes(fit)
+        else:
+            curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
         add_penalty(fit)
         find_gradient(fit)
         if invert(fit, left > 0):

@@ -18,6 +18,11 @@ def use_columns(search: Search, columns: Indices, count: int) -> None:
     fit.size, fit.tilted = first + count, False
     for place in range(first):
         fit.beta[place] = search.guess[search.k + place]
+    fit.by_classes = fit.outputs > 0 and count % fit.outputs == 0
+    for place in range(count if fit.by_classes else 0):
+        output = place % fit.outputs
+        is_next = columns[place] == columns[place - output] + output
+        fit.by_classes &= is_next and columns[place] % fit.outputs == output
     for place in range(count):
         column = columns[place]
         fit.raw[first + place], fit.beta[first + place] = search.x[column], search.guess[column]
