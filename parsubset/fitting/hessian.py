@@ -91,7 +91,10 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         fill(fit.reading + i * stride, fit.size, 0.0)
         fit.reading[i * (stride + 1)] = 1.0
     for i in range(j + 1):
-        combination[i] = -slopes[i] if i < j else 1.0
+        # Where risk sets' means cancel a column, a slope on it is huge, and would spread the loss.
+        cancels = fit.coupled and fit.pivots[i] < LOST * fit.moments[i]
+        is_wild = cancels and slopes[i] ** 2 * fit.moments[i] > fit.moments[j]
+        combination[i] = 1.0 if i == j else 0.0 if is_wild else -slopes[i]
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:
         centre_strata(fit, target, fit.variance)

@@ -179,7 +179,8 @@ def add_risk_set_moves(search: LikelihoodSearch, m: int) -> None:
         for j in range(m):
             rise += larger(-search.spare[j] * load(row_at(sets.event_columns[j]) + event), 0.0)
         store(search.event_means + event, rise / mass)
-        store(steps + event, load(steps + event) / mass + fit.sway)
+        step = load(steps + event) / mass + fit.sway
+        store(steps + event, pad(step, sets.events - event, 0.0))
     spread_greatest(sets, search.rises, search.event_means)
     spread_greatest(sets, search.means_rise, steps)
     for row in range(0, fit.length, LANES):
