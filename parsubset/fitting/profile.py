@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize_scalar
 
 from parsubset.arrays import Ints
+from parsubset.compiled.memory import Record
 from parsubset.data.rank import Span
 from parsubset.design.design import Design
 from parsubset.fitting.by_newton import Fitter, by_newton
@@ -32,16 +33,21 @@ STRIDE = 8.0  # the factor by which t moves towards an end of its range
 PRECISION = 1e-6  # of the polish, as a share of the range that it has
 
 
+class AbandonedError(Exception):
+    """Nobody waits for the fit any more."""
+
+
 class Profile(ABC):
     def __init__(self, design: Design, ridge: float) -> None:
         self.design, self.ridge = replace(design, is_whole=False), ridge
         self.least = design.family.least_parameter
         self._shared: dict[float, tuple[float, float]] = {math.inf: (0.0, 0.0)}
         self._estimates: dict[bytes, Estimate] = {}
+        self._minima: dict[bytes, tuple[float, float]] = {}
 
     @abstractmethod
-    def misfit(self, columns: Ints) -> Misfit:
-        """A model's f."""
+    def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
+        """A model's f. A long fit ends, with no valid result, once the `Meter` is abandoned."""
 
     @abstractmethod
     def objective(self, value: float) -> float:
@@ -81,10 +87,24 @@ class Profile(ABC):
             return 1.0 if low == self.least else STRIDE * low
         return max(math.sqrt(low * high), high / STRIDE)
 
+    def parameter(self, columns: Ints, abandoned: Callable[[], bool] = bool) -> float:
+        """The model's own t. Before each of its many fits, this asks whether to go on."""
+
+        def watched(t: float) -> float:
+            if abandoned():
+                raise AbandonedError
+            return misfit()(t)
+
+        if (key := columns.astype(np.int64).tobytes()) not in self._minima:
+            misfit = cache(partial(self.misfit, columns))
+            self._minima[key] = self.minimum(watched)
+        return self._minima[key][0]
+
     def estimate(self, columns: Ints) -> Estimate:
         """The fit at the model's own t."""
         if (key := columns.astype(np.int64).tobytes()) not in self._estimates:
-            t, value = self.minimum(self.misfit(columns))
+            t = self.parameter(columns)
+            value = self._minima[key][1]
             estimate = self._estimate(columns, t)
             loss = max(self.objective(value) - estimate.penalty(self.ridge), 0.0)
             self._estimates[key] = estimate._replace(loss=loss)
@@ -148,8 +168,8 @@ class RowProfile(Profile):
     def _unit(self) -> float:
         return FitRows.of(self.design).layout.unit
 
-    def misfit(self, columns: Ints) -> Misfit:
-        fitter = Fitter(self.design, [columns], self.ridge)
+    def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
+        fitter = Fitter(self.design, [columns], self.ridge, meter)
         fitter.choose(columns)
         return lambda t: self._unit * fitter.objective_under(self._at(t).family)
 
@@ -167,7 +187,7 @@ class RowProfile(Profile):
 class GroupProfile(Profile):
     """t is the residual variance over that of a random intercept."""
 
-    def misfit(self, columns: Ints) -> Misfit:
+    def misfit(self, columns: Ints, meter: Record | None = None) -> Misfit:
         grouping, reduction = self.design.grouping.only(columns), self.design.reduction
         within, means, scale = grouping.within.r, grouping.effects[0], reduction.scales[-1]
         if grouping.centred:
