@@ -71,9 +71,7 @@ class Span:
         """The greatest variance inflation factor in the basis."""
         kept = self.basis
         triangle = (
-            self.r[:, :-1]
-            if len(kept) == self.r.shape[1] - 1
-            else _factored(self.r[:, kept])[0]
+            self.r[:, :-1] if len(kept) == self.r.shape[1] - 1 else _factored(self.r[:, kept])[0]
         )
         inverse = _leading_inverse(triangle, 0 * self.tolerance) if len(kept) else np.empty((0, 0))
         return float(np.square(inverse).sum(axis=1).max(initial=1))

@@ -55,7 +55,9 @@ def curvature_by_classes(fit: Regression) -> None:
         for other in range(one + 1):
             weigh_outputs(fit, one, other)
             clear(fit.block, stride, count)
-            add_cross_products(fit.block, stride, fit.predictors, count, fit.covariances, rows)
+            add_cross_products(
+                fit.block, stride, fit.predictors, count, fit.covariances, rows, fit.meter
+            )
             for i in range(count):
                 for j in range(count):
                     here, there = i * outputs + one, j * outputs + other
