@@ -55,6 +55,7 @@ def decide(search: Search, count: int, size: int) -> None:
         start(fit, False)
         if converge(fit, search.cutoff[size]) == ABOVE:
             return
+    fit.by_classes = False  # so that it takes the steps of the model's own estimate
     start(fit, True)
     if converge(fit, math.inf) == FAILED:
         search.unresolved[size] = min(search.unresolved[size], fit.floor)
@@ -103,6 +104,7 @@ def answer(search: Search, count: int, query: int) -> None:
     fit, objective, size = search.fit, math.inf, choose_basis(search, count)
     if 0 <= size <= search.largest:
         use_columns(search, search.order, size)
+        fit.by_classes &= search.warm
         start(fit, not search.warm)
         if converge(fit, math.inf) != FAILED:
             objective = fit.objective
