@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,14 @@ from parsubset.families.timeline import Timeline
 
 TIME, EVENT, ENTRY = 0, 1, 2
 ANSWERS = {"no": 0, "n": 0, "f": 0, "yes": 1, "y": 1, "t": 1}
+_TIMELINES: WeakKeyDictionary[Sample, Timeline] = WeakKeyDictionary()
 
 
 def timeline_of(sample: Sample) -> Timeline:
-    time, event, *entry = sample.y.T
-    return Timeline.of(time, event, sample.mass / mean_mass(sample), sample.strata, *entry)
+    if sample not in _TIMELINES:
+        (time, event, *entry), mass = sample.y.T, sample.mass / mean_mass(sample)
+        _TIMELINES[sample] = Timeline.of(time, event, mass, sample.strata, *entry)
+    return _TIMELINES[sample]
 
 
 def risks_at(line: Timeline, eta: Floats) -> Any:

@@ -16,6 +16,7 @@ from parsubset.families.measures import Outcome
 
 # For a GLM, statsmodels answers these with HC0.
 LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+TINY = float(np.finfo(float).tiny)
 
 
 class RowFamily(Family):
@@ -94,11 +95,14 @@ class RowFamily(Family):
 
     def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
         """`d2` is the share of the deviance explained, beyond any exposure."""
+        from sklearn.metrics import d2_tweedie_score
+
         (amounts,), exposure, power = outcomes, np.exp(sample.offsets), self.deviance_power
         weights = sample.mass * exposure ** (2 - power)
-        predicted = (amounts.predicted / exposure).clip(np.finfo(float).tiny)
-        rates = Outcome("", sample.y / exposure, predicted, weights)
-        d2 = rates.measure("d2_tweedie_score", power=power) if rates.varies else np.nan
+        rates, predicted = sample.y / exposure, (amounts.predicted / exposure).clip(TINY)
+        d2 = np.nan
+        if np.ptp(rates) and np.isfinite(predicted).all():
+            d2 = d2_tweedie_score(rates, predicted, sample_weight=weights, power=power)
         return {"d2": d2, "rmse": amounts.mean_square**0.5}
 
     def twin(self, sample: Sample, response: Response, x: Any, options: dict[str, Any]) -> Any:

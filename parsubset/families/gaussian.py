@@ -67,8 +67,7 @@ class Gaussian(RowFamily):
 
     def measures(self, sample: Sample, eta: Floats, outcomes: list[Outcome]) -> dict[str, float]:
         (values,) = outcomes
-        r2 = values.measure("r2_score") if values.varies else np.nan
-        return {"r2": r2, "rmse": values.mean_square**0.5}
+        return {"r2": values.r2, "rmse": values.mean_square**0.5}
 
     def recalibration(
         self, response: Response, sample: Sample, eta: Floats

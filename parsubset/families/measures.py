@@ -1,7 +1,11 @@
-"""How well predictions agree with what happened."""
+"""How well predictions agree with what happened.
+
+scikit-learn has R², the AUC and Brier's score too, and the tests hold these against it. Its checks
+of the input take longer than a bootstrap sample's whole search.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,16 +28,6 @@ class Outcome(NamedTuple):
         observed = self.observed[self.weights > 0]
         return bool(len(observed) and np.ptp(observed))
 
-    def measure(self, name: str, **options: Any) -> float:
-        """By this function of `sklearn.metrics`."""
-        from sklearn import config_context, metrics
-
-        if not (self.weights.any() and np.isfinite(self.predicted).all()):
-            return np.nan
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            function = getattr(metrics, name)
-            return function(self.observed, self.predicted, sample_weight=self.weights, **options)
-
     @property
     def mean_square(self) -> float:
         """Of an event, Brier's score."""
@@ -43,9 +37,18 @@ class Outcome(NamedTuple):
         return float(self.weights @ squares / total) if total else np.nan
 
     @property
+    def r2(self) -> float:
+        level = self._replace(predicted=np.average(self.observed, weights=self.weights))
+        return 1 - self.mean_square / level.mean_square if self.varies else np.nan
+
+    @property
     def auc(self) -> float:
-        tied = self._replace(predicted=self.predicted.round(TIED_DECIMALS))
-        return tied.measure("roc_auc_score") if self.varies else np.nan
+        if not self.varies:
+            return np.nan
+        ranks = np.unique(self.predicted.round(TIED_DECIMALS), return_inverse=True)[1]
+        events = np.bincount(ranks, self.weights * self.observed)
+        others = np.bincount(ranks, self.weights * (1 - self.observed))
+        return float(events @ (others.cumsum() - others / 2) / events.sum() / others.sum())
 
 
 def of_events(events: Sequence[Outcome]) -> dict[str, float]:

@@ -60,6 +60,8 @@ class Histories(NamedTuple):
 
     def concordance(self, eta: Floats) -> float:
         """Harrell's, within strata: the share of the pairs in which the greater η fails first."""
+        from parsubset.families.pairs import lead_of  # imports Numba
+
         rows, events = np.arange(len(eta)), np.flatnonzero(self.event)
         # Going back in time, a row joins the risk set and leaves it again, and each event is
         # compared with the set. At one time rows leave, the censored join, and the events last.
@@ -70,12 +72,7 @@ class Histories(NamedTuple):
         who, turn = who[order], turn[order]
         joining, compared = self.mass[who] * [np.array([-1, 1, 0, 1])[turn], turn == 2]
         ranks = np.unique(eta.round(TIED_DECIMALS), return_inverse=True)[1][who]
-        lead = 0.0
-        for bit in range(int(ranks.max()).bit_length()):  # the highest in which two ranks differ
-            alike = np.argsort(ranks >> (bit + 1), kind="stable")
-            is_high, mass = ranks[alike] >> bit & 1, joining[alike]
-            lower, higher = (mass * (1 - is_high)).cumsum(), (mass * is_high).cumsum()
-            lead += compared[alike] @ np.where(is_high, lower, -higher)
+        lead = lead_of(ranks, joining, compared)
         pairs = compared @ joining.cumsum()
         return float(1 + lead / pairs) / 2 if pairs > SAME_TIME * self.mass.min() ** 2 else np.nan
 

@@ -34,6 +34,7 @@ class Predictions(NamedTuple):
     design: Design  # of the rows, with the model's own family
     eta: Floats  # [row, output]
     outcomes: list[Outcome]
+    is_maximum: bool  # whether these rows' likelihood is greatest at η, whatever its scale
 
     @classmethod
     def of(
@@ -43,12 +44,16 @@ class Predictions(NamedTuple):
         if times is not None:
             survival = model._baseline.survival(eta[:, 0], _strata(model, design), times)
             risks = dict(zip(times.tolist(), 1 - survival.T, strict=True))
+        is_own = design.rows is model._design.rows and bool(model.size)
+        is_maximum = is_own and design.intercept and not (model.ridge or design.response.groups)
         design = replace(design, family=model._family)
-        return cls(design, eta, design.family.outcomes(design.response, design.sample, eta, risks))
+        outcomes = design.family.outcomes(design.response, design.sample, eta, risks)
+        return cls(design, eta, outcomes, is_maximum)
 
     def measures(self) -> dict[str, float]:
         found = self.design.family.measures(self.design.sample, self.eta, self.outcomes)
-        return found | {"calibration_slope": calibration_slope(self.design, self.eta)}
+        slope = 1.0 if self.is_maximum else calibration_slope(self.design, self.eta)
+        return found | {"calibration_slope": slope}
 
 
 def on_rows(model: Model, data: Any, times: Any, needs_outcomes: bool = False) -> Predictions:

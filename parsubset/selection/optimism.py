@@ -88,9 +88,9 @@ def validate(options: Validate) -> Validation:
     >>> bool(checked.table.loc["r2", "optimism"] > 0), checked.frequency.head(1).to_dict()
     (True, {'x1': 1.0})
     """
-    design, where = read(options, needs_rows=True), Where.among(options)
+    design = read(options, needs_rows=True)
     times = times_for(design, options.times, needs_outcomes=True)
-    whole = search_one(design, search_options(options, design, where))
+    whole = search_one(design, search_options(options, design, Where.among(options)))
     result = as_result(whole)
     yardstick = Yardstick(times, options.times is not None, [])
     own = yardstick.predictions(result.model_at(0), design)
@@ -98,7 +98,7 @@ def validate(options: Validate) -> Validation:
     measures, curves = yardstick.figures(own)
 
     task = partial(_repeat, design, search_options(options, design), yardstick, options.seed)
-    outcomes = over_samples(task, range(options.samples), "samples", where)
+    outcomes = over_samples(task, range(options.samples), "samples", options)
     repeats = list(outcomes.values.values())
     unproven = sum(not repeat.proven for repeat in repeats)
     check_samples(outcomes, unproven, "samples")
@@ -143,8 +143,6 @@ def _repeat(
     (own, own_curves), (other, curves) = (
         yardstick.figures(yardstick.predictions(model, rows)) for rows in (part, design)
     )
-    if model.infinite:  # leaving such a sample out would hide the worst of the overfitting
-        own["calibration_slope"] = 1.0
     excess = np.subtract([*own.values()], [*other.values()])
     return Repeat(result.term_numbers(0), model.proven, excess, own_curves - curves)
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logit
+from sklearn import metrics
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import parsubset
@@ -17,8 +18,7 @@ from tests.judging.rows import CALLS, NEW, ROWS, TRAIN, reloaded, search
 
 
 def auc(events, chances):
-    events, chances = np.asarray(events, bool), np.round(np.asarray(chances), 10)
-    return (1 + np.sign(chances[events][:, None] - chances[~events]).mean()) / 2
+    return metrics.roc_auc_score(events, np.round(np.asarray(chances), 10))
 
 
 def slope(y, predictor, family, **options):
@@ -30,7 +30,7 @@ def test_scores_of_least_squares(name):
     model = search(name).model(4)
     w, y, mean = NEW["v"] ** (name == "weighted"), NEW["y"], model.predict(NEW)
     square = np.average((y - mean) ** 2, weights=w)
-    r2 = 1 - square / np.cov(y, aweights=w, ddof=0)
+    r2 = metrics.r2_score(y, mean, sample_weight=w)
     expected = {
         "r2": r2,
         "rmse": square**0.5,
@@ -44,7 +44,7 @@ def test_scores_of_events_whether_single_or_counted():
     chances, y = model.predict(NEW), NEW["yes"]
     expected = (
         auc(y, chances),
-        np.mean((y - chances) ** 2),
+        metrics.brier_score_loss(y, chances),
         slope(y, logit(chances), sm.families.Binomial()),
     )
     assert_allclose(model.score(NEW), expected)
