@@ -82,7 +82,8 @@ def prepare(
     roles, encoding, rules = _learn(given, own_coding, choices)
     if any(rule is not None for rule in on_fit.values()):
         rules = with_fit_rules(rules, given.terms, encoding, **on_fit)
-    if given.response.groups and not given.source.head.x.labelled:  # new rows need theirs too
+    is_grouped = given.response.groups or given.response.clusters
+    if is_grouped and not given.source.head.x.labelled:  # new rows have that column too
         encoding = replace(encoding, inputs=tuple(given.source.head.x.names))
     outcome = replace(given.response, event=positive, sampling=sampling)
     design = Design(family, bool(given.intercept), encoding, rules, outcome)

@@ -85,6 +85,12 @@ class RandomIntercept(Gaussian):
 
         if sample.weights is not None:
             raise InputError("statsmodels has no mixed model with weights")
+        options = dict(options)
+        if options.pop("cov_type", "nonrobust") != "nonrobust":
+            raise InputError(
+                "statsmodels has no robust errors for a mixed model; the summary has those of "
+                "cluster_by, and cov_type='nonrobust' gives its plain fit"
+            )
         y = pd.Series(sample.shifted_y, x.index, name=response.name)
         usual = {"reml": False, "method": "powell"}  # its gradients stall near a variance of 0
         return sm.MixedLM(y, x, self._codes(sample)).fit(**usual | options)

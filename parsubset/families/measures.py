@@ -38,8 +38,9 @@ class Outcome(NamedTuple):
 
     @property
     def r2(self) -> float:
-        level = self._replace(predicted=np.average(self.observed, weights=self.weights))
-        return 1 - self.mean_square / level.mean_square if self.varies else np.nan
+        deviations = self.observed - np.average(self.observed, weights=self.weights)
+        variance = float(np.average(deviations**2, weights=self.weights))
+        return 1 - self.mean_square / variance if self.varies else np.nan
 
     @property
     def auc(self) -> float:

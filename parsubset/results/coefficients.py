@@ -13,7 +13,7 @@ from parsubset.errors import InputError
 from parsubset.families.base import Family
 from parsubset.families.survival import Baseline
 from parsubset.fitting.estimate import Estimate, Linear
-from parsubset.fitting.wald import tail, wald
+from parsubset.fitting.wald import tail, wald, widest_term
 from parsubset.options.kinds import Number
 from parsubset.results.inflation import inflations
 from parsubset.search.constraints import Constraints
@@ -159,8 +159,7 @@ class Coefficients:
         for term, own in self._slopes_by_term.items():
             slopes, root = self._coef[first:][own], self._root[first:][own]
             has_test = np.isfinite(slopes).all() and self.sigma > 0
-            # The sums of so few clusters have too small a rank.
-            has_test &= not 0 < self._estimate.clusters <= len(own)
+            has_test &= len(own) <= widest_term(self._estimate.clusters)
             chi2 = wald(slopes, root) if has_test else np.nan
             statistic = chi2 if freedom == np.inf else chi2 / len(own)
             rows[term] = len(own), statistic, tail(chi2, len(own), freedom)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from parsubset.arrays import Floats, Ints
+from parsubset.fitting.wald import widest_term
 
 
 class Rule(IntFlag):
@@ -67,8 +68,9 @@ class RuleBook:
             table[widths[:, 0]] = special.chdtri(widths, self.max_pvalue)
         else:
             left = self.freedom - np.arange(largest + 1)
-            if self.clusters:  # whose sums have too small a rank to test a wider term
-                left = (self.clusters - 1) * (widths < self.clusters) * np.ones(largest + 1)
+            if self.clusters:
+                has_test = widths <= widest_term(self.clusters)
+                left = np.full(largest + 1, self.clusters - 1) * has_test
             share = special.betainccinv(widths / 2, left / 2, self.max_pvalue)
             table[widths[:, 0]] = np.where(left > 0, left * share / (1 - share), np.inf)
         return table

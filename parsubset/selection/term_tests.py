@@ -7,7 +7,7 @@ import numpy as np
 from parsubset.arrays import Floats, Ints
 from parsubset.design.design import Design
 from parsubset.errors import InputError
-from parsubset.fitting.wald import tail, wald
+from parsubset.fitting.wald import tail, wald, widest_term
 from parsubset.search.constraints import Constraints
 from parsubset.solvers.choice import choose_problem
 
@@ -56,7 +56,7 @@ def evidence_on(
     pvalues = np.ones(len(terms))
     for place, term in enumerate(terms):
         own = owners == term
-        if fit.clusters and (infinite[own].any() or own.sum() > df):
+        if fit.clusters and (infinite[own].any() or own.sum() > widest_term(fit.clusters)):
             continue  # the clusters give it no test
         if infinite[own].any():  # Wald's test fails, and the likelihood ratio does not
             (without,) = problem.estimates([basis[~own[::outputs]]])

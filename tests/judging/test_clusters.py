@@ -44,6 +44,8 @@ def test_a_random_intercept_has_the_sandwich_of_its_generalised_squares():
     moves = half @ np.linalg.inv(x.T @ half)
     expected = moves.T @ (same * np.outer(residuals, residuals)) @ moves * 20 / 19 * 159 / 155
     assert_allclose(model.cov, expected, rtol=1e-5)
+    with pytest.raises(InputError, match="no robust errors for a mixed model"):
+        model.to_statsmodels()
     with pytest.raises(InputError, match="in several clusters of 's'"):
         search("mixed", ROWS, cluster_by="s")
 
@@ -62,9 +64,20 @@ def test_max_pvalue_goes_by_the_clustered_tests(limit):
     assert set(result.table["terms"]) == allowed
 
 
-def test_a_term_with_as_many_columns_as_clusters_has_no_test():
+def test_a_term_too_wide_for_the_clusters_has_no_test():
     tests = search("gaussian", ROWS, cluster_by="s").model(4).anova()
     assert tests["pvalue"].isna().tolist() == [False, False, True]
+    options = {"data": ROWS, "cluster_by": "site"}
+    tests = parsubset.best_subsets("y ~ a + factor(site)", **options).model(20).anova()
+    assert tests["pvalue"].isna().tolist() == [False, True]
+    ruled = parsubset.best_subsets("y ~ a + factor(site)", max_pvalue=0.05, **options)
+    assert ruled.sizes.tolist() == [0, 1]
+
+
+def test_new_rows_of_an_array_have_the_column_of_the_clusters():
+    x = ROWS[["site", "a"]].to_numpy()
+    model = parsubset.best_subsets(x, ROWS["y"], cluster_by="x0").model(1)
+    assert_allclose(model.predict(x), model.fitted)
 
 
 def test_samples_and_folds_keep_clusters_whole():
