@@ -67,7 +67,7 @@ def optimism(options):
 
 
 def clusters(options):
-    """Half of the predictors belong to the site, and so does half of the noise. Only x0 matters."""
+    """Half of the predictors belong to the site, and so does part of the noise. Only x0 matters."""
     rows, site = [], np.arange(SITES).repeat(SITE_ROWS)
     for family in options.families:
         random, finds = np.random.default_rng(options.seed), {None: [], "site": []}
@@ -134,7 +134,7 @@ def main():
     reader.add_argument("--families", nargs="+", choices=FORMULAS, default=list(FORMULAS))
     reader.add_argument("--criterion", default="aic", help="as in rms")
     reader.add_argument("--studies", type=int, default=200)
-    reader.add_argument("--study-samples", type=int, default=10, help="of each simulated study")
+    reader.add_argument("--study-samples", type=int, default=5, help="of each simulated study")
     reader.add_argument("--splits", type=int, default=20)
     reader.add_argument("--samples", type=int, default=200, help="of a timed call")
     reader.add_argument("--repeats", type=int, default=2)
