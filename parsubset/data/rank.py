@@ -109,8 +109,8 @@ def basis(r: Floats, tolerance: Floats, triangular: bool = False, retries: int =
     if size == most:
         return np.arange(size)
     if retries and k <= len(r):  # a QR without the first dependent column may show no other
-        kept = np.delete(np.arange(k), size)
-        return kept[basis(r[:, [*kept, -1]], tolerance[kept], retries=retries - 1)]
+        rest = np.delete(np.arange(k), size)
+        return rest[basis(r[:, [*rest, -1]], tolerance[rest], retries=retries - 1)]
 
     # Go on from the first dependent column by Gram-Schmidt, with what the leading ones leave.
     q = np.eye(len(r), most) if triangular else lapack.dorgqr(factored[:, :most], reflectors)[0]
