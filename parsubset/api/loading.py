@@ -340,4 +340,5 @@ def _validation(content: Content) -> Validation:
         frame("frequency")["frequency"],
         field(content, "samples", int, least=1),
         tuple(map(str, content["remarks"])),
+        tuple(map(float, content["times"])),
     )

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from parsubset.data.blocks import Block
-from parsubset.data.response import inputs_of
-from parsubset.data.table import places_among
+from parsubset.data.response import Response, inputs_of
+from parsubset.data.table import meaning, places_among
 from parsubset.design.preparing import block_of, prepare
 from parsubset.errors import InputError
 from parsubset.families.gaussian import Gaussian
@@ -40,6 +40,7 @@ def refit(model: Model, data: Any) -> Model:
         cluster_by=next(iter(inputs_of(response.clusters)), None),
         groups=_groups(model),
     )
+    _check_labels(response, design.response)
     problem = choose_problem(design, model.ridge)
     design, constraints = problem.design, problem.space.constraints
     span, every = design.reduction.span, np.arange(len(design.encoding.names) * bool(terms))
@@ -56,6 +57,17 @@ def refit(model: Model, data: Any) -> Model:
         ridge=model.ridge,
         _refit=refit,
     )
+
+
+def _check_labels(old: Response, new: Response) -> None:
+    """Where the codes were 0 and 1 and are 1 and 2, the event's label has changed its meaning."""
+    if old.event is None or old.non_event is None or new.non_event is None:
+        return
+    if meaning(str(old.non_event)) != meaning(str(new.non_event)):
+        raise InputError(
+            f"{old.names[-1]!r} has the unseen class {new.non_event!r}; the model knows "
+            f"{listed([old.non_event, old.event])}"
+        )
 
 
 def _frame(model: Model, block: Block) -> pd.DataFrame:

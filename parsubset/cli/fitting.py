@@ -38,7 +38,7 @@ FOR_FOLDS = shared.names_of(Folding) | {"rule"}
 @shared.rule_option
 @shared.keywords_of(Folding)
 @shared.output_option("Save the result as JSON; or if the name ends in .csv, the table.")
-@click.option("--report", type=shared.FILE, metavar="FILE", help="Write the HTML report.")
+@shared.report_option
 @shared.format_option
 @shared.plot_option
 @shared.kind_option(Plot)
@@ -89,6 +89,7 @@ def search(stepwise: str | None, **options: Any) -> None:
 @shared.data_options
 @shared.keywords_of(Validate)
 @shared.output_option("Save the validation and its model as JSON; or as .csv, the table.")
+@shared.report_option
 @shared.format_option
 @shared.plot_option
 @shared.kind_option(ValidationPlot, default="")

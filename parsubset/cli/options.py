@@ -178,6 +178,7 @@ format_option = click.option(
 )
 plot_option = click.option("--plot", type=FILE, metavar="FILE", help="Draw to a PNG, SVG or PDF.")
 times_option = click.option("--times", metavar="1,5", callback=numbers, help=TIMES.help)
+report_option = click.option("--report", type=FILE, metavar="FILE", help="Write the HTML report.")
 data_option = click.option(
     "--data", type=FILE, metavar="FILE", help="The rows that were fitted, for what needs them."
 )

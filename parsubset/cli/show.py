@@ -18,6 +18,7 @@ from parsubset.cli.output import (
     save_plot,
     write,
 )
+from parsubset.cli.reading import read_file
 from parsubset.cli.saved import (
     Choice,
     choice_options,
@@ -109,19 +110,35 @@ def show(
 @saved_argument
 @click.option("--output", type=shared.FILE, metavar="FILE", required=True, help="The HTML page.")
 @shared.data_option
+@click.option("--validation", type=shared.FILE, metavar="FILE", help="What validate saved.")
+@click.option("--external", type=shared.FILE, metavar="FILE", help="Other rows to score it on.")
+@shared.times_option
 @shared.file_options
-def report(saved: Path, output: Path, **options: Any) -> None:
-    """Write a page with the chosen model, the ranking, importance, plots and the methods.
+def report(
+    saved: Path,
+    output: Path,
+    validation: Path | None,
+    external: Path | None,
+    times: Any,
+    **options: Any,
+) -> None:
+    """Write a page with the data, the chosen model, its performance, its rivals and the methods.
 
-    It needs no Python and no network, and lists no rows. With --data it has a residual plot too,
-    and importance is always over all models.
+    It needs no Python and no network, and lists no rows. With --data it has the performance on
+    those too, and importance is always over all models. RESULT may be what validate saved.
 
     \b
       parsubset report result.json --output report.html --data data.csv
+      parsubset report validated.json --output report.html --data data.csv --external new.csv
     """
-    check_outputs([saved, options["data"]], output=output)
-    _, fit = load(saved, options)
-    require_search(fit, "a report").report(output)
+    check_outputs([saved, options["data"], validation, external], output=output)
+    found, fit = load(saved, dict(options))
+    del options["data"]
+    checked = parsubset.load(validation) if validation else None
+    if checked is None and isinstance(found, parsubset.Validation):
+        checked = found
+    rows = read_file(external, options) if external else None
+    require_search(fit, "a report").report(output, validation=checked, external=rows, times=times)
 
 
 def _print_model(model: Any, form: str) -> None:

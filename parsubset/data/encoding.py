@@ -46,7 +46,7 @@ class Encoding:
     @property
     def plain(self) -> list[str]:
         """The raw columns that are used as they are."""
-        labels = dict.fromkeys(label for name in self.names for label, _ in self._recipe(name))
+        labels = dict.fromkeys(label for name in self.names for label, _ in self.recipe(name))
         return [label for label in labels if label not in self.variables]
 
     @cached_property
@@ -57,7 +57,7 @@ class Encoding:
         factors = {label for label, one in self.variables.items() if one.levels is not None}
         alone = (columns[0] for columns in self.terms.values() if len(columns) == 1)
         return np.array(
-            [j for j in alone if factors.isdisjoint(dict(self._recipe(self.names[j])))], int
+            [j for j in alone if factors.isdisjoint(dict(self.recipe(self.names[j])))], int
         )
 
     def usual_names(self, columns: Ints) -> list[str]:
@@ -82,13 +82,13 @@ class Encoding:
         longest: dict[str, Recipe] = {}
         for column in columns.tolist():
             term = self.term_at(column)
-            longest[term] = max(longest.get(term, ()), self._recipe(self.names[column]), key=len)
+            longest[term] = max(longest.get(term, ()), self.recipe(self.names[column]), key=len)
         return [":".join(self._in_formula(x) for x, _ in recipe) for recipe in longest.values()]
 
     def are_dummies(self, columns: Ints) -> Bools:
         """Whether each column is made of factors alone."""
         factors = {label for label, one in self.variables.items() if one.levels is not None}
-        labels = (dict(self._recipe(self.names[j])) for j in columns)
+        labels = (dict(self.recipe(self.names[j])) for j in columns)
         return np.array(list(map(factors.issuperset, labels)), bool)
 
     def without_spares(self) -> "Encoding":
@@ -145,7 +145,7 @@ class Encoding:
             return table.numbers(names, optional)
         wanted: dict[str, dict[int, None]] = defaultdict(dict)
         for name in names:
-            for label, number in self._recipe(name):
+            for label, number in self.recipe(name):
                 wanted[label][number] = None
         plain = [label for label in wanted if label not in self.variables]
         keys = [(label, 0) for label in plain]
@@ -157,7 +157,7 @@ class Encoding:
         fields = dict(zip(keys, values, strict=True))
         x = np.ones((table.size, len(names)), order="F")
         for column, name in zip(x.T, names, strict=True):
-            for key in self._recipe(name):
+            for key in self.recipe(name):
                 column *= fields[key]
         return x
 
@@ -216,7 +216,7 @@ class Encoding:
             if not 0 <= number < (self.variables[label].width if label in self.variables else 1):
                 raise ValueError(f"{label!r} has no field {number}")
 
-    def _recipe(self, name: str) -> Recipe:
+    def recipe(self, name: str) -> Recipe:
         return self.recipes.get(name, ((name, 0),))
 
     def _in_formula(self, label: str) -> str:
@@ -224,7 +224,7 @@ class Encoding:
 
     def needs(self, names: Iterable[str]) -> list[str]:
         """The raw columns behind these predictors."""
-        labels = (label for name in names for label, _ in self._recipe(name))
+        labels = (label for name in names for label, _ in self.recipe(name))
         inputs = (self.variables[x].inputs if x in self.variables else [x] for x in labels)
         return list(dict.fromkeys(name for some in inputs for name in some))
 

@@ -53,6 +53,12 @@ def difference(
     return f"column {predictors[place]!r}" if place < k else beside[place - k]
 
 
+def are_alike(one: Floats, other: Floats) -> bool:
+    """Of two that may both lack their sizes, for which the greatest sums then stand."""
+    slack = SAME_SUMS**0.5 * abs(one[:3]).max(axis=0) + SAME_SUMS * abs(one[:3]).max()
+    return one.shape[1] == other.shape[1] and bool((abs(one[:3] - other[:3]) <= slack).all())
+
+
 def _blocks(matrix: Any) -> Iterator[tuple[int, Any]]:
     """Runs of columns, so that no large copy is made."""
     step = max(BLOCK_CELLS * matrix.shape[1] // max(matrix.size, 1), 1)

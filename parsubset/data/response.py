@@ -33,6 +33,12 @@ class Response:
     stratum_labels: tuple[tuple[str, ...], ...] = ()  # by stratum, and then by variable
     classes: tuple[Any, ...] = ()  # the labels that codes 0, 1, ... stand for
     event: Any = None  # the label that counts as 1
+    censored: Any = None  # the other label of a survival status, if any row had it
+
+    @property
+    def non_event(self) -> Any:
+        """Once rows have been read. Other rows must then have the same two labels."""
+        return self.classes[0] if self.classes else self.censored
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -95,6 +101,7 @@ class Response:
     def to_json(self) -> dict[str, Any]:
         lists = {name: [one.to_json() for one in getattr(self, name)] for name in VARIABLE_LISTS}
         labels = {"classes": list(map(_plain, self.classes)), "event": _plain(self.event)}
+        labels["censored"] = _plain(self.censored)
         return vars(self) | lists | labels
 
     @classmethod
@@ -226,6 +233,16 @@ def labels_of(variable: Variable, table: Table) -> tuple[Floats, tuple[Any, ...]
     if labels.dtype.kind == "f" and is_whole(labels.to_numpy()):
         labels = labels.astype(np.int64)
     return codes.astype(float), tuple(labels.tolist())
+
+
+def known_labels(variable: Variable, table: Table, known: tuple[Any, ...]) -> Floats:
+    """Each row's place among the labels that a model was fitted to."""
+    codes, labels = labels_of(variable, table)
+    places = places_among(list(map(str, known)), codes.astype(int), list(labels))
+    if (unseen := places < 0).any():
+        fault = f"{variable.label!r} has the unseen class {labels[int(codes[unseen][0])]!r}"
+        raise table.fault(fault, unseen, f"; the model knows {listed(known)}")
+    return places.astype(float)
 
 
 def events(

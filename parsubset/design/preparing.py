@@ -127,7 +127,10 @@ def read_again(data: Any, design: Design) -> Design:
     absent = [name for name in beside_y if name not in block.x.position]
     absent += [name for name in roles.responses if name not in block.y.position]
     if absent:
-        raise InputError(f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}")
+        text = f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}"
+        if design.response.separate_offset in absent:
+            text += ". The offset was given as values, so give a frame that has it under that name"
+        raise InputError(text)
     design = Design(design.family, design.intercept, encoding, design.rules, response)
     rows = block.complete(roles)
     if not rows.x.size:

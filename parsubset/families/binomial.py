@@ -9,7 +9,7 @@ from scipy.special import expit, gammaln, logit, xlogy
 
 from parsubset.arrays import Floats
 from parsubset.data.blocks import Complete
-from parsubset.data.response import Response, events, not_negative, numbers
+from parsubset.data.response import Response, events, known_labels, not_negative, numbers
 from parsubset.data.sample import Sample
 from parsubset.errors import InputError
 from parsubset.families.base import Chord, Reading, Row
@@ -75,6 +75,8 @@ class Binomial(RowFamily):
         may_be_shares = (self.quasi or rows.weights is not None) and cells.dtype.kind == "f"
         if may_be_shares and cells.between(0, 1).all() and not cells.isin([0, 1]).all():
             return response, {"y": numbers(first, rows.y)}
+        if response.classes:
+            return response, {"y": known_labels(first, rows.y, response.classes)}
         y, classes = events(first, rows.y, response.event)
         if len(classes) < 2:
             raise InputError(

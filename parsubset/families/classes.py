@@ -10,7 +10,7 @@ import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
-from parsubset.data.response import Response, labels_of
+from parsubset.data.response import Response, known_labels, labels_of
 from parsubset.data.sample import Sample
 from parsubset.data.table import listed, places_among
 from parsubset.errors import InputError
@@ -30,14 +30,10 @@ class ClassFamily(Family):
     def log_chances(self, eta: Floats) -> Floats: ...
 
     def read(self, response: Response, rows: Complete) -> Reading:
+        if response.classes:
+            return response, {"y": known_labels(response.variables[0], rows.y, response.classes)}
         y, classes = labels_of(response.variables[0], rows.y)
-        if not response.classes:
-            return replace(response, classes=classes), {"y": y}
-        known = places_among(list(map(str, response.classes)), y.astype(int), list(classes))
-        if (unseen := known < 0).any():
-            fault = f"{response.name!r} has the unseen class {classes[int(y[unseen][0])]!r}"
-            raise rows.y.fault(fault, unseen, f"; the model knows {listed(response.classes)}")
-        return response, {"y": known.astype(float)}
+        return replace(response, classes=classes), {"y": y}
 
     def check(self, sample: Sample, response: Response) -> None:
         name, classes = response.name, response.classes

@@ -9,7 +9,7 @@ import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
-from parsubset.data.response import Response, events, not_negative, numbers
+from parsubset.data.response import Response, events, known_labels, not_negative, numbers
 from parsubset.data.sample import Sample
 from parsubset.data.table import Table, listed, meaning
 from parsubset.data.variables import Variable
@@ -58,8 +58,13 @@ class Cox(Family):
             if first.cells(rows.y).dtype.kind == "b":  # as scikit-survival has them
                 response = replace(response, variables=(*others, first))
             _refuse_lost_censoring(response.variables[-1], rows)
-            event, label = _status(response.variables[-1], rows.y, response.event)
-            response = replace(response, event=label)
+            if response.censored is None:
+                event, labels = _status(response.variables[-1], rows.y, response.event)
+                censored = labels[0] if len(labels) > 1 else None
+                response = replace(response, event=labels[-1], censored=censored)
+            else:
+                labels = response.censored, response.event
+                event = known_labels(response.variables[-1], rows.y, labels)
         variables = response.variables[:-1] or response.variables
         times = np.array([_times(variable, rows.y, len(variables) > 1) for variable in variables])
         *entry, time = _tied(times.ravel()).reshape(times.shape)
@@ -232,12 +237,12 @@ def _tied(times: Floats) -> Floats:
     return distinct[is_first][is_first.cumsum() - 1][places]
 
 
-def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, Any]:
-    """Whether each row has the event, and the event's label."""
+def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, tuple[Any, ...]]:
+    """Whether each row has the event, and the labels with the event's last."""
     advice = "; the time comes first, and then the event"
     event, labels = events(variable, table, positive, advice)
     if positive is not None:
-        return event, labels[-1]
+        return event, labels
     values = [ANSWERS.get(str(label).strip().lower(), meaning(str(label))) for label in labels]
     # Nobody need be censored, but a lone label must be known to be the event.
     if any(isinstance(value, str) for value in values) or values[0] == values[-1] != 1:
@@ -247,7 +252,7 @@ def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, An
         state = f"constant at {labels[0]!r}" if len(labels) == 1 else listed(labels)
         raise InputError(f"{variable.label!r} is {state} in the {table.size:,} rows used: {fault}")
     is_in_order = values[0] <= values[-1]  # type: ignore[operator]
-    return (event, labels[-1]) if is_in_order else (1 - event, labels[0])
+    return (event, labels) if is_in_order else (1 - event, labels[::-1])
 
 
 def _refuse_lost_censoring(status: Variable, rows: Complete) -> None:

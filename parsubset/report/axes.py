@@ -1,6 +1,7 @@
 """What the plots share. Users' names are drawn with `parse_math=False`, so a $ stays a $."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,8 @@ MOST_NAMES = 130  # rows of a plot that has one for each name
 LONGEST_NAME = 40
 INCHES_A_NAME = 0.17
 BEST, OTHER, CHOSEN = "tab:blue", "0.7", "tab:red"
+# A tick says its own value, with no offset or factor at the end of the axis.
+PLAIN_NUMBERS: Any = {"axes.formatter.useoffset": False, "axes.formatter.limits": (-8, 12)}
 
 
 def axes(ax: Axes | None = None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
@@ -22,7 +25,8 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (7.0, 4.5)) -> Axes
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+    with pyplot.rc_context(PLAIN_NUMBERS):
+        return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def short(name: str) -> str:

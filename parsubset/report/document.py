@@ -4,12 +4,13 @@ import base64
 import html
 import io
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from parsubset.report.axes import PLAIN_NUMBERS
 from parsubset.report.page import Columns, paragraphs, table_html
 
 STYLE = """
@@ -22,10 +23,13 @@ table { border-collapse: collapse; margin: 1rem 0; font-size: 0.86rem;
 th, td { padding: 0.2rem 0.55rem; text-align: right; vertical-align: top; white-space: nowrap }
 th[style], td[style] { white-space: normal; overflow-wrap: anywhere; min-width: 7rem }
 thead th { border-bottom: 1px solid #444 }
-tbody tr:nth-child(even) { background: #f4f4f4 }
+tbody { border-bottom: 1px solid #444 }
+tbody tr:not(.level) { border-top: 1px solid #e4e4e4 }
+.term td:first-child { font-weight: 600 }
+.level td:first-child { padding-left: 1.6rem }
 tr, figure { break-inside: avoid }
-figure { margin: 1.4rem 0 }
-figcaption { font-size: 0.86rem; color: #444 }
+figure { display: inline-block; vertical-align: top; margin: 0.8rem 0; max-width: 100% }
+figcaption { font-size: 0.86rem; color: #444; width: 0; min-width: 95% }
 img { display: block; max-width: 100% }
 .table { overflow-x: auto }
 code { overflow-wrap: anywhere }
@@ -56,6 +60,12 @@ SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "parsubset"}
 NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
+class Row(NamedTuple):
+    label: str
+    cells: dict[str, str]  # by heading
+    kind: str = ""  # a "term", or a "level" under one
+
+
 class Document:
     """Every text that is added is escaped."""
 
@@ -69,6 +79,10 @@ class Document:
     def say(self, *texts: str) -> None:
         self._parts.append(paragraphs(texts))
 
+    def note(self, *texts: str) -> None:
+        """Without the backticks that set off a name in a terminal."""
+        self.say(*(text.replace("`", "") for text in texts))
+
     def warn(self, text: str) -> None:
         self._parts.append(f'<div class="warning">{paragraphs([text])}</div>')
 
@@ -78,13 +92,20 @@ class Document:
     def table(self, columns: Columns) -> None:
         self._parts.append(f'<div class="table">{table_html(columns)}</div>')
 
+    def outline(self, rows: Sequence[Row], headings: Sequence[str]) -> None:
+        """A table without the columns that are empty."""
+        columns = {name: [row.cells.get(name, "") for row in rows] for name in headings}
+        columns = {name: cells for name, cells in columns.items() if any(cells)}
+        labels, _, kinds = zip(*rows, strict=True)
+        self._parts.append(f'<div class="table">{table_html({"": labels} | columns, kinds)}</div>')
+
     def figure(
         self, draw: Callable[..., Any], caption: str, size: tuple[float, float] = (7.5, 4.0)
     ) -> None:
         """Add what `draw(ax=...)` draws, as an image, in which nothing can run."""
         figure = Figure(size, layout="constrained")
         image = io.BytesIO()
-        with matplotlib.rc_context(SVG_SETTINGS), warnings.catch_warnings():
+        with matplotlib.rc_context(SVG_SETTINGS | PLAIN_NUMBERS), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             draw(ax=figure.subplots())
             figure.savefig(image, format="svg", metadata=NO_METADATA)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from parsubset.errors import InputError
 from parsubset.families.base import Family
@@ -74,8 +74,16 @@ def survival(curves: Mapping[str, pd.DataFrame], ax: Axes | None) -> Axes:
     return _with_legend(ax, "best")
 
 
-def frequency(shares: pd.Series, chosen: Collection[str], ax: Axes | None) -> Axes:
-    shown = shares.head(MOST_NAMES)
+def round_numbers(low: float, high: float) -> np.ndarray:
+    """A few in this range, as an axis would mark them."""
+    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    return inside if len(inside := ticks[(low <= ticks) & (ticks <= high)]) else np.array([high])
+
+
+def frequency(
+    shares: pd.Series, chosen: Collection[str], ax: Axes | None, most: int = MOST_NAMES
+) -> Axes:
+    shown = shares.head(most)
     ax = named_rows(list(shown.index), len(shares), ax)
     ax.barh(range(len(shown)), shown, color=[BEST if x in chosen else OTHER for x in shown.index])
     ax.set(xlim=(0, 1), xlabel="Samples that chose the term; the model's own are blue")
@@ -103,9 +111,18 @@ def effects(table: pd.DataFrame, family: Family, ax: Axes | None) -> Axes:
     return panels[0]
 
 
+def size_for_panels(count: int) -> tuple[float, float]:
+    across, down = _grid(count)
+    return 1 + PANEL[0] * across, 0.5 + PANEL[1] * down
+
+
+def _grid(count: int) -> tuple[int, int]:
+    return min(count, PANELS_ACROSS), math.ceil(min(count, MOST_PANELS) / PANELS_ACROSS)
+
+
 def _panels(count: int, ax: Axes | None) -> list[Axes]:
-    across, down = min(count, PANELS_ACROSS), math.ceil(count / PANELS_ACROSS)
-    ax = axes(ax, (1 + PANEL[0] * across, 0.5 + PANEL[1] * down))
+    across, down = _grid(count)
+    ax = axes(ax, size_for_panels(count))
     if count == 1 or (place := ax.get_subplotspec()) is None:
         return [ax]
     grid = place.subgridspec(down, across)

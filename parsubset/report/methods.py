@@ -6,6 +6,7 @@ import platform
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+from parsubset.report import data_table
 from parsubset.report.description import chooser
 from parsubset.report.headings import subject
 from parsubset.report.rule_words import stated
@@ -15,6 +16,7 @@ from parsubset.version import __version__
 
 if TYPE_CHECKING:
     from parsubset.results.model import Model
+    from parsubset.results.optimism import Validation
     from parsubset.results.subset_table import SubsetTable
 
 MOST_TERMS = 130
@@ -25,14 +27,13 @@ LIBRARIES = ("numpy", "scipy", "pandas", "numba")
 def data(result: SubsetTable) -> str:
     design = result.design
     text = f"The response is {subject(design)}. "
-    text += f"The models were fitted to {count(design.n, 'row')}"
-    if design.family.counts_events:
+    text += f"The models were fitted to {data_table.extent(design)}"
+    if design.rows is None and design.family.counts_events:
         text += f", with {count(result.criteria.n, 'event')}"
-    elif (
-        design.response.event is not None and result.design.known_reduction and design.has_intercept
-    ):
-        text += f", of which {percent(result.design.known_reduction.means[-1])} have the event"
-        text += " by weight" if design.response.weights else ""
+    elif design.rows is None and design.response.event is not None:
+        if design.known_reduction and design.has_intercept:
+            text += f", of which {percent(design.known_reduction.means[-1])} have the event"
+            text += " by weight" if design.response.weights else ""
     if design.dropped:
         text += f", after leaving out {design.dropped:,} with a missing value"
     candidates = extent(len(result.term_names), design.encoding.candidates)
@@ -75,6 +76,15 @@ def procedure(result: SubsetTable, chosen: Model) -> str:
     return " ".join([_fitting(result), _searching(result), _choosing(result, chosen)])
 
 
+def validation(found: Validation) -> str:
+    result = found.result._subsets
+    return (
+        f"Performance was corrected for optimism by Efron's bootstrap, with "
+        f"{count(found.samples, 'sample')}. In each, the model was chosen and fitted afresh. "
+        f"{_searching(result)} The knots of any splines stayed those of all the rows."
+    )
+
+
 def software(result: SubsetTable) -> str:
     options = result.request._asdict()
     text = f"The search ran in parsubset {options.pop('version')}"
@@ -106,6 +116,8 @@ def _fitting(result: SubsetTable) -> str:
         text += f", with a ridge penalty of {result.ridge:g} on standardised columns"
     if beside := design.response.formula_terms():
         text += f". Each has {joined(beside)}"
+    for cluster in design.response.clusters:
+        text += f". Standard errors are a sandwich, clustered by {printable(cluster.label)}"
     return text + "."
 
 

@@ -37,7 +37,7 @@ def coefficients(model: Model, ax: Axes | None) -> Axes:
     table, outputs = table.iloc[model._first_slope :], estimate.slopes.shape[1]
     is_level = model._design.encoding.are_dummies(model.columns)
     is_level |= np.isclose(estimate.spread**2, estimate.centre * (1 - estimate.centre))  # 0 or 1
-    units = np.where(is_level, 1, 10 ** np.round(np.log10(2 * estimate.spread)))
+    units = np.where(is_level, 1, 10 ** np.floor(np.log10(2 * estimate.spread)))
     is_level, units = is_level.repeat(outputs), units.repeat(outputs)
     steps = [
         "" if level else f" (per {unit:,g})" for level, unit in zip(is_level, units, strict=True)

@@ -6,6 +6,7 @@ import sys
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from parsubset.report.spelling import legible
@@ -87,17 +88,18 @@ def paragraphs(texts: Sequence[str]) -> str:
     return "".join(f"<p>{html.escape(text)}</p>" for text in texts if text)
 
 
-def table_html(table: Columns) -> str:
-    """With every name escaped."""
+def table_html(table: Columns, kinds: Sequence[str] = ()) -> str:
+    """With every name escaped. `kinds` are the rows' classes in a style sheet."""
     on_the_left = "", _names_column(table)
     styles = [' style="text-align:left"' if name in on_the_left else "" for name in table]
 
-    def row(tag: str, texts: Sequence[str]) -> str:
+    def row(tag: str, texts: Sequence[str], kind: str = "") -> str:
         pairs = zip(styles, map(html.escape, texts), strict=True)
-        return "<tr>" + "".join(f"<{tag}{style}>{text}</{tag}>" for style, text in pairs) + "</tr>"
+        cells = "".join(f"<{tag}{style}>{text}</{tag}>" for style, text in pairs)
+        return f'<tr class="{kind}">{cells}</tr>' if kind else f"<tr>{cells}</tr>"
 
     head, *rows = zip(*map(_texts, table, table.values()), strict=True)
-    body = "".join(row("td", texts) for texts in rows)
+    body = "".join(row("td", texts, kind) for texts, kind in zip_longest(rows, kinds))
     return f"<table><thead>{row('th', head)}</thead><tbody>{body}</tbody></table>"
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from parsubset.report import description, methods, model_plots, subset_plots, summary
+from parsubset.errors import InputError
+from parsubset.report import data_table, description, judging_plots, methods, model_plots, model_table, performance, subset_plots
 from parsubset.report.axes import size_for_names
 from parsubset.report.curve_plots import validation_curve
 from parsubset.report.document import Document
@@ -31,38 +32,32 @@ SIZES_AROUND = 10  # of a long table, so many sizes are listed on each side of t
 
 
 def report_html(
-    result: SubsetTable, chosen: Model, ranking: pd.DataFrame, importance: pd.DataFrame
+    result: SubsetTable, chosen: Model, ranking: pd.DataFrame, importance: pd.DataFrame, evidence: performance.Evidence
 ) -> str:
     document = Document(f"Model selection for {subject(result.design)}")
     criterion = result.weighing_criterion(None)
     if not chosen.proven:
         document.warn(description.doubt(result))
-    _data(document, result, chosen)
+    document.section("Data")
+    document.say(methods.data(result))
+    data_table.add(document, chosen)
     _chosen(document, result, chosen)
-    _ranking(document, result, criterion, ranking)
+    if result.design.family.has_times:
+        performance.add_survival(document, chosen, evidence.times)
+    performance.add(document, chosen, evidence)
+    _errors(document, result, chosen)
+    if len(ranking) > 1:
+        _ranking(document, result, criterion, ranking)
     _importance(document, result, criterion, importance)
     _proof(document, result, chosen)
     document.section("Methods")
-    document.say(methods.procedure(result, chosen), methods.software(result))
+    document.say(methods.procedure(result, chosen))
+    if evidence.validation:
+        document.say(methods.validation(evidence.validation))
+    document.say(methods.software(result))
     document.section("Candidates")
     document.say(*methods.candidates(result))
     return document.html()
-
-
-def _data(document: Document, result: SubsetTable, chosen: Model) -> None:
-    document.section("Data")
-    document.say(methods.data(result))
-    reduction = result.design.known_reduction
-    # Cox's reduction has only differences within risk sets.
-    if reduction and result.design.has_intercept and chosen.size:
-        weighted = "weighted " if reduction.total_weight != reduction.n else ""
-        document.say(f"The chosen model's columns have these {weighted}means and spreads:")
-        table = {
-            "": chosen.predictors,
-            "mean": reduction.means[chosen.columns].tolist(),
-            "standard deviation": reduction.spreads(chosen.columns).tolist(),
-        }
-        document.table(table)
 
 
 def _chosen(document: Document, result: SubsetTable, chosen: Model) -> None:
@@ -70,16 +65,31 @@ def _chosen(document: Document, result: SubsetTable, chosen: Model) -> None:
     extent = methods.extent(len(chosen.terms), chosen.size)
     document.say(f"The choice by {description.chooser(result)} has {extent}:")
     document.code(chosen.formula)
-    page = summary.page(chosen)
-    document.table(page.table)
-    document.say(
-        *_plain(
-            [*page.notes, *description.size_limit(result, chosen.size), *cost_note(result.cost)]
-        )
-    )
+    model_table.add(document, chosen)
+    document.note(*description.size_limit(result, chosen.size), *cost_note(result.cost))
     if chosen.size:
-        draw = partial(model_plots.coefficients, chosen)
-        document.figure(draw, "The chosen model's effects.", size_for_names(chosen.size))
+        _effects(document, chosen)
+
+
+def _effects(document: Document, chosen: Model) -> None:
+    """Curves, where the coefficients alone do not show them."""
+    encoding = chosen._design.encoding
+    is_made = np.isin(chosen.predictors, list(encoding.recipes))
+    if (is_made & ~encoding.are_dummies(chosen.columns)).any():
+        with suppress(InputError):  # an old file, or one of tall data, has no values to draw at
+            table = chosen.effects()
+            document.figure(
+                partial(judging_plots.effects, table, chosen._design.family),
+                "The effect of each column against its median or reference level, with the others "
+                f"held there{'' if chosen.ridge else ', and 95% intervals'}.",
+                judging_plots.size_for_panels(table["column"].nunique()),
+            )
+            return
+    draw = partial(model_plots.coefficients, chosen)
+    document.figure(draw, "The chosen model's effects.", size_for_names(len(chosen.coef)))
+
+
+def _errors(document: Document, result: SubsetTable, chosen: Model) -> None:
     if chosen._design.rows is not None:  # in bins, so that no row can be read off
         draw = partial(model_plots.residuals, chosen, points=False)
         document.figure(draw, "Mean residuals. A trend among them is something the model misses.")
@@ -107,8 +117,6 @@ def _ranking(
         table, shared = without_shared_names(table)
         document.say(*shared)
     document.table(table)
-    if len(ranking) < 2:
-        return
     document.figure(partial(subset_plots.by_size, result, criterion), "The criterion by size.")
     terms = len(result.term_names)
     if terms > ALL_TERMS:  # then only those in a model are drawn
@@ -145,7 +153,7 @@ def _proof(document: Document, result: SubsetTable, chosen: Model) -> None:
     if not result.request.direction:
         rivals = "its size" if by_size else f"any size, by {description.chooser(result)}"
         document.say(f"A model is proven if it has its rank among all allowed models of {rivals}.")
-    document.say(*_plain([*description.proof(result), *description.peculiarities(result)]))
+    document.note(*description.proof(result), *description.peculiarities(result))
     if result.criterion is None:
         near = abs(result.sizes - chosen.size) <= SIZES_AROUND
         table = description.columns(result, np.flatnonzero(near & (result.found.rank == 1)))
@@ -153,7 +161,3 @@ def _proof(document: Document, result: SubsetTable, chosen: Model) -> None:
         sizes = "each size" if near.all() else "the sizes near the chosen one"
         document.say(f"The best model found of {sizes}:")
         document.table(table)
-
-
-def _plain(notes: Sequence[str]) -> list[str]:
-    return [note.replace("`", "") for note in notes]

@@ -40,8 +40,8 @@ def heading(model: Model) -> str:
 
 
 def page(model: Model) -> Page:
-    notes = [*_measures(model), *_coding(model), *rules_note(model._design)]
-    notes += [*gaps_note(model._design, model), "", *_caveats(model)]
+    notes = [*measures(model), *coding(model), *rules_note(model._design)]
+    notes += [*gaps_note(model._design, model), "", *caveats(model, SELECTION_CAVEAT)]
     return Page(heading(model), columns_of(_coefficients(model), labels=True), notes)
 
 
@@ -93,7 +93,7 @@ def _beside_first_columns(model: Model, by_term: pd.Series, labels: pd.Index) ->
     return cells.reindex(labels, fill_value="")
 
 
-def _measures(model: Model) -> list[str]:
+def measures(model: Model) -> list[str]:
     family = model._design.family
     cells = {name: cell(name, value) for name, value in model.figures.items()}
     criteria = "AIC {aic}, AICc {aicc}, BIC {bic}".format(**cells)
@@ -122,13 +122,8 @@ def _measures(model: Model) -> list[str]:
     ]
 
 
-def _coding(model: Model) -> list[str]:
+def coding(model: Model, references: bool = True) -> list[str]:
     """What the factors' coefficients are measured against, and which columns have none."""
-    encoding = model._design.encoding
-    # A term that has its full set of columns does not lack its usual ones.
-    in_full = {encoding.term_at(j) for j in np.intersect1d(model.columns, encoding.spare)}
-    usual = np.setdiff1d(model._left_out, encoding.spare)
-    left_out = [encoding.names[j] for j in usual if encoding.term_at(j) not in in_full]
     notes, response = [], model._design.response
     if model._design.family.has_classes and model._criteria.outputs > 1:
         notes.append(f"Each class is compared with {response.classes[0]!r}.")
@@ -137,34 +132,42 @@ def _coding(model: Model) -> list[str]:
             f"{one.label} ({count(len(one.levels or ()), 'level')})" for one in response.groups
         ]
         notes.append(f"{'Random intercept' if response.random else 'Absorbed'}: {joined(groups)}.")
-    if references := _reference_levels(model, [*model.predictors, *left_out]):
-        notes.append(f"Reference levels: {joined(references)}.")
-    if left_out:
+    if references and (levels := reference_levels(model)):
+        notes.append(f"Reference levels: {joined([f'{x} = {y}' for x, y in levels.items()])}.")
+    if left_out := _left_out(model):
         names = joined(left_out, MOST_NAMES)
         notes.append(f"Left out, since the other columns determine them: {names}.")
     return notes
 
 
-def _reference_levels(model: Model, names: list[str]) -> list[str]:
-    """For each factor, the one level that has no column among these."""
+def _left_out(model: Model) -> list[str]:
     encoding = model._design.encoding
-    recipes = {encoding.recipes.get(name) for name in names}
-    references = []
+    # A term that has its full set of columns does not lack its usual ones.
+    in_full = {encoding.term_at(j) for j in np.intersect1d(model.columns, encoding.spare)}
+    usual = np.setdiff1d(model._left_out, encoding.spare)
+    return [encoding.names[j] for j in usual if encoding.term_at(j) not in in_full]
+
+
+def reference_levels(model: Model) -> dict[str, str]:
+    """For each factor, the one level that has no column."""
+    encoding = model._design.encoding
+    recipes = {encoding.recipes.get(name) for name in [*model.predictors, *_left_out(model)]}
+    references = {}
     for label, variable in encoding.variables.items():
         levels = variable.levels or ()
         absent = [level for j, level in enumerate(levels) if ((label, j),) not in recipes]
         if len(absent) == 1 < len(levels):
-            references.append(f"{label} = {absent[0]}")
+            references[label] = absent[0]
     return references
 
 
-def _caveats(model: Model) -> list[str]:
+def caveats(model: Model, on_selection: str) -> list[str]:
     if model.ridge:
         return [
             f"A ridge penalty of {model.ridge:g} shrinks the slopes to {model._estimate.df:.3g} "
             "effective degrees of freedom, so they have no plain tests or intervals."
         ]
-    notes = [*errors_note(model), SELECTION_CAVEAT]
+    notes = [*errors_note(model), on_selection]
     if not model.infinite:
         return notes
     separation = (

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from parsubset.data.landmarks import MOST_VALUES, Landmarks
+from parsubset.data.table import Table
 
 if TYPE_CHECKING:
     from parsubset.results.model import Model
@@ -19,7 +20,7 @@ COLUMNS = ["column", "curve", "value", "effect", "low", "high"]
 def table_of(model: Model, level: float) -> pd.DataFrame:
     encoding, outputs = model._design.encoding, model._criteria.outputs
     marks = {name: _landmarks(model, name) for name in encoding.needs(model.predictors)}
-    usual = {name: own.quartiles[1] for name, own in marks.items()}
+    usual = {name: _reference(model, name, own) for name, own in marks.items()}
     slopes = model._coef[model._first_slope :].reshape(model.size, outputs)
     root = model._root[model._first_slope :].reshape(model.size, outputs, model._root.shape[1])
     quantile = np.nan if model.ridge else model._quantile(level)
@@ -48,6 +49,16 @@ def table_of(model: Model, level: float) -> pd.DataFrame:
                 )
                 parts.append(pd.DataFrame(dict(zip(COLUMNS, cells, strict=True))))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
+
+
+def _reference(model: Model, name: str, marks: Landmarks) -> Any:
+    """That of the coefficients, if it has levels or two values; and otherwise its median."""
+    variables = model._design.encoding.only(model.columns).variables.values()
+    for variable in variables:
+        if variable.levels and variable.inputs == (name,):
+            is_first = variable.fields(Table(pd.DataFrame({name: marks.values})), [0])[:, 0]
+            return marks.values[is_first.argmax()]
+    return marks.values[0] if len(marks.values) == 2 else marks.quartiles[1]
 
 
 def _landmarks(model: Model, name: str) -> Landmarks:

@@ -1,5 +1,6 @@
 """What `validate` returns."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +38,8 @@ class Validation(Stored):
         The share of the samples that chose each term, the most frequent first.
     samples : int
         Those that gave a model.
+    times : tuple of float
+        Those of a Cox model's Brier score, if any were given.
     """
 
     result: Result
@@ -45,6 +48,7 @@ class Validation(Stored):
     frequency: pd.Series
     samples: int
     _remarks: tuple[str, ...] = ()
+    times: tuple[float, ...] = ()
 
     _kind = "optimism"
 
@@ -81,6 +85,28 @@ class Validation(Stored):
         has_events = self.result._design.family.has_events
         return judging_plots.corrected_calibration(self.calibration, has_events, ax)
 
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        data: Any = None,
+        external: Any = None,
+        times: Any = None,
+    ) -> None:
+        """Write `Result.report`, with this validation in it.
+
+        Examples
+        --------
+        >>> import numpy as np, parsubset, pathlib, tempfile
+        >>> x = np.random.default_rng(0).normal(size=(60, 4))
+        >>> checked = parsubset.validate(x[:, :3], x[:, 1] + x[:, 3], samples=10)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     checked.report(page := pathlib.Path(folder, "report.html"))
+        ...     "10 bootstrap samples" in page.read_text(encoding="utf-8")
+        True
+        """
+        self.result.report(path, data=data, validation=self, external=external, times=times)
+
     def _page(self) -> Page:
         design, terms = self.result._design, self.model.terms
         heading = heading_of(design, f"Validation by {count(self.samples, 'bootstrap sample')}")
@@ -107,6 +133,7 @@ class Validation(Stored):
             "search": self.result._content(),
             "samples": self.samples,
             "remarks": self._remarks,
+            "times": self.times,
         } | {
             name: {
                 "label": frame.index.name,

@@ -34,6 +34,8 @@ from parsubset.search.ranked import Stats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from parsubset.results.optimism import Validation
+
 By = Criterion | float | None
 
 
@@ -318,8 +320,27 @@ class Result(ModelSequence):
         draw = subset_plots.by_size if kind == "criterion" else subset_plots.inclusion
         return draw(subsets, subsets.usual_criterion() if criterion is None else criterion, ax)
 
-    def report(self, path: str | os.PathLike[str], *, data: Any = None) -> None:
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        data: Any = None,
+        validation: "Validation | None" = None,
+        external: Any = None,
+        times: Any = None,
+    ) -> None:
         """Write one HTML page that needs nothing else, and lists no rows of the data.
+
+        Parameters
+        ----------
+        data
+            The rows that were fitted, if the result lacks them.
+        validation
+            What `validate` gave for the same rows, candidates and model.
+        external
+            Other rows to score the model on, as for `Model.score`.
+        times
+            Those of a Cox model's Brier score, calibration and baseline survival.
 
         Examples
         --------
@@ -331,12 +352,14 @@ class Result(ModelSequence):
         True
         """
         from parsubset.report.search_report import report_html
+        from parsubset.results.evidence import gather
 
         result = self.with_data(data)
-        subsets = result._costed
+        subsets, chosen = result._costed, result._best(None)
+        evidence = gather(chosen, validation, external, times)
         top = None if subsets.knows_rules and subsets.fits_any_model else len(self.sizes)
         tables = result.ranking(), result.importance(top=top, by="term")
-        write_atomically(path, report_html(subsets, result._best(None), *tables))
+        write_atomically(path, report_html(subsets, chosen, *tables, evidence))
 
     @property
     def _design(self) -> Design:  # type: ignore[override]

@@ -59,6 +59,7 @@ class Repeat(NamedTuple):
 
     terms: list[int]
     proven: bool
+    separated: bool
     measures: Floats
     curves: Floats
 
@@ -122,13 +123,19 @@ def validate(options: Validate) -> Validation:
     ]
     if design.response.clusters and design.response.groups:
         remarks.append(GROUPS_LEFT_OUT if design.response.random else FACTORS_REFITTED)
+    if separated := sum(repeat.separated for repeat in repeats):
+        remarks.append(
+            f"In {separated} of the samples a coefficient is infinite, as for a rare level, which "
+            "can pull the corrected slope far down."
+        )
     if outcomes.faults:
         remarks.append(f"{len(outcomes.faults)} more samples gave no model.")
     if unproven:
         remarks.append(f"In {unproven} of the samples the model is not proven best.")
     if outcomes.interrupted:
         remarks.append(f"It was interrupted after {len(repeats)} of {options.samples} samples.")
-    found = Validation(result, table, calibration, frequency, len(repeats), tuple(remarks))
+    scored = () if times is None or options.times is None else tuple(times.tolist())
+    found = Validation(result, table, calibration, frequency, len(repeats), tuple(remarks), scored)
     if outcomes.interrupted:
         raise Interrupted(found)
     return found
@@ -146,7 +153,7 @@ def _repeat(
     if model.infinite:  # leaving such a sample out would hide the worst of the overfitting
         own["calibration_slope"] = 1.0
     excess = np.subtract([*own.values()], [*other.values()])
-    return Repeat(result.term_numbers(0), model.proven, excess, own_curves - curves)
+    return Repeat(result.term_numbers(0), model.proven, bool(model.infinite), excess, own_curves - curves)
 
 
 def _corrected(apparent: Floats, excesses: list[Floats], index: pd.Index) -> pd.DataFrame:

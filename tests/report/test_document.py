@@ -14,7 +14,7 @@ from tests.results.test_storage import VERSION_1
 
 NAMES = ["<script>alert(1)</script>", '"><img src=x>', "$ per $ & 年齢", "</title></td>"]
 OWN_TAGS = "h1 h2 p code div table thead tbody tr th td figure img figcaption"
-SECTIONS = ["Data", "The chosen model", "Ranking by", "Importance", "What is proven", "Methods"]
+SECTIONS = ["Data", "The chosen model", "Performance", "Importance", "What is proven", "Methods"]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_the_report_opens_cleanly_and_keeps_names_as_text(browser, page):
     visit = browser.visit(page)
     assert (visit.requests, visit.complaints) == ([], [])
     assert set(visit.tags) <= set(OWN_TAGS.split())
-    assert [text for text in [*NAMES, "f[T.<b>v]", *SECTIONS] if text not in visit.text] == []
+    assert [text for text in [*NAMES, "<b>v", *SECTIONS] if text not in visit.text] == []
     assert visit.image_widths and all(visit.image_widths)
 
 
@@ -62,7 +62,8 @@ def test_a_stopped_search_of_long_names_fits_the_window_and_warns(browser, page,
     best_subsets(x, y, time_limit=0).report(page)
     visit = browser.visit(page)
     assert (visit.requests, visit.complaints, visit.overflows) == ([], [], False)
-    assert len(visit.image_widths) == 5 and all(visit.image_widths)
+    assert "Ranking by" in visit.text
+    assert len(visit.image_widths) == 6 and all(visit.image_widths)
     assert "The search stopped early, so the chosen model is the best that was found" in visit.text
     assert "is not proven to be the best" in visit.text
 
@@ -108,4 +109,4 @@ def test_a_saved_search_weighs_all_models_only_with_its_rows(page, tmp_path):
     assert "of the models that the search kept" in written(saved, page)
     text = written(saved, page, data=ROWS)
     assert "evidence, by AIC, of all allowed models" in text
-    assert f"{100 * (ROWS['state'] == 'case').mean():.3g}% have the event" in text
+    assert f"({100 * (ROWS['state'] == 'case').mean():.3g}%) have the event" in text

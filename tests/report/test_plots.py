@@ -78,8 +78,8 @@ def test_the_coefficient_plot_has_ratios_per_level_or_round_unit():
     )
     model = best_subsets("y ~ b + rare", data=rows).model_at(-1)
     ax = drawn(model)
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["b (per 1,000)", "rare"]
-    np.testing.assert_allclose(ax.lines[0].get_xdata(), model.coef[1:] * [1000, 1])
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["b (per 100)", "rare"]
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), model.coef[1:] * [100, 1])
 
 
 def test_an_infinite_coefficient_is_named_in_place_of_a_point():
