@@ -127,6 +127,7 @@ def _design(content: Content) -> Design:
         sums = partial(old_difference, sums=content["old_sums"], known=reduction)
     else:
         sums = field(content, "fingerprint", shape=(3, len(sums[0])), finite=False)
+    moments = content.get("moments")
     return Design(
         family,
         field(content, "intercept", bool) or not family.has_intercept,
@@ -142,6 +143,7 @@ def _design(content: Content) -> Design:
         known_n=field(content, "n", int, least=1),
         known_reduction=reduction,
         known_sums=sums,
+        known_moments=moments and field(content, "moments", shape=(2, k), finite=False),
     )
 
 

@@ -34,7 +34,7 @@ MOST_ROWS = 60  # of a ranking or importance that is printed as text
 PARTS = {
     "anova": "Wald tests of each term, given the others. They ignore the selection.",
     "hazards_test": "Tests of proportional hazards: a small p-value says that a ratio changes.",
-    "effects": "The linear predictor along each column, less that at its median or first level",
+    "effects": "The linear predictor along each column, less that at its median or reference",
 }
 
 

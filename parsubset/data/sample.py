@@ -85,3 +85,10 @@ class Sample:
         taken = {name: part[rows] for name, part in parts.items() if part is not None}
         matrix = self.matrix[rows] if predictors else np.empty((len(rows), 0))
         return replace(self, matrix=matrix, borrowed=False, **taken)
+
+
+def moments_of(x: Floats) -> Floats:
+    """The columns' means, and below them their standard deviations."""
+    peaks = abs(x).max(axis=0) + np.finfo(float).tiny  # so that no square overflows
+    x = x / peaks
+    return peaks * np.array([x.mean(axis=0), x.std(axis=0, ddof=int(len(x) > 1))])

@@ -18,7 +18,7 @@ from parsubset.data.landmarks import Landmarks
 from parsubset.data.rank import RAW_ROUNDING
 from parsubset.data.response import Response
 from parsubset.data.rules import Rules
-from parsubset.data.sample import Sample
+from parsubset.data.sample import Sample, moments_of
 from parsubset.errors import InputError
 from parsubset.families.base import Family
 
@@ -27,6 +27,7 @@ RESPONSE_RANGE = (1e-140, 1e150)
 # A smaller X is copied as it is read. Of a larger one, a result copies the columns that its models
 # have, up to the second number of cells.
 MOST_COPIED_CELLS, MOST_KEPT_CELLS = 2**24, 2**27
+MOST_DESCRIBED = 100  # candidates; of more, a report describes only the chosen ones
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +56,7 @@ class Design:
     known_reduction: reduce.Reduction | None = None
     known_grouping: Grouping | None = None
     known_sums: Any = None  # the fingerprint, or a check of an earlier format
+    known_moments: Floats | None = None
 
     @property
     def sample(self) -> Sample:
@@ -128,6 +130,13 @@ class Design:
     def sums(self) -> Any:
         """The fingerprint, if there is one."""
         return fingerprint(self.sample) if self.in_memory else self.known_sums
+
+    @property
+    def moments(self) -> Floats | None:
+        """The candidates' unweighted means and standard deviations, unless they are many."""
+        if not self.in_memory or len(self.encoding.names) > MOST_DESCRIBED:
+            return self.known_moments
+        return moments_of(self.sample.columns(slice(None)))
 
     def require_rows(self, need: str) -> Sample:
         if self.rows is None:

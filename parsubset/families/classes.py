@@ -12,7 +12,6 @@ from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
 from parsubset.data.response import Response, known_labels, labels_of
 from parsubset.data.sample import Sample
-from parsubset.data.table import listed, places_among
 from parsubset.errors import InputError
 from parsubset.families.base import Family, Predictor, Reading
 from parsubset.families.measures import Outcome, of_events

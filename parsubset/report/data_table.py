@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from parsubset.arrays import Floats, Ints
-from parsubset.design.design import Design
+from parsubset.data.sample import moments_of
+from parsubset.design.design import MOST_DESCRIBED, Design
 from parsubset.families.survival import Histories
 from parsubset.report.digits import decimals, fixed, rounded
 from parsubset.report.document import Document, Row
@@ -17,7 +18,6 @@ from parsubset.report.text import count, joined, percent
 if TYPE_CHECKING:
     from parsubset.results.model import Model
 
-MOST_COLUMNS = 100  # of more candidates, only the chosen ones are described
 MOST_LEVELS = 30
 SHARE, MEAN, MEDIAN = "rows (%)", "mean (SD)", "median (quartiles)"
 
@@ -33,13 +33,13 @@ class Moments(NamedTuple):
     def of(cls, model: Model) -> Moments | None:
         design, reduction = model._design, model._design.known_reduction
         every = np.arange(len(design.encoding.names))
-        is_held = design.rows is not None and not design.in_memory
-        columns = model.columns if is_held or len(every) > MOST_COLUMNS else every
-        unbiased = (design.n / max(design.n - 1, 1)) ** 0.5
+        columns = model.columns if len(every) > MOST_DESCRIBED else every
         if design.rows is not None:
-            x = design.rows.columns(columns)
-            peaks = abs(x).max(axis=0) + np.finfo(float).tiny  # so that no square overflows
-            return cls(columns, x.mean(axis=0), peaks * (x / peaks).std(0) * unbiased, x, design.n)
+            columns = columns if design.in_memory else model.columns
+            means, spreads = moments_of(x := design.rows.columns(columns))
+            return cls(columns, means, spreads, x, design.n)
+        if (known := design.moments) is not None:
+            return cls(every, known[0], known[1], None, design.n)
         if reduction is None or not design.has_intercept:  # only then is R about the rows' means
             return None
         spreads = reduction.spreads(columns)
@@ -47,7 +47,8 @@ class Moments(NamedTuple):
             spreads = spreads * reduction.r[:, columns].any(axis=0)
         if reduction.log_weights or reduction.total_weight != design.n:
             return cls(columns, reduction.means[columns], spreads, None, None)
-        return cls(columns, reduction.means[columns], spreads * unbiased, None, design.n)
+        spreads = spreads * (design.n / max(design.n - 1, 1)) ** 0.5
+        return cls(columns, reduction.means[columns], spreads, None, design.n)
 
 
 def add(document: Document, model: Model) -> None:
@@ -63,7 +64,7 @@ def add(document: Document, model: Model) -> None:
         text = "These are the chosen model's columns"
     if moments.rows is None:
         text += ", with weighted shares and means"
-    elif design.rows is not None and design.rows.is_weighted:
+    elif design.response.weights or (design.rows is not None and design.rows.is_weighted):
         text += ", with each row counted once"
     document.say(f"{text}:")
     document.outline(rows, [SHARE, MEAN, MEDIAN])
@@ -145,7 +146,7 @@ def _of_levels(name: str, labels: list[str], shares: Floats, rows: int | None) -
 
 def _of_column(name: str, moments: Moments, place: int) -> Row:
     if moments.x is not None:
-        return _of_numbers(name, moments.x[:, place], moments.spreads[place])
+        return _of_numbers(name, moments.x[:, place])
     mean, spread, rows = moments.means[place], moments.spreads[place], moments.rows
     variance = spread * spread * (1 - 1 / rows if rows else 1)
     if 0 < mean < 1 and np.isclose(variance, mean * (1 - mean), rtol=1e-9, atol=0):
@@ -153,11 +154,11 @@ def _of_column(name: str, moments: Moments, place: int) -> Row:
     return Row(name, {MEAN: _mean(mean, spread)}, "term")
 
 
-def _of_numbers(name: str, values: Floats, spread: float | None = None) -> Row:
+def _of_numbers(name: str, values: Floats) -> Row:
     if np.isin(values, (0, 1)).all():
         return Row(f"{name} = 1", {SHARE: _share(values.mean(), len(values))}, "term")
     cells = {
-        MEAN: _mean(values.mean(), values.std(ddof=1) if spread is None else spread),
+        MEAN: _mean(*moments_of(values)),
         MEDIAN: _quartiles(*np.quantile(values, [0.25, 0.5, 0.75])),
     }
     return Row(name, cells, "term")

@@ -26,14 +26,14 @@ LIBRARIES = ("numpy", "scipy", "pandas", "numba")
 
 def data(result: SubsetTable) -> str:
     design = result.design
+    reduction = design.known_reduction if design.has_intercept else None
     text = f"The response is {subject(design)}. "
     text += f"The models were fitted to {data_table.extent(design)}"
     if design.rows is None and design.family.counts_events:
         text += f", with {count(result.criteria.n, 'event')}"
-    elif design.rows is None and design.response.event is not None:
-        if design.known_reduction and design.has_intercept:
-            text += f", of which {percent(design.known_reduction.means[-1])} have the event"
-            text += " by weight" if design.response.weights else ""
+    elif design.rows is None and design.response.event is not None and reduction:
+        text += f", of which {percent(reduction.means[-1])} have the event"
+        text += " by weight" if design.response.weights else ""
     if design.dropped:
         text += f", after leaving out {design.dropped:,} with a missing value"
     candidates = extent(len(result.term_names), design.encoding.candidates)

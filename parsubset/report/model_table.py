@@ -24,7 +24,8 @@ SELECTION_CAVEAT = (
     "The standard errors, intervals and p-values ignore the selection. These terms were chosen for "
     "fitting these rows well, so the intervals are too narrow and the p-values too small. "
     "parsubset's infer allows for that by splitting the sample. Its p-values are valid if the "
-    "{units} are independent, the family is right, and its searches seldom miss a term that matters."
+    "{units} are independent, the family is right, and its searches seldom miss a term that "
+    "matters."
 )
 
 

@@ -114,10 +114,11 @@ def _baseline(document: Document, model: Model, times: Floats | None) -> None:
     headings = [f"t = {time:g}" for time in times]
     cells = (dict(zip(headings, (digits.fixed(x, 4) for x in own), strict=True)) for own in curves)
     centre = digits.rounded(-float(linear.intercepts[0, 0]), 5)
+    offset = ", and its offset" * bool(response.all_offsets)
     document.say(
         "A row's chance of no event by the time t is S(t) to the power exp(η − c), where η is the "
-        f"sum of its coefficients times its columns{', and its offset' * bool(response.all_offsets)}"
-        f", and c is {centre}. This is S(t){' in each stratum' * bool(names)}:"
+        f"sum of its coefficients times its columns{offset}, and c is {centre}. "
+        f"This is S(t){' in each stratum' * bool(names)}:"
     )
     document.outline(list(map(Row, names or ["S(t)"], cells)), headings)
 
@@ -136,9 +137,9 @@ def _sources(model: Model, evidence: Evidence, columns: list[str]) -> list[str]:
         units = "clusters" if response.clusters else "rows"
         texts.append(
             f"The whole search was repeated in {count(validation.samples, 'bootstrap sample')} of "
-            f"the {units}. The optimism is the mean by which a sample's model did better there than "
-            f"on all the rows. The corrected figures are what to expect on new {units} of the same "
-            f"kind, if the candidates were not picked by looking at these. "
+            f"the {units}. The optimism is the mean by which a sample's model did better there "
+            f"than on all the rows. The corrected figures are what to expect on new {units} of the "
+            "same kind, if the candidates were not picked by looking at these. "
             + " ".join(validation._remarks)
         )
     elif not external:

@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from parsubset.errors import InputError
-from parsubset.report import data_table, description, judging_plots, methods, model_plots, model_table, performance, subset_plots
+from parsubset.report import (
+    data_table,
+    description,
+    judging_plots,
+    methods,
+    model_plots,
+    model_table,
+    performance,
+    subset_plots,
+)
 from parsubset.report.axes import size_for_names
 from parsubset.report.curve_plots import validation_curve
 from parsubset.report.document import Document
@@ -32,7 +41,11 @@ SIZES_AROUND = 10  # of a long table, so many sizes are listed on each side of t
 
 
 def report_html(
-    result: SubsetTable, chosen: Model, ranking: pd.DataFrame, importance: pd.DataFrame, evidence: performance.Evidence
+    result: SubsetTable,
+    chosen: Model,
+    ranking: pd.DataFrame,
+    importance: pd.DataFrame,
+    evidence: performance.Evidence,
 ) -> str:
     document = Document(f"Model selection for {subject(result.design)}")
     criterion = result.weighing_criterion(None)

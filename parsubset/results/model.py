@@ -216,7 +216,7 @@ class Model(Coefficients, Printed):
         return judging.hazards_test(self.with_data(data))
 
     def effects(self, level: float = 0.95) -> pd.DataFrame:
-        """The linear predictor along each raw column, less that at its median or first level.
+        """The linear predictor along each raw column, less that at its median or reference level.
 
         The other columns are held there too, except that an interaction gives several curves.
 

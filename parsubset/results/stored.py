@@ -51,6 +51,7 @@ def design_content(design: Design) -> Content:
         "gaps": design.gaps.by_column,
         "gap_patterns": list(design.gaps.by_pattern.items()),
         "landmarks": {name: as_arrays(one._asdict()) for name, one in design.landmarks.items()},
+        "moments": design.moments,
         "fingerprint": None if callable(sums) else sums[:3],
         "old_sums": sums.keywords["sums"] if callable(sums) else None,
     }

@@ -153,7 +153,9 @@ def _repeat(
     if model.infinite:  # leaving such a sample out would hide the worst of the overfitting
         own["calibration_slope"] = 1.0
     excess = np.subtract([*own.values()], [*other.values()])
-    return Repeat(result.term_numbers(0), model.proven, bool(model.infinite), excess, own_curves - curves)
+    return Repeat(
+        result.term_numbers(0), model.proven, bool(model.infinite), excess, own_curves - curves
+    )
 
 
 def _corrected(apparent: Floats, excesses: list[Floats], index: pd.Index) -> pd.DataFrame:

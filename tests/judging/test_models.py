@@ -183,3 +183,33 @@ def test_plots_are_drawn_after_loading(name, tmp_path):
     else:
         with pytest.raises(InputError, match="family='cox'"):
             model.plot("survival")
+
+
+def test_effects_are_against_the_reference_of_the_coefficients():
+    rows = ROWS.assign(most=1 * (ROWS["a"] > -1), year=np.arange(len(ROWS)) % 3 + 95)
+    model = parsubset.best_subsets("y ~ most + factor(year)", data=rows).model(3)
+    most, *years = model.coef[1:]
+    assert_allclose(model.effects()["effect"], [0, most, 0, *years])
+
+
+@pytest.mark.parametrize(("family", "response"), [("binomial", "d"), ("cox", "Surv(t, d)")])
+def test_other_rows_have_the_labels_that_were_fitted(family, response, tmp_path):
+    rows = ROWS.assign(d=1 * (ROWS["y"] > ROWS["y"].median()), t=np.arange(len(ROWS)) + 1)
+    result = parsubset.best_subsets(f"{response} ~ a", data=rows, family=family)
+    model = reloaded(result, tmp_path).model(1)
+    for use in model.score, model.refit:
+        with pytest.raises(InputError, match=r"'d' has the unseen class 2.*knows 0, 1"):
+            use(rows.assign(d=rows["d"] + 1))
+    assert model.score(rows.assign(d=rows["d"] == 1)).equals(model.score(rows))
+    spared = rows.query("d == 0")
+    scores = model.score(spared)
+    assert scores.drop("brier", errors="ignore").isna().all()
+    if family == "binomial":
+        assert scores["brier"] == pytest.approx(np.mean(model.predict(spared) ** 2))
+
+
+def test_a_validation_counts_the_samples_with_an_infinite_coefficient():
+    rows = ROWS.assign(d=np.arange(len(ROWS)) % 2, rare=1 * (np.arange(len(ROWS)) < 2))
+    checked = parsubset.validate("d ~ rare", data=rows, family="binomial", criterion=0.01, samples=8)
+    assert not checked.model.infinite
+    assert "of the samples a coefficient is infinite" in " ".join(repr(checked).split())

@@ -91,7 +91,9 @@ def test_the_command_validates_scores_and_predicts(tmp_path, monkeypatch):
 
     options = "--family cox --cluster-by site --samples 5 --times 5 --size 4 --format csv"
     table = run(
-        f"validate train.csv {options} --output v.json --plot v.png", "--formula", CALLS["late"][0]
+        f"validate train.csv {options} --output v.json --plot v.png --report v.html",
+        "--formula",
+        CALLS["late"][0],
     )
     found = search("late", TRAIN, parsubset.validate, cluster_by="site", samples=5, times=5, size=4)
     model = found.model
@@ -112,3 +114,7 @@ def test_the_command_validates_scores_and_predicts(tmp_path, monkeypatch):
         run("show v.json --effects --format csv --plot e.png --plot-kind effects").index
     ) == set("abf")
     assert len(list(tmp_path.glob("*.png"))) == 4
+    report = "report v.json --external new.csv --output new.html"
+    assert CliRunner().invoke(main, report.split()).exit_code == 0
+    for page, figures in ("v.html", table["corrected"]), ("new.html", scores["score"]):
+        assert all(f">{x:.3f}<" in (tmp_path / page).read_text("utf-8") for x in figures)

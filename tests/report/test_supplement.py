@@ -114,7 +114,9 @@ def test_the_model_s_table_is_that_of_statsmodels(tmp_path):
     assert number(table.loc["f", "p"]) == pytest.approx(joint["pvalue"], abs=0.005)
     area = report.table("apparent").loc["AUC", "apparent"]
     assert area == f"{roc_auc_score(rows['ill'], fit.predict()):.3f}"
-    assert report.text.count("valid ") == report.text.count("valid if the rows are independent") == 1
+    assert (
+        report.text.count("valid ") == report.text.count("valid if the rows are independent") == 1
+    )
 
 
 def test_a_reader_can_work_out_a_survival_from_the_page(tmp_path):
