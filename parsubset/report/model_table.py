@@ -51,7 +51,7 @@ def _rows(model: Model, ratio: str) -> Iterator[Row]:
     design, first, outputs = model._design, model._first_slope, model._criteria.outputs
     encoding, cells, of_terms = design.encoding, _cells(model, ratio), _of_terms(model)
     for label, own in zip(model._labels[:first], cells, strict=False):
-        yield Row(f"Threshold {label}" if first > outputs else label, own, "term")
+        yield Row(f"Threshold {label}" if design.family.intercept_sign < 0 else label, own, "term")
     classes = design.response.classes[-outputs:] if outputs > 1 else [""]
     for term, slopes in model._slopes_by_term.items():
         names = [model.predictors[j] for j in slopes // outputs]
@@ -149,8 +149,11 @@ def _meanings(model: Model) -> list[str]:
             "A term that is also in an interaction has its effect and test where its partner is 0 "
             "or at its reference level."
         )
-    if model._first_slope > model._criteria.outputs:
-        sentences.append("The odds are those of a higher class.")
+    if model._design.family.intercept_sign < 0:
+        sentences.append(
+            "The ratios are for a higher class. The log odds of being below a threshold are that "
+            "threshold less the linear predictor."
+        )
     return [" ".join(sentences)]
 
 

@@ -146,7 +146,7 @@ def _sources(model: Model, evidence: Evidence, columns: list[str]) -> list[str]:
         texts.append("The model has not been validated.")
     if external:
         design = external.predictions.design
-        text = f"The external data has {data_table.extent(design)}. The model was not fitted to it."
+        text = f"The external data has {data_table.extent(design)}."
         texts.append(" ".join([text, *gaps_note(design, None)]))
     return texts
 

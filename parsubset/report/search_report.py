@@ -142,6 +142,8 @@ def _importance(
     document: Document, result: SubsetTable, criterion: Criterion, table: pd.DataFrame
 ) -> None:
     weighs_all = result.knows_rules and result.fits_any_model
+    if not weighs_all and len(result.sizes) < 2:
+        return
     sampled = table["error"].gt(0).any()
     shown = table.head(IMPORTANT_TERMS)
     models = "all allowed models" if weighs_all else "the models that the search kept"

@@ -210,6 +210,8 @@ def test_other_rows_have_the_labels_that_were_fitted(family, response, tmp_path)
 
 def test_a_validation_counts_the_samples_with_an_infinite_coefficient():
     rows = ROWS.assign(d=np.arange(len(ROWS)) % 2, rare=1 * (np.arange(len(ROWS)) < 2))
-    checked = parsubset.validate("d ~ rare", data=rows, family="binomial", criterion=0.01, samples=8)
+    checked = parsubset.validate(
+        "d ~ rare", data=rows, family="binomial", criterion=0.01, samples=8
+    )
     assert not checked.model.infinite
     assert "of the samples a coefficient is infinite" in " ".join(repr(checked).split())

@@ -104,7 +104,7 @@ def test_the_report_claims_only_what_is_proven(page, make, claim):
 
 
 def test_a_saved_search_weighs_all_models_only_with_its_rows(page, tmp_path):
-    search("labels", criterion="aic").save(tmp_path / "result.json")
+    search("labels", criterion="aic", top=2).save(tmp_path / "result.json")
     saved = load(tmp_path / "result.json")
     assert "of the models that the search kept" in written(saved, page)
     text = written(saved, page, data=ROWS)
