@@ -125,8 +125,8 @@ def validate(options: Validate) -> Validation:
         remarks.append(GROUPS_LEFT_OUT if design.response.random else FACTORS_REFITTED)
     if separated := sum(repeat.separated for repeat in repeats):
         remarks.append(
-            f"In {separated} of the samples a coefficient is infinite, as for a rare level, which "
-            "can pull the corrected slope far down."
+            f"In {separated} of the samples a coefficient is infinite, which may lower the "
+            "corrected slope."
         )
     if outcomes.faults:
         remarks.append(f"{len(outcomes.faults)} more samples gave no model.")
