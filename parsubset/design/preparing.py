@@ -82,7 +82,8 @@ def prepare(
     roles, encoding, rules = _learn(given, own_coding, choices)
     if any(rule is not None for rule in on_fit.values()):
         rules = with_fit_rules(rules, given.terms, encoding, **on_fit)
-    if given.response.groups and not given.source.head.x.labelled:  # new rows need theirs too
+    is_grouped = given.response.groups or given.response.clusters
+    if is_grouped and not given.source.head.x.labelled:  # new rows have that column too
         encoding = replace(encoding, inputs=tuple(given.source.head.x.names))
     outcome = replace(given.response, event=positive, sampling=sampling)
     design = Design(family, bool(given.intercept), encoding, rules, outcome)
@@ -127,7 +128,10 @@ def read_again(data: Any, design: Design) -> Design:
     absent = [name for name in beside_y if name not in block.x.position]
     absent += [name for name in roles.responses if name not in block.y.position]
     if absent:
-        raise InputError(f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}")
+        text = f"data lacks {listed(absent)}; its columns are {listed(block.x.names)}"
+        if design.response.separate_offset in absent:
+            text += ". The offset was given as values, so give a frame that has it under that name"
+        raise InputError(text)
     design = Design(design.family, design.intercept, encoding, design.rules, response)
     rows = block.complete(roles)
     if not rows.x.size:

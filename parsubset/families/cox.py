@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from parsubset.arrays import Floats, Ints
 from parsubset.data.blocks import Complete
-from parsubset.data.response import Response, events, not_negative, numbers
+from parsubset.data.response import Response, events, known_labels, not_negative, numbers
 from parsubset.data.sample import Sample
 from parsubset.data.table import Table, listed, meaning
 from parsubset.data.variables import Variable
@@ -21,11 +22,14 @@ from parsubset.families.timeline import Timeline
 
 TIME, EVENT, ENTRY = 0, 1, 2
 ANSWERS = {"no": 0, "n": 0, "f": 0, "yes": 1, "y": 1, "t": 1}
+_TIMELINES: WeakKeyDictionary[Sample, Timeline] = WeakKeyDictionary()
 
 
 def timeline_of(sample: Sample) -> Timeline:
-    time, event, *entry = sample.y.T
-    return Timeline.of(time, event, sample.mass / mean_mass(sample), sample.strata, *entry)
+    if sample not in _TIMELINES:
+        (time, event, *entry), mass = sample.y.T, sample.mass / mean_mass(sample)
+        _TIMELINES[sample] = Timeline.of(time, event, mass, sample.strata, *entry)
+    return _TIMELINES[sample]
 
 
 def risks_at(line: Timeline, eta: Floats) -> Any:
@@ -58,8 +62,13 @@ class Cox(Family):
             if first.cells(rows.y).dtype.kind == "b":  # as scikit-survival has them
                 response = replace(response, variables=(*others, first))
             _refuse_lost_censoring(response.variables[-1], rows)
-            event, label = _status(response.variables[-1], rows.y, response.event)
-            response = replace(response, event=label)
+            if response.censored is None:
+                event, labels = _status(response.variables[-1], rows.y, response.event)
+                censored = labels[0] if len(labels) > 1 else None
+                response = replace(response, event=labels[-1], censored=censored)
+            else:
+                labels = response.censored, response.event
+                event = known_labels(response.variables[-1], rows.y, labels)
         variables = response.variables[:-1] or response.variables
         times = np.array([_times(variable, rows.y, len(variables) > 1) for variable in variables])
         *entry, time = _tied(times.ravel()).reshape(times.shape)
@@ -232,12 +241,12 @@ def _tied(times: Floats) -> Floats:
     return distinct[is_first][is_first.cumsum() - 1][places]
 
 
-def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, Any]:
-    """Whether each row has the event, and the event's label."""
+def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, tuple[Any, ...]]:
+    """Whether each row has the event, and the labels with the event's last."""
     advice = "; the time comes first, and then the event"
     event, labels = events(variable, table, positive, advice)
     if positive is not None:
-        return event, labels[-1]
+        return event, labels
     values = [ANSWERS.get(str(label).strip().lower(), meaning(str(label))) for label in labels]
     # Nobody need be censored, but a lone label must be known to be the event.
     if any(isinstance(value, str) for value in values) or values[0] == values[-1] != 1:
@@ -247,7 +256,7 @@ def _status(variable: Variable, table: Table, positive: Any) -> tuple[Floats, An
         state = f"constant at {labels[0]!r}" if len(labels) == 1 else listed(labels)
         raise InputError(f"{variable.label!r} is {state} in the {table.size:,} rows used: {fault}")
     is_in_order = values[0] <= values[-1]  # type: ignore[operator]
-    return (event, labels[-1]) if is_in_order else (1 - event, labels[0])
+    return (event, labels) if is_in_order else (1 - event, labels[::-1])
 
 
 def _refuse_lost_censoring(status: Variable, rows: Complete) -> None:

@@ -17,6 +17,7 @@ from parsubset.compiled.simd import (
     store,
     total,
 )
+from parsubset.fitting.classes import curvature_by_classes
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.state import Regression
 
@@ -25,6 +26,7 @@ NEGLIGIBLE = 1e-100  # a row of less variance gets no weight
 # of it, and again only once its moment has fallen to the second share.
 LOST, FALLEN = 1e-6, 0.25
 MOST_REBASINGS = 8
+STEEP = 24.0  # from this range of η on, classes may separate, which the general Hessian handles
 # A remainder of this share of the rank rule's tolerance is surely rounding.
 SURELY_ROUNDING = 1e-2
 # Along a spent column, the curvature is below the first number, and the gain that is left is below
@@ -90,7 +92,10 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         fill(fit.reading + i * stride, fit.size, 0.0)
         fit.reading[i * (stride + 1)] = 1.0
     for i in range(j + 1):
-        combination[i] = -slopes[i] if i < j else 1.0
+        # Where risk sets' means cancel a column, a slope on it is huge, and would spread the loss.
+        cancels = fit.coupled and fit.pivots[i] < LOST * fit.moments[i]
+        is_wild = cancels and slopes[i] ** 2 * fit.moments[i] > fit.moments[j]
+        combination[i] = 1.0 if i == j else 0.0 if is_wild else -slopes[i]
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:
         centre_strata(fit, target, fit.variance)
@@ -181,7 +186,10 @@ def form_hessian(fit: Regression, damping: Row) -> None:
         counts = if_below(NEGLIGIBLE, load(fit.variance + row), load(damping + row), 0.0)
         store(fit.damping + row, counts)
     for left in range(MOST_REBASINGS, -1, -1):
-        curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
+        if fit.by_classes and not fit.rebased and peak_of(fit, fit.eta, fit.ones) < STEEP:
+            curvature_by_classes(fit)
+        else:
+            curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
         add_penalty(fit)
         find_gradient(fit)
         if invert(fit, left > 0):

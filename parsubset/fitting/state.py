@@ -6,7 +6,7 @@ from parsubset.families.risk_sets import RiskSets
 # How a fit ended.
 CONVERGED = 0  # a dual point shows that nothing is left to gain, or the fit is exact
 ABOVE = 1  # a dual point shows that its least objective is above the cutoff
-BELOW = 2  # its objective is below the cutoff already
+BELOW = 2  # its objective is below the cutoff already, or in a rough fit on its way to 0
 NEAR = 3  # a dual point is as near as was asked
 FAILED = 4  # none of these: the objective bounds the least one from above, and `floor` from below
 
@@ -57,6 +57,15 @@ class Regression(Struct):
     rebased_at: Row  # its moment when a column was last replaced
     remainders: Row  # room for such columns
     reading: Row  # if `rebased`, row j turns fitted coefficients into that of raw column j
+
+    # Where each of the sample's rows is a risk set of its classes
+    outputs: int  # one fewer than the classes; otherwise 0
+    loadings: Row  # [output, class]
+    by_classes: bool  # whether the columns have each predictor's outputs in turn
+    predictors: Indices  # the addresses of room for those,
+    covariances: Row  # for their rows' weights,
+    mean_squares: Row
+    block: Row  # and for their cross-products
 
     # The current point
     beta: Row  # of the raw columns

@@ -59,6 +59,7 @@ class Repeat(NamedTuple):
 
     terms: list[int]
     proven: bool
+    separated: bool
     measures: Floats
     curves: Floats
 
@@ -88,9 +89,9 @@ def validate(options: Validate) -> Validation:
     >>> bool(checked.table.loc["r2", "optimism"] > 0), checked.frequency.head(1).to_dict()
     (True, {'x1': 1.0})
     """
-    design, where = read(options, needs_rows=True), Where.among(options)
+    design = read(options, needs_rows=True)
     times = times_for(design, options.times, needs_outcomes=True)
-    whole = search_one(design, search_options(options, design, where))
+    whole = search_one(design, search_options(options, design, Where.among(options)))
     result = as_result(whole)
     yardstick = Yardstick(times, options.times is not None, [])
     own = yardstick.predictions(result.model_at(0), design)
@@ -98,7 +99,7 @@ def validate(options: Validate) -> Validation:
     measures, curves = yardstick.figures(own)
 
     task = partial(_repeat, design, search_options(options, design), yardstick, options.seed)
-    outcomes = over_samples(task, range(options.samples), "samples", where)
+    outcomes = over_samples(task, range(options.samples), "samples", options)
     repeats = list(outcomes.values.values())
     unproven = sum(not repeat.proven for repeat in repeats)
     check_samples(outcomes, unproven, "samples")
@@ -122,13 +123,19 @@ def validate(options: Validate) -> Validation:
     ]
     if design.response.clusters and design.response.groups:
         remarks.append(GROUPS_LEFT_OUT if design.response.random else FACTORS_REFITTED)
+    if separated := sum(repeat.separated for repeat in repeats):
+        remarks.append(
+            f"In {separated} of the samples a coefficient is infinite, which may lower the "
+            "corrected slope."
+        )
     if outcomes.faults:
         remarks.append(f"{len(outcomes.faults)} more samples gave no model.")
     if unproven:
         remarks.append(f"In {unproven} of the samples the model is not proven best.")
     if outcomes.interrupted:
         remarks.append(f"It was interrupted after {len(repeats)} of {options.samples} samples.")
-    found = Validation(result, table, calibration, frequency, len(repeats), tuple(remarks))
+    scored = () if times is None or options.times is None else tuple(times.tolist())
+    found = Validation(result, table, calibration, frequency, len(repeats), tuple(remarks), scored)
     if outcomes.interrupted:
         raise Interrupted(found)
     return found
@@ -143,10 +150,10 @@ def _repeat(
     (own, own_curves), (other, curves) = (
         yardstick.figures(yardstick.predictions(model, rows)) for rows in (part, design)
     )
-    if model.infinite:  # leaving such a sample out would hide the worst of the overfitting
-        own["calibration_slope"] = 1.0
     excess = np.subtract([*own.values()], [*other.values()])
-    return Repeat(result.term_numbers(0), model.proven, excess, own_curves - curves)
+    return Repeat(
+        result.term_numbers(0), model.proven, bool(model.infinite), excess, own_curves - curves
+    )
 
 
 def _corrected(apparent: Floats, excesses: list[Floats], index: pd.Index) -> pd.DataFrame:

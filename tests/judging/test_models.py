@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logit
+from sklearn import metrics
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import parsubset
@@ -17,8 +18,7 @@ from tests.judging.rows import CALLS, NEW, ROWS, TRAIN, reloaded, search
 
 
 def auc(events, chances):
-    events, chances = np.asarray(events, bool), np.round(np.asarray(chances), 10)
-    return (1 + np.sign(chances[events][:, None] - chances[~events]).mean()) / 2
+    return metrics.roc_auc_score(events, np.round(np.asarray(chances), 10))
 
 
 def slope(y, predictor, family, **options):
@@ -30,7 +30,7 @@ def test_scores_of_least_squares(name):
     model = search(name).model(4)
     w, y, mean = NEW["v"] ** (name == "weighted"), NEW["y"], model.predict(NEW)
     square = np.average((y - mean) ** 2, weights=w)
-    r2 = 1 - square / np.cov(y, aweights=w, ddof=0)
+    r2 = metrics.r2_score(y, mean, sample_weight=w)
     expected = {
         "r2": r2,
         "rmse": square**0.5,
@@ -44,7 +44,7 @@ def test_scores_of_events_whether_single_or_counted():
     chances, y = model.predict(NEW), NEW["yes"]
     expected = (
         auc(y, chances),
-        np.mean((y - chances) ** 2),
+        metrics.brier_score_loss(y, chances),
         slope(y, logit(chances), sm.families.Binomial()),
     )
     assert_allclose(model.score(NEW), expected)
@@ -183,3 +183,35 @@ def test_plots_are_drawn_after_loading(name, tmp_path):
     else:
         with pytest.raises(InputError, match="family='cox'"):
             model.plot("survival")
+
+
+def test_effects_are_against_the_reference_of_the_coefficients():
+    rows = ROWS.assign(most=1 * (ROWS["a"] > -1), year=np.arange(len(ROWS)) % 3 + 95)
+    model = parsubset.best_subsets("y ~ most + factor(year)", data=rows).model(3)
+    most, *years = model.coef[1:]
+    assert_allclose(model.effects()["effect"], [0, most, 0, *years])
+
+
+@pytest.mark.parametrize(("family", "response"), [("binomial", "d"), ("cox", "Surv(t, d)")])
+def test_other_rows_have_the_labels_that_were_fitted(family, response, tmp_path):
+    rows = ROWS.assign(d=1 * (ROWS["y"] > ROWS["y"].median()), t=np.arange(len(ROWS)) + 1)
+    result = parsubset.best_subsets(f"{response} ~ a", data=rows, family=family)
+    model = reloaded(result, tmp_path).model(1)
+    for use in model.score, model.refit:
+        with pytest.raises(InputError, match=r"'d' has the unseen class 2.*knows 0, 1"):
+            use(rows.assign(d=rows["d"] + 1))
+    assert model.score(rows.assign(d=rows["d"] == 1)).equals(model.score(rows))
+    spared = rows.query("d == 0")
+    scores = model.score(spared)
+    assert scores.drop("brier", errors="ignore").isna().all()
+    if family == "binomial":
+        assert scores["brier"] == pytest.approx(np.mean(model.predict(spared) ** 2))
+
+
+def test_a_validation_counts_the_samples_with_an_infinite_coefficient():
+    rows = ROWS.assign(d=np.arange(len(ROWS)) % 2, rare=1 * (np.arange(len(ROWS)) < 2))
+    checked = parsubset.validate(
+        "d ~ rare", data=rows, family="binomial", criterion=0.01, samples=8
+    )
+    assert not checked.model.infinite
+    assert "of the samples a coefficient is infinite" in " ".join(repr(checked).split())
