@@ -26,7 +26,7 @@ from parsubset.search import incumbents as heaps
 from parsubset.search.criteria import default_criterion
 from parsubset.search.enumeration import log_count
 from parsubset.search.ranked import Stats
-from parsubset.search.solver import Budget
+from parsubset.search.solver import UNLIMITED, Budget
 from parsubset.solvers.averaging import tally
 from parsubset.solvers.averaging.landmarks import neighbours, search_landmarks
 from parsubset.solvers.averaging.sampling import Sampled, Sampler
@@ -37,7 +37,7 @@ from parsubset.solvers.choice import choose_problem
 from parsubset.solvers.problem import Problem
 
 # The arithmetic to spend on each stage of a default call. It is not timed, so that answers repeat.
-WORK, TREE_WORK = 5e9, 6e8
+WORK, TREE_WORK = 5e9, 600_000_000
 LEAST_FITS, MOST_FITS = 500, 300_000
 ESTIMATE_COST = 3e5  # under a ridge penalty, each model's degrees of freedom take a call in Python
 MOST_ENUMERATED = 2e4  # times as many fits as that, for a tolerance
@@ -47,6 +47,7 @@ ALWAYS_AVERAGED, LEAST_LOG = 1024, -20.0  # of more, one with a lesser share is 
 SCOUTED_NODES, MOST_NODES = 1_000, 30_000
 # The tree's kernel takes so many columns, of which so many may depend on the others.
 MOST_COLUMNS, MOST_DEPENDENT = 128, 12
+MOST_PIVOTED = 500  # columns, for chains that keep their cross-products
 NARROW = 0.01  # within such bounds, the weight found says more than a sample would
 SAMPLING_SHARE = 0.1  # of a time limit
 # Pivots lose the digits of the greatest variance inflation, and of the share left unexplained.
@@ -153,7 +154,7 @@ class _Stages:
     def _solver(self) -> Summing | None:
         """None if nothing could be proven in the time."""
         problem, weighing = self.problem, self.weighing
-        if self._is_quadratic and problem.space.live.sum() <= problem.space.rank + MOST_DEPENDENT:
+        if self._has_tree:
             return SquaresSums(weighing.goal(BEST), weighing, problem.design.reduction)
         goal = weighing.goal(AVERAGED + 1)
         fits = self._affordable(min(goal.largest, goal.k // 2) + 1)
@@ -167,9 +168,8 @@ class _Stages:
         design = self.problem.design
         is_plain = design.family.logarithmic and not design.family.is_profiled
         is_odd = self.problem.ridge or design.response.sampling or len(design.encoding.spare)
-        is_small = design.known_reduction and self.problem.space.k <= MOST_COLUMNS
-        is_small = is_small and self.weighing.power >= 1
-        return bool(is_plain and is_small and not is_odd and self.weighing.criterion != "cp")
+        is_power = self.weighing.criterion != "cp" and self.weighing.power >= 1
+        return bool(is_plain and design.known_reduction and is_power and not is_odd)
 
     def _sweep(self, solver: Summing) -> tuple[Planner, Floats]:
         options, planner = self.options, Planner(solver, self.options.depth)
@@ -177,12 +177,12 @@ class _Stages:
         load(solver)
         planner.incumbents = solver.incumbents_of(heads[self._scouted])
         if options.tolerance is None and options.checkpoint is None:
-            most = TREE_WORK / (solver.goal.k + 5) ** 2 if isinstance(solver, SquaresSums) else 1e18
+            most = TREE_WORK // (solver.goal.k + 5) ** 2 if self._has_tree else UNLIMITED
             passes = Passes(planner, 0.0, most)
             while (not planner.finished or passes()) and planner.nodes < most:
                 if not self.stop.seconds_left:
                     break
-                planner.sweep_here(Budget(nodes=int(min(most - planner.nodes, self._stride))))
+                planner.sweep_here(Budget(nodes=most - planner.nodes if self._has_tree else 1))
                 self._show(passes, planner)
             self._display.close()
             return planner, passes.latest
@@ -200,8 +200,10 @@ class _Stages:
         return planner, passes.latest
 
     @property
-    def _stride(self) -> int:
-        return 10**6 if self._is_quadratic else 1
+    def _has_tree(self) -> bool:
+        space = self.problem.space
+        is_small = space.k <= MOST_COLUMNS and space.live.sum() <= space.rank + MOST_DEPENDENT
+        return self._is_quadratic and is_small
 
     @cached_property
     def _display(self) -> Display:
@@ -228,6 +230,7 @@ class _Stages:
     def _landmarks(self, known: Ints, count: int, most_nodes: int) -> Ints:
         nodes = int(WORK / self.problem.fit_cost(10) / len(self.weighing.odds))
         nodes = most_nodes if most_nodes > MOST_NODES else min(max(nodes, 10), most_nodes)
+        count = min(count, self._affordable(10) // 20)
         return search_landmarks(self.problem, self.weighing, known, count, nodes)
 
     def _sample(self, is_all: bool) -> tuple[Sampled, Ints]:
@@ -236,9 +239,10 @@ class _Stages:
         best = self._scouted[0]
         fits = self._affordable(int(space.widths[best[best != heaps.ABSENT]].sum()) + 2)
         near, promise = neighbours(weighing, self._scouted, fits // 2, fits // 100)
-        landmarks = self._landmarks(near, min(LANDMARKS, fits // 10), MOST_NODES)
+        landmarks = self._landmarks(near, min(LANDMARKS, fits // 20), MOST_NODES)
         span = None
-        if self._is_quadratic and space.independent and space.live.all() and not space.rules:
+        is_free = space.independent and space.live.all() and not space.rules
+        if self._is_quadratic and is_free and space.k <= MOST_PIVOTED:
             span = self.problem.design.reduction.span
             is_safe = span.inflation < MOST_INFLATION and span.residual > LEAST_RESIDUAL
             span = span if is_safe else None

@@ -21,8 +21,9 @@ EXPLORING = 0.3
 # Chains start and jump by the landmarks' weights to this power, which spreads them out.
 FLATTENING = 0.5
 VISITS = 64  # states that are kept of each chain
-MOST_STEPS = 2_000  # of each chain, for a unit of effort, where models are fitted,
+MOST_STEPS = 1_000  # of each chain, for a unit of effort, where models are fitted,
 PIVOT_WORK = 4e7  # or this over the work of a step by pivots
+TERMS_A_FIT = 20  # each call on a solver costs a fit for so many terms
 MOST_REMEMBERED = 1_000_000
 MOST_TERMS = 1_000  # in a model
 
@@ -68,11 +69,18 @@ class Sampler:
             seed=np.ones(1, np.int64),
         )
         if span:
-            gram = span.r.T @ span.r
-            gram[-1, -1] += weighing.lift
-            starts, columns = terms["column_starts"], terms["term_columns"]
+            self._gram, count = span.r.T @ span.r, goal.k + 1
+            self._gram[-1, -1] += weighing.lift
             self._quadratic = steps.Quadratic(
-                gram, starts, columns, weighing.size_costs, weighing.odds, weighing.power
+                swept=np.empty((CHAINS, count, count)),
+                is_swept=np.zeros(CHAINS, np.int64),
+                block=np.empty((count + 1, count)),
+                changed=np.empty(count, np.int64),
+                column_starts=terms["column_starts"],
+                term_columns=terms["term_columns"],
+                size_costs=weighing.size_costs,
+                odds=weighing.odds,
+                power=weighing.power,
             )
 
     def run(
@@ -88,6 +96,8 @@ class Sampler:
             odds = EXPLORING / len(doubt) + (1 - EXPLORING) * doubt / doubt.sum()
             self._moves = self._moves._replace(term_odds=_summed(odds))
             chains.chances[:], chains.tries[:], visits = 0, 0, []
+            if self._quadratic:  # afresh, so that rounding does not build up
+                self._quadratic.swept[:], self._quadratic.is_swept[:] = self._gram, False
             for _ in range(VISITS):
                 self._advance(fits, effort * share / VISITS)
                 visits.append(chains.sets.copy())
@@ -102,7 +112,10 @@ class Sampler:
             shares = own.mean(axis=0)
             doubt = np.sqrt(shares * (1.05 - shares)) + promise / 2  # even one that is always in
         # A term that never moved may still move once in as many tries as it had.
-        unseen = np.minimum(1 / (chains.tries.sum(axis=0) + 2), np.maximum(promise, shares))
+        other = np.where(shares > 0.5, np.sqrt((1 - shares).clip(0)), np.maximum(promise, shares))
+        unseen = np.minimum(1 / (chains.tries.sum(axis=0) + 2), other) + 1 / (
+            chains.tries.sum() + 2
+        )
         errors = np.hypot(own.std(axis=0, ddof=1) / np.sqrt(CHAINS), unseen)
         hits = np.isin(self._moves.keys[sets].sum(axis=1), self._moves.landmark_keys).mean()
         log_total = logsumexp(-self._landmark_costs) - np.log(hits or np.nan)
@@ -111,7 +124,7 @@ class Sampler:
     def _advance(self, fits: int, effort: float) -> None:
         moves, chains = self._moves, self._chains
         if self._quadratic:
-            count = effort * PIVOT_WORK / (400 + len(self._quadratic.gram) ** 2 / 8)
+            count = effort * PIVOT_WORK / (400 + len(self._gram) ** 2 / 8)
             return steps.walk(moves, chains, self._quadratic, int(count) + 1)
         if len(self._known) > MOST_REMEMBERED:
             self._known.clear()
@@ -123,7 +136,7 @@ class Sampler:
             if new := {key: at for at, key in enumerate(keys) if is_model[at] and key not in known}:
                 costs = self._weighing.evaluate(chains.trials[list(new.values())]).objective
                 known.update(zip(new, costs.tolist(), strict=True))
-                self._fits -= len(new)
+                self._fits -= len(new) + len(self._weighing.odds) / TERMS_A_FIT
             steps.accept_and_propose(moves, chains, np.array([known.get(k, np.inf) for k in keys]))
 
 

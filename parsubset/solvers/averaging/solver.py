@@ -19,6 +19,7 @@ from parsubset.solvers.averaging.weighing import Weighing
 
 # The planner's sums hold the tally of the pass in hand, and that of the last finished one.
 CURRENT, FINISHED = 0, 1
+ROOT_NODES = 200  # a subtree that Python prepares takes as long as so many nodes
 FIT_ROUNDING = 1e-14  # of a cost, as a share
 LARGEST_LOG_DRAW = 64 * np.log(2)
 
@@ -65,7 +66,7 @@ class Summing(Solver):
         halves.status[0, is_free & rules.columns_of({term, *rules.needed_by.get(term, NONE)})] = OUT
         halves.status[1, is_free & rules.columns_of({term, *rules.needs.get(term, NONE)})] = IN
         halves.status[1, is_free & rules.columns_of(rules.conflicts.get(term, NONE))] = OUT
-        return Outcome(incumbents, halves, nodes=1)
+        return Outcome(incumbents, halves, nodes=ROOT_NODES)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from parsubset.search.solver import Budget, Outcome
 from parsubset.search.subtrees import FREE, IN, Subtrees
 from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.averaging import kernel, tally
-from parsubset.solvers.averaging.solver import FIT_ROUNDING, Summing
+from parsubset.solvers.averaging.solver import FIT_ROUNDING, ROOT_NODES, Summing
 from parsubset.solvers.averaging.state import FEW_COLUMNS, LANE_BITS, LEAF, SPAN, SumNode, SumSearch
 from parsubset.solvers.perspective.state import Side
 
@@ -89,7 +89,7 @@ class SquaresSums(Summing):
     def sweep_one(self, incumbents: Floats, subtree: Subtrees, budget: Budget) -> Outcome:
         assert subtree.cells is not None
         if (root := self._root(subtree.status[0])) is None:
-            return Outcome(incumbents, subtree.take(slice(0)), nodes=1)
+            return Outcome(incumbents, subtree.take(slice(0)), nodes=ROOT_NODES)
         if not isinstance(root, Root):
             return self.branched(incumbents, subtree, root)
         unit = min(incumbents[0, 0, heaps.OBJECTIVE], subtree.cells[0, 1])

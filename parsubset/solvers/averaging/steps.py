@@ -13,7 +13,7 @@ from parsubset.search.relations import CONFLICTS, NEEDS
 
 # The shares of the proposals that flip a term, or two, or exchange one; the others jump.
 FLIP, DOUBLE_FLIP, EXCHANGE = 0.55, 0.65, 0.97
-_inner = numba.njit(error_model="numpy", inline="always")
+_inner = numba.njit(error_model="numpy", forceinline=True)
 
 
 class Moves(NamedTuple):
@@ -49,7 +49,10 @@ class Chains(NamedTuple):
 class Quadratic(NamedTuple):
     """Least squares, whose trials are judged by pivots."""
 
-    gram: Floats  # with y last
+    swept: Floats  # by chain: the cross-products, with y last, to be swept on its columns
+    is_swept: Ints  # by chain
+    block: Floats  # scratch
+    changed: Ints
     column_starts: Ints
     term_columns: Ints
     size_costs: Floats
@@ -61,6 +64,18 @@ class Quadratic(NamedTuple):
 def _uniform(seed: Ints) -> float:
     seed[0] = seed[0] * 6364136223846793005 + 1442695040888963407
     return ((seed[0] >> 11) & (2**53 - 1)) / 2**53
+
+
+@_inner
+def _find(values: np.ndarray, wanted: float) -> int:
+    """The first place whose value is no less, or the last. NumPy's takes seconds to compile."""
+    place, count = 0, len(values)
+    for _ in range(64):
+        if count == 1:
+            break
+        half = count // 2
+        place, count = place + half * (values[place + half - 1] < wanted), count - half
+    return place
 
 
 @_inner
@@ -91,20 +106,20 @@ def _propose(moves: Moves, chains: Chains, chain: int) -> None:
     trial, ratio, move = chains.trials[chain], 1.0, _uniform(chains.seed)
     for place in range(len(trial)):
         trial[place] = chains.sets[chain, place]
-    term, count = np.searchsorted(moves.term_odds, _uniform(chains.seed)), _place(trial, ABSENT)
+    term, count = _find(moves.term_odds, _uniform(chains.seed)), _place(trial, ABSENT)
     chains.flipped[chain] = term if move < FLIP else ABSENT
     if move < DOUBLE_FLIP:
         _flip(trial, term)
         if move >= FLIP:
-            _flip(trial, np.searchsorted(moves.term_odds, _uniform(chains.seed)))
+            _flip(trial, _find(moves.term_odds, _uniform(chains.seed)))
     elif move < EXCHANGE:
         place = int(_uniform(chains.seed) * count)
         ratio = _share(moves.term_odds, max(trial[place], 0)) / _share(moves.term_odds, term)
         ratio *= count > 0 and _place(trial, term) == count
         trial[place] = term
     else:  # only from a landmark could a jump be undone
-        here = np.searchsorted(moves.landmark_keys[:-1], chains.keys[chain])
-        there = np.searchsorted(moves.landmark_odds, _uniform(chains.seed))
+        here = _find(moves.landmark_keys, chains.keys[chain])
+        there = _find(moves.landmark_odds, _uniform(chains.seed))
         ratio = _share(moves.landmark_odds, here) / _share(moves.landmark_odds, there)
         ratio *= moves.landmark_keys[here] == chains.keys[chain]
         for place in range(len(trial)):
@@ -172,13 +187,14 @@ def _note(quadratic: Quadratic, term: int, changes: bool, changed: Ints, count: 
 @cached
 def walk(moves: Moves, chains: Chains, quadratic: Quadratic, steps: int) -> None:
     """So many steps of each chain. A trial's x comes from the block of the columns that change."""
-    starts, y, marks = quadratic.column_starts, len(quadratic.gram) - 1, chains.marks
-    changed, block, row = np.empty(y + 1, np.int64), np.empty((y + 1, y + 1)), np.empty(y + 1)
+    starts, y, marks = quadratic.column_starts, len(quadratic.block) - 2, chains.marks
+    changed, block, row = quadratic.changed, quadratic.block, quadratic.block[-1]
     for chain in range(len(chains.costs)):
-        swept, held, trial = quadratic.gram.copy(), chains.sets[chain], chains.trials[chain]
-        for term in held[: _place(held, ABSENT)]:  # afresh, so that rounding does not build up
-            for place in range(_note(quadratic, term, True, changed, 0)):
+        swept, held, trial = quadratic.swept[chain], chains.sets[chain], chains.trials[chain]
+        for at in range(0 if quadratic.is_swept[chain] else _place(held, ABSENT)):
+            for place in range(_note(quadratic, held[at], True, changed, 0)):
                 _sweep(swept, changed[place], row)
+        quadratic.is_swept[chain] = True
         for _ in range(steps):
             _propose(moves, chains, chain)
             count, size, cost = 0, 0, 0.0
