@@ -21,6 +21,7 @@ EXPLORING = 0.3
 # Chains start and jump by the landmarks' weights to this power, which spreads them out.
 FLATTENING = 0.5
 VISITS = 64  # states that are kept of each chain
+VISIT_TRIES = 0.5  # what each of those counts for
 MOST_STEPS = 1_000  # of each chain, for a unit of effort, where models are fitted,
 PIVOT_WORK = 4e7  # or this over the work of a step by pivots
 TERMS_A_FIT = 20  # each call on a solver costs a fit for so many terms
@@ -107,8 +108,8 @@ class Sampler:
             held = np.array(
                 [totals(one, np.ones(len(one)), len(odds)) for one in np.stack(visits, 1)]
             )
-            # A chain's states count as one more try, which serves a term that it never flipped.
-            own = (chains.chances + held / len(visits)) / (chains.tries + 1)
+            # A chain's states count as further tries, which serves a term that it seldom flipped.
+            own = (chains.chances + VISIT_TRIES * held) / (chains.tries + VISIT_TRIES * len(visits))
             shares = own.mean(axis=0)
             doubt = np.sqrt(shares * (1.05 - shares)) + promise / 2  # even one that is always in
         # A term that never moved may still move once in as many tries as it had.
