@@ -52,6 +52,7 @@ NARROW = 0.01  # within such bounds, the weight found says more than a sample wo
 SAMPLING_SHARE = 0.1  # of a time limit
 # Pivots lose the digits of the greatest variance inflation, and of the share left unexplained.
 MOST_INFLATION, LEAST_RESIDUAL = 1e7, 1e-6
+LEAST_VARIANCE = 1e3  # as a multiple of the rounding in the moments whose difference it is
 
 
 def weigh(problem: Problem, options: Averaging, odds: Floats, known: Ints) -> tuple[Weights, Stop]:
@@ -91,6 +92,7 @@ class _Stages:
     weighing: Weighing
     known: Ints
     stop: Stop
+    may_pivot: bool = True
 
     def weights(self) -> Weights:
         space, tolerance = self.problem.space, self.options.tolerance
@@ -125,11 +127,15 @@ class _Stages:
                 own, moments = np.zeros(0), self._moments(sums)
             best = models[np.argsort(-own)[:BEST]] if len(own) else models
             candidates = heaps.as_models([*map(self._terms, best), *map(set, candidates.tolist())])
+        if moments is None and not len(logs):
+            models, logs = self._by_fits()
+        else:
+            models = self.problem.design.encoding.recoded(models)
         best, costs = self._best(candidates)
         return Weights(
             shares.found,
             errors,
-            self.problem.design.encoding.recoded(models),
+            models,
             logs,
             shares.low,
             shares.high,
@@ -141,6 +147,12 @@ class _Stages:
             stats._replace(seconds=self.stop.elapsed),
             moments,
         )
+
+    def _by_fits(self) -> tuple[Ints, Floats]:
+        """Models that stand for all, with their log weights, found without the tree."""
+        options = replace(self.options, tolerance=None, checkpoint=None)
+        found = replace(self, options=options, may_pivot=False).weights()
+        return found.models, found.logs
 
     def _terms(self, model: Ints) -> frozenset[int]:
         return self.problem.space.constraints.terms_of(model[model != heaps.ABSENT])
@@ -203,7 +215,7 @@ class _Stages:
     def _has_tree(self) -> bool:
         space = self.problem.space
         is_small = space.k <= MOST_COLUMNS and space.live.sum() <= space.rank + MOST_DEPENDENT
-        return self._is_quadratic and is_small
+        return self.may_pivot and self._is_quadratic and is_small
 
     @cached_property
     def _display(self) -> Display:
@@ -267,14 +279,18 @@ class _Stages:
         cost = self.problem.fit_cost(size) + ESTIMATE_COST * bool(self.problem.ridge)
         return int(np.clip(WORK / cost, LEAST_FITS, MOST_FITS))
 
-    def _moments(self, sums: Floats) -> Moments:
-        """In the data's units, with the intercept last."""
+    def _moments(self, sums: Floats) -> Moments | None:
+        """In the data's units, with the intercept last. None if the sums cannot give the errors."""
         reduction: Any = self.problem.design.reduction
         rows = sums[[tally.FITTED, tally.FIRST, tally.NEGATIVE_FIRST, tally.SECOND]]
         with np.errstate(invalid="ignore"):
             _, rising, falling, second = np.exp(rows - rows[0])
+        variance = second - (rising - falling) ** 2
+        rounding = np.finfo(float).eps * (abs(rows[0, -1]) + 10) * second
+        if self.problem.design.response.is_robust or (variance < LEAST_VARIANCE * rounding).any():
+            return None
         units = self.weighing.shrinkage * reduction.scales[-1] / np.append(reduction.scales[:-1], 1)
         mean = (rising - falling) * units
-        spread = np.sqrt(np.maximum(second - (rising - falling) ** 2, 0)) * units
+        spread = np.sqrt(variance) * units
         mean[-1] += reduction.means[-1]
         return Moments(np.exp(rows[0] - rows[0, -1]), mean, spread)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,7 +17,7 @@ from parsubset.search import incumbents as heaps
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Budget, Outcome
 from parsubset.search.subtrees import FREE, IN, Subtrees
-from parsubset.search.workspace import CompiledSolver, Workspace
+from parsubset.search.workspace import PROXY_WORK, CompiledSolver, Workspace
 from parsubset.solvers.averaging import kernel, tally
 from parsubset.solvers.averaging.solver import FIT_ROUNDING, ROOT_NODES, Summing
 from parsubset.solvers.averaging.state import FEW_COLUMNS, LANE_BITS, LEAF, SPAN, SumNode, SumSearch
@@ -30,6 +30,7 @@ SPACING = 2.2  # of the exponentials' tangent points, in their own widths
 FAR_BETTER = 200.0  # a model that beats the unit by this logarithm becomes the unit
 # A leaf gets its coefficients if it is so many times the threshold, and this share of the best.
 FITTED_MULTIPLE, FITTED_SHARE, ALWAYS_FITTED = 10.0, 1e-9, 1e-3
+VERIFIED_NODES = 3  # holding a model to the rules takes as long as so many nodes
 _ROWS = ("product", "pivot", "spare", "shifted", "price", "with_share", "without_share")
 
 
@@ -161,18 +162,20 @@ class SquaresSums(Summing):
         record.set(caught_up=len(fixed), first_fixed=len(fixed), level=-1)
         record.set(safety=root.doubt * self.weighing.power, shift=root.doubt)
         if self.goal.space.rules or self.goal.space.overlapping:
-            verify = partial(self._verify, arrays, np.flatnonzero(status == IN), len(fixed))
+            verify = partial(self._verify, arrays, record.fields, status == IN, len(fixed))
             record.set(verify=record.python_callback(verify))
 
-    def _verify(self, arrays: dict, inside: Ints, first_fixed: int, task: int) -> None:
+    def _verify(self, arrays: dict, meter: Any, is_in: Any, first_fixed: int, task: int) -> None:
         """Zero the weight of each subset in the leaf that is no model, or breaks a rule."""
         fixed, m = divmod(task, LEAF + 1)
         subsets = np.flatnonzero(arrays["weights"][: 1 << m])
-        shared = np.append(inside, arrays["chosen"].view(np.int64)[first_fixed:fixed])
+        shared = np.append(is_in.nonzero(), arrays["chosen"].view(np.int64)[first_fixed:fixed])
         taken = subsets[:, None] >> np.arange(m) & 1
         own = np.where(taken, arrays["places"].view(np.int64)[m:0:-1], heaps.ABSENT)
         models = -np.sort(-np.column_stack([np.tile(shared, (len(own), 1)), own]))
-        arrays["weights"][subsets] *= self.weighing.fitter.evaluate(models).allowed
+        arrays["weights"][subsets[~self.weighing.fitter.evaluate(models).allowed]] = 0
+        meter["visited"] += ROOT_NODES + VERIFIED_NODES * len(subsets)
+        meter["work"] += PROXY_WORK
 
     def _set_weights(self, record: Record, unit: float, threshold_cost: float) -> None:
         threshold = np.exp(np.clip(unit - threshold_cost, -500, 500))
