@@ -52,8 +52,8 @@ def average_models(options: AverageModels) -> Average:
     design, rules = problem.design, problem.space.constraints
     if options.g and (design.family.is_profiled or not design.family.logarithmic):
         raise InputError("g is for least squares without a random intercept; give a criterion")
-    if options.g and design.response.sampling:
-        raise InputError("g cannot go with sampling weights; give a criterion")
+    if options.g and design.response.is_robust:
+        raise InputError("g cannot go with sampling weights or cluster_by; give a criterion")
     odds = _log_odds(
         options.model_prior, design.encoding.term_names(rules.term_of, design.rules.labels)
     )

@@ -105,6 +105,8 @@ class _Stages:
         first_live = np.lexsort([~space.live, space.constraints.term_of])
         heads = first_live[np.append(0, space.constraints.widths.cumsum()[:-1])]
         shares = tally.Shares(*(part[heads] for part in tally.Shares.of(sums)))
+        for part in shares:  # even a constant, which the sums pass over
+            part[list(space.constraints.forced)] = 1
         log_total, errors, moments = sums[tally.FOUND, -1], 0 * shares.low, None
         candidates = self._scouted
         if log_total == -np.inf or shares.width > max(NARROW, tolerance or 0):
@@ -165,9 +167,13 @@ class _Stages:
 
     def _solver(self) -> Summing | None:
         """None if nothing could be proven in the time."""
-        problem, weighing = self.problem, self.weighing
-        if self._has_tree:
-            return SquaresSums(weighing.goal(BEST), weighing, problem.design.reduction)
+        if not self._has_tree:
+            return self._enumerating
+        return SquaresSums(self.weighing.goal(BEST), self.weighing, self.problem.design.reduction)
+
+    @cached_property
+    def _enumerating(self) -> Enumerating | None:
+        weighing = self.weighing
         goal = weighing.goal(AVERAGED + 1)
         fits = self._affordable(min(goal.largest, goal.k // 2) + 1)
         most = 2 * fits if self.options.tolerance is None else MOST_ENUMERATED * fits
@@ -215,6 +221,10 @@ class _Stages:
     def _has_tree(self) -> bool:
         space = self.problem.space
         is_small = space.k <= MOST_COLUMNS and space.live.sum() <= space.rank + MOST_DEPENDENT
+        # With more columns than rows, most of the tree is branched in Python. Fits are quicker.
+        is_saturated = self.problem.criteria.coefficients(space.rank) >= self.problem.criteria.n
+        if is_small and is_saturated and not space.independent and self._enumerating:
+            return False
         return self.may_pivot and self._is_quadratic and is_small
 
     @cached_property
