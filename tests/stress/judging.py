@@ -65,7 +65,9 @@ def judge(oracle, options, wide, notes, show=False):
         unscaled = "criterion" in options and scaled and not fitted
         if oracle.ridge and options.get("criterion") == "aicc":  # which may be undefined
             sure = [model for model in sure if model.spare > 2]
-        require(not sure or determined or unscaled, "good input is refused", error)
+        data = oracle.problem.data
+        crowded = "most cannot be learnt" in str(error) and 2 * data["y"].nunique() > len(data)
+        require(not sure or determined or unscaled or crowded, "good input is refused", error)
         notes.add("refused: " + re.sub(r"'[^']*'|\b(x?\d+|f|g)\b", "_", str(error))[:90])
         return
     if show:

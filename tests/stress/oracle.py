@@ -270,8 +270,9 @@ class Model:
 
     def pvalue_of(self, term):
         """The range in which the p-value of the term's Wald test lies."""
-        if escapes := self.escapes[self.owner == term].max():
-            return (1, 1) if escapes == YES else (0, 1)
+        if (escapes := self.escapes[self.owner == term]).any():
+            # One that may go either way is undetermined, and R's test then ignores it.
+            return (1, 1) if (np.ptp(escapes, axis=1) == YES).any() else (0, 1)
         rows = np.linalg.qr(self.rows_of(term).T)[0].T
         spread = rows @ self.covariance
         if self.family.sampled:

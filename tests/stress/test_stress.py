@@ -9,12 +9,20 @@ import pytest
 from tests.stress import judging
 from tests.stress.drawing import FAMILIES, draw_problem
 from tests.stress.oracle import Oracle
-from tests.stress.running import draw_jobs, run
+from tests.stress.running import Case, draw_jobs, run
 
 
 def test_searches_agree_with_enumeration():
     counts = run(draw_jobs(800, 1, list(FAMILIES), "any", True), patience=60)
     assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (800, 0, 0)
+
+
+def test_rare_problems_that_once_went_wrong():
+    """A Cox column that risk sets cancel, a steep multinomial fit, and a class that separates."""
+    problems = ("cox", 5000101), ("multinomial", 7000066), ("multinomial", 11000016)
+    jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
+    counts = run(jobs, patience=60)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (30, 0, 0)
 
 
 def hang(pipe, patience, show):
