@@ -38,7 +38,8 @@ def test_a_sampled_probability_is_within_its_error_of_the_counted_one(name, monk
     assert not counted.terms["error"].any()
     assert found["error"].between(0, 0.03, inclusive="neither").all()
     assert (abs(found["probability"] - truth) < 4 * found["error"]).all()
-    assert (found["low"] == 0).all() and (found["high"] == 1).all()
+    assert (found["low"] == (found.index == "x4") * (name == "logistic")).all()  # x4 is included
+    assert (found["high"] == 1).all()
     assert (abs(sampled.coef - counted.coef) <= 0.2 * counted.stderr + 0.01).all()
     assert sampled.models["probability"][0] == pytest.approx(counted.models["probability"][0], 0.2)
     assert sampled.sizes.sub(counted.sizes, fill_value=0).abs().max() < 0.06

@@ -85,7 +85,9 @@ class Weighing:
     def _costs_of_fits(self, sizes: Ints, df: Floats | Ints, loss: Floats) -> Floats:
         if self.criterion is not None:
             if self.criteria.family.logarithmic and self.criterion != "cp":
-                loss = loss + self.lift  # as in the tree, which matters where a fit is all but exact
+                loss = (
+                    loss + self.lift
+                )  # as in the tree, which matters where a fit is all but exact
             return self.criteria.scores(self.criterion, sizes, df, loss) / 2
         costs = sizes / 2 * np.log1p(self.g or 0) + self.power * np.log(loss + self.lift)
         return np.where(self.criteria.coefficients(sizes) < self.criteria.n, costs, np.inf)
