@@ -165,11 +165,11 @@ def _infinite(moves: Floats, centre: Floats, spread: Floats, rows: FitRows) -> B
     levels, slopes = np.split(moves, [rows.intercepts or rows.outputs])
     slopes = slopes.reshape(len(centre), rows.outputs, moves.shape[1])
     sizes = abs(np.vstack([levels, *(slopes * spread[:, None, None])]))
-    greatest = sizes.max(axis=0)
-    if rows.outputs > 1:  # a class whose intercept alone is flat is fitted exactly in every row
-        is_alone = (sizes[len(levels) :] <= INVOLVED * greatest).all(axis=0)
-        sizes[len(levels) :] += np.tile(abs(levels) * is_alone, (len(centre), 1))
     # An intercept's move is a difference, whose error grows with the columns' means.
     intercepts = abs(levels - np.tensordot(centre, slopes, 1)) * bool(rows.intercepts)
     sizes[: len(levels)] = intercepts / (1 + INVOLVED * abs(centre / spread).sum())
-    return (sizes > INVOLVED * greatest).any(axis=1)
+    least = INVOLVED * sizes.max(axis=0)
+    if rows.outputs > 1:  # a class whose intercept alone is flat is fitted exactly in every row
+        is_alone = (sizes[len(levels) :] <= least).all(axis=0)
+        sizes[len(levels) :] += np.tile(sizes[: len(levels)] * is_alone, (len(centre), 1))
+    return (sizes > least).any(axis=1)

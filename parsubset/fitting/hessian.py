@@ -17,7 +17,6 @@ from parsubset.compiled.simd import (
     store,
     total,
 )
-from parsubset.fitting.classes import curvature_by_classes
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.state import Regression
 
@@ -26,7 +25,6 @@ NEGLIGIBLE = 1e-100  # a row of less variance gets no weight
 # of it, and again only once its moment has fallen to the second share.
 LOST, FALLEN = 1e-6, 0.25
 MOST_REBASINGS = 8
-STEEP = 24.0  # from this range of η on, classes may separate, which the general Hessian handles
 # A remainder of this share of the rank rule's tolerance is surely rounding.
 SURELY_ROUNDING = 1e-2
 # Along a spent column, the curvature is below the first number, and the gain that is left is below
@@ -186,10 +184,7 @@ def form_hessian(fit: Regression, damping: Row) -> None:
         counts = if_below(NEGLIGIBLE, load(fit.variance + row), load(damping + row), 0.0)
         store(fit.damping + row, counts)
     for left in range(MOST_REBASINGS, -1, -1):
-        if fit.by_classes and not fit.rebased and peak_of(fit, fit.eta, fit.ones) < STEEP:
-            curvature_by_classes(fit)
-        else:
-            curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
+        curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
         add_penalty(fit)
         find_gradient(fit)
         if invert(fit, left > 0):

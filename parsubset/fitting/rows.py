@@ -7,7 +7,7 @@ import numpy as np
 
 from parsubset.arrays import Floats
 from parsubset.compiled.columns import padded, with_padding
-from parsubset.compiled.memory import Record, addresses_of, aligned, stride_for
+from parsubset.compiled.memory import Record, addresses_of, stride_for
 from parsubset.compiled.native import Meter
 from parsubset.data.rank import LEAST_TOLERANCE
 from parsubset.design.design import Design
@@ -102,29 +102,7 @@ class FitRows:
         if line:
             record.set(risk_sets=record_of(line, count))
             record.arrays["first_share"][:] = record.arrays["fall_rate"][:] = 1
-        if self._has_classes:
-            predictors = aligned((count // self.outputs, padded(self.n)))
-            record.arrays["room"] = predictors
-            record.allocate(
-                {}, {"covariances": self.n, "mean_squares": self.n, "block": count * stride}
-            )
-            loadings = self.layout.loadings[:, : self.outputs + 1]
-            record.set(outputs=self.outputs, loadings=loadings, predictors=addresses_of(predictors))
         return record
-
-    @cached_property
-    def _has_classes(self) -> bool:
-        """Whether the layout is as classes.py needs it."""
-        line, classes = self.layout.timeline, self.outputs + 1
-        if line is None or self.outputs == 1 or self.count != self.n * classes:
-            return False
-        loadings = np.tile(self.layout.loadings[:, :classes], self.n)
-        return bool(
-            np.array_equal(line.stratum_starts, np.arange(self.n + 1) * classes)
-            and np.array_equal(self.layout.loadings, loadings)
-            and np.array_equal(self.layout.intercepts, loadings[: self.intercepts])
-            and loadings[0, 0]
-        )
 
     @cached_property
     def _intercepts(self) -> Floats:

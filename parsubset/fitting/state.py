@@ -58,15 +58,6 @@ class Regression(Struct):
     remainders: Row  # room for such columns
     reading: Row  # if `rebased`, row j turns fitted coefficients into that of raw column j
 
-    # Where each of the sample's rows is a risk set of its classes
-    outputs: int  # one fewer than the classes; otherwise 0
-    loadings: Row  # [output, class]
-    by_classes: bool  # whether the columns have each predictor's outputs in turn
-    predictors: Indices  # the addresses of room for those,
-    covariances: Row  # for their rows' weights,
-    mean_squares: Row
-    block: Row  # and for their cross-products
-
     # The current point
     beta: Row  # of the raw columns
     objective: float  # the deviance, and the penalty

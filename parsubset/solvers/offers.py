@@ -18,11 +18,6 @@ def use_columns(search: Search, columns: Indices, count: int) -> None:
     fit.size, fit.tilted = first + count, False
     for place in range(first):
         fit.beta[place] = search.guess[search.k + place]
-    fit.by_classes = fit.outputs > 0 and count % fit.outputs == 0
-    for place in range(count if fit.by_classes else 0):
-        output = place % fit.outputs
-        is_next = columns[place] == columns[place - output] + output
-        fit.by_classes &= is_next and columns[place] % fit.outputs == output
     for place in range(count):
         column = columns[place]
         fit.raw[first + place], fit.beta[first + place] = search.x[column], search.guess[column]
@@ -55,7 +50,6 @@ def decide(search: Search, count: int, size: int) -> None:
         start(fit, False)
         if converge(fit, search.cutoff[size]) == ABOVE:
             return
-    fit.by_classes = False  # so that it takes the steps of the model's own estimate
     start(fit, True)
     if converge(fit, math.inf) == FAILED:
         search.unresolved[size] = min(search.unresolved[size], fit.floor)
@@ -104,7 +98,6 @@ def answer(search: Search, count: int, query: int) -> None:
     fit, objective, size = search.fit, math.inf, choose_basis(search, count)
     if 0 <= size <= search.largest:
         use_columns(search, search.order, size)
-        fit.by_classes &= search.warm
         start(fit, not search.warm)
         if converge(fit, math.inf) != FAILED:
             objective = fit.objective

@@ -67,7 +67,13 @@ def judge(oracle, options, wide, notes, show=False):
             sure = [model for model in sure if model.spare > 2]
         data = oracle.problem.data
         crowded = "most cannot be learnt" in str(error) and 2 * data["y"].nunique() > len(data)
-        require(not sure or determined or unscaled or crowded, "good input is refused", error)
+        null = oracle.models[frozenset()]
+        absorbed = "absorbed factors fit" in str(error) and null.value < 1e-20 * len(data)
+        require(
+            not sure or determined or unscaled or crowded or absorbed,
+            "good input is refused",
+            error,
+        )
         notes.add("refused: " + re.sub(r"'[^']*'|\b(x?\d+|f|g)\b", "_", str(error))[:90])
         return
     if show:
