@@ -18,11 +18,16 @@ def test_searches_agree_with_enumeration():
 
 
 def test_rare_problems_that_once_went_wrong():
-    """A Cox column that risk sets cancel, a steep multinomial fit, and a class that separates."""
-    problems = ("cox", 5000101), ("multinomial", 7000066), ("multinomial", 11000016)
+    problems = [
+        ("cox", 5000101),  # risk sets cancel a column
+        ("multinomial", 7000066),  # a steep fit
+        ("multinomial", 11000016),  # a class that separates
+        ("multinomial", 101000061),  # a level with one class
+        ("gaussian", 103000000),  # the shift uses up a near copy's pivot
+    ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (30, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (50, 0, 0)
 
 
 def hang(pipe, patience, show):

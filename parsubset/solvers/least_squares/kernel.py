@@ -143,9 +143,6 @@ def bound(search: SquaresSearch, node: Node, is_root: bool) -> None:
         fill(node.dual, node.free + node.held, 0.0)
     if search.ranged:
         read_ranges(search, node)
-    if search.ranged and search.ill_conditioned:  # rounding could put a coefficient out of range
-        fill(search.lowest, node.free + node.held, -math.inf)
-        fill(search.highest, node.free + node.held, math.inf)
     turns = ROOT_TURNS if is_root and node.free <= CHEAP_ROOT else 2
     for done in range(turns * ROUNDS if afresh else ROUNDS):
         first = node.certified > search.k

@@ -37,7 +37,8 @@ def scan(search: SquaresSearch, node: Node, size: int, adding: bool) -> None:
         return
     if moves == 1:
         for i in range(m):
-            if not (side.objective - cutoff[0]) * diagonal[i] > sign * rhs[i] * rhs[i]:
+            over = side.objective - cutoff[0]
+            if (adding and over <= 0) or not over * diagonal[i] > sign * rhs[i] * rhs[i]:
                 propose(search, node, adding, i, -1)
         return
 
