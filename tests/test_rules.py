@@ -14,7 +14,7 @@ from tests import ruled
 
 # R fitted every model of these simulated files. The answers are the best that keep the rules.
 FROM_R = Path(__file__).with_name("rules")
-ANSWERS = json.loads((FROM_R / "answers.json").read_text())
+ANSWERS = json.loads((FROM_R / "answers.json").read_text(encoding="utf-8"))
 ROWS = pd.read_csv(FROM_R / "linear.csv").assign(g=lambda d: np.where(d.a + d.h > 0, "hi", "lo"))
 SCORECARD = {"signs": "marginal", "max_vif": 4, "max_pvalue": 0.1}
 

@@ -119,7 +119,7 @@ def test_a_saved_result_keeps_its_rules_cost_and_vifs(models, tmp_path):
     first, second = tmp_path / "1.json", tmp_path / "2.json"
     result.save(first)
     (loaded := parsubset.load(first)).save(second)
-    assert first.read_text() == second.read_text() and str(loaded) == str(result)
+    assert first.read_text(encoding="utf-8") == second.read_text() and str(loaded) == str(result)
     assert loaded.cost_of_rules() == result.cost_of_rules()
     assert loaded.best().summary() == result.best().summary()
     assert loaded.model(0).vif.empty

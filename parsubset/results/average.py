@@ -13,7 +13,7 @@ from parsubset.options.kinds import Choice
 from parsubset.options.shown import AveragePlot
 from parsubset.report.headings import heading_of
 from parsubset.report.page import Page, columns_of
-from parsubset.results.averaging import Mixture
+from parsubset.results.averaging import Mixture, digits
 from parsubset.results.coefficients import LEVEL
 from parsubset.results.stored import Content, Stored, as_arrays, design_content
 from parsubset.search.ranked import Stats
@@ -105,7 +105,7 @@ class Average(Stored):
         return pd.concat([self._intercepts, self.table[["coef", "stderr"]]])
 
     def _page(self) -> Page:
-        shown = self.table.sort_values("probability", ascending=False, kind="stable")
+        shown = self.table.sort_values("probability", ascending=False, kind="stable", key=digits)
         width, notes = (shown["high"] - shown["low"]).max(), []
         if shown["error"].any():
             notes.append("The probabilities were sampled, and `error` is their standard error.")

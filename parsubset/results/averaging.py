@@ -68,6 +68,11 @@ class Mixture(NamedTuple):
         return np.tensordot(predicting.predict(design, linear, new, kind, offset), shares, (1, 0))
 
 
+def digits(shares: pd.Series) -> pd.Series:
+    """By which to sort, so that rounding does not decide the order of certain terms."""
+    return shares.round(9).where(shares > 0.5, shares)
+
+
 def log_weights(table: SubsetTable, criterion: Criterion, top: int | None) -> tuple[Ints, Floats]:
     """The table's best rows by the criterion, and −Δ/2 for each."""
     if top is not None:
@@ -115,7 +120,7 @@ def importance(table: SubsetTable, weights: Weights, rows: Ints, by: Per) -> pd.
         usual = np.delete(np.arange(len(encoding.names)), encoding.spare)
         frame = frame.iloc[table.constraints.term_of[usual]]
         frame.index = pd.Index(encoding.names, name="predictor")[usual]
-    return frame.sort_values(["weight", "frequency"], ascending=False, kind="stable")
+    return frame.sort_values(["weight", "frequency"], ascending=False, kind="stable", key=digits)
 
 
 def average(table: SubsetTable, weights: Weights) -> pd.DataFrame:

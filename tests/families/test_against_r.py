@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import parsubset
 from tests.families.cases import FOLDER, NEW, ROWS, call
 
-FIGURES = json.loads((FOLDER / "figures.json").read_text())
+FIGURES = json.loads((FOLDER / "figures.json").read_text(encoding="utf-8"))
 SUBSETS = ["", "a", "b", "f", "ab", "af", "bf", "abf"]
 PARAMETERS = {"theta", "group_variance", "residual_variance"}
 pytestmark = [pytest.mark.parametrize("case", FIGURES), pytest.mark.filterwarnings("error")]

@@ -9,7 +9,7 @@ import parsubset
 
 ROWS = pd.read_csv(Path(__file__).with_name("rows.csv"))
 TRAIN, NEW = ROWS[:110], ROWS[110:]
-ANSWERS = json.loads(Path(__file__).with_name("answers.json").read_text())
+ANSWERS = json.loads(Path(__file__).with_name("answers.json").read_text(encoding="utf-8"))
 CALLS = {
     "gaussian": ("y ~ a + b + f", {}),
     "weighted": ("y ~ a + b + f", {"weights": "v"}),

@@ -8,7 +8,6 @@ from itertools import product
 
 import numba
 import numpy as np
-import pytest
 from scipy.special import rel_entr, softmax
 
 from parsubset.fitting.newton import start
@@ -78,8 +77,9 @@ def worst_ratio(seed, cap):
     return least, greatest
 
 
-@pytest.mark.parametrize("cap", [0.02, 0.3, 10])
-def test_every_dual_point_is_feasible_and_below_the_quadratic(cap):
-    least, greatest = np.array([worst_ratio(seed, cap) for seed in range(60)]).T
+def test_every_dual_point_is_feasible_and_below_the_quadratic():
+    least, greatest = np.array(
+        [worst_ratio(*case) for case in product(range(60), [0.02, 0.3, 10])]
+    ).T
     assert least.min() >= 0
     assert 0.5 < greatest.max() <= 1

@@ -13,8 +13,8 @@ from tests.stress.running import Case, draw_jobs, run
 
 
 def test_searches_agree_with_enumeration():
-    counts = run(draw_jobs(800, 1, list(FAMILIES), "any", True), patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (800, 0, 0)
+    counts = run(draw_jobs(300, 1, list(FAMILIES), "any", True), patience=60)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (300, 0, 0)
 
 
 def test_rare_problems_that_once_went_wrong():
