@@ -93,6 +93,8 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         # Where risk sets' means cancel a column, a slope on it is huge, and would spread the loss.
         cancels = fit.coupled and fit.pivots[i] < LOST * fit.moments[i]
         is_wild = cancels and slopes[i] ** 2 * fit.moments[i] > fit.moments[j]
+        # So is one on a column that lives in separated rows, whose η it would swamp.
+        is_wild |= fit.coupled and LOST * slopes[i] ** 2 * fit.squares[i] > fit.squares[j]
         combination[i] = 1.0 if i == j else 0.0 if is_wild else -slopes[i]
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:

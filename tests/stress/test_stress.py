@@ -23,11 +23,12 @@ def test_rare_problems_that_once_went_wrong():
         ("multinomial", 7000066),  # a steep fit
         ("multinomial", 11000016),  # a class that separates
         ("multinomial", 101000061),  # a level with one class
+        ("multinomial", 104000191),  # a slope on a separated column is huge
         ("gaussian", 103000000),  # the shift uses up a near copy's pivot
     ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (50, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (60, 0, 0)
 
 
 def hang(pipe, patience, show):
