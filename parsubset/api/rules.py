@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,24 @@ from parsubset.design.design import Design
 from parsubset.errors import InputError, Interrupted
 from parsubset.options.declare import declared
 from parsubset.options.subsets import ModelOptions, SearchOptions
+from parsubset.parallel.planner import Planner
+from parsubset.parallel.run import load
+from parsubset.parallel.stop import Stop
 from parsubset.report.rule_words import stated
 from parsubset.results.subset_table import SAME_SCORE, Cost, SubsetTable
+from parsubset.search.incumbents import as_models, merge
 from parsubset.search.rules import Rule
+from parsubset.search.solver import Budget
 from parsubset.solvers.choice import choose_problem
 from parsubset.solvers.problem import Problem
+from parsubset.solvers.stepwise import visits
 
 Search = Callable[[Design, SearchOptions], SubsetTable]
 TRIAL_SECONDS = 2.0  # for each search that only explains another
+# With fewer columns a search needs no help, and with more a step fits too many models.
+SEEDED_COLUMNS = range(25, 301)
+FIRST_SECONDS = 0.02
+SEEDING_SHARE = 0.25  # of the time left
 
 
 def cost_of_rules(search: Search, table: SubsetTable, seconds: float = TRIAL_SECONDS) -> Cost:
@@ -101,3 +112,23 @@ def _forced_breach(problem: Problem, names: list[str]) -> str:
     alone = choose_problem(_keeping(design, name), problem.ridge, problem.space.forced)
     term, (rule,) = design.encoding.term_at(_breaches(alone, nothing)[1]), stated(design, [name])
     return f"include has {term!r}, which breaks {rule}; loosen the rule, or do not force the term"
+
+
+def seed_by_steps(problem: Problem, planner: Planner, options: SearchOptions, stop: Stop) -> None:
+    """Under rules the tree's first dives may miss every good model, which forward steps find."""
+    design, solver, found = problem.design, planner.solver, []
+    is_suited = problem.space.k in SEEDED_COLUMNS and not design.family.is_profiled
+    if not (design.rules.on_fit and solver.goal.ranking and is_suited and stop.seconds_left):
+        return
+    load(solver)
+    if planner.starts_alone and options.checkpoint is None:  # many searches end before the steps
+        planner.sweep_here(Budget(FIRST_SECONDS, abandoned=lambda: not stop.seconds_left))
+    largest = solver.goal.largest
+    for visit in (
+        () if planner.finished else visits(partial(problem.walk, largest), "forward", 0, largest)
+    ):
+        found.append(visit.columns)
+        if stop.elapsed > stop.seconds_left * SEEDING_SHARE:
+            break
+    if found:
+        planner.incumbents = merge(planner.incumbents, solver.incumbents_of(as_models(found)))

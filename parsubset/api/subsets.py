@@ -9,7 +9,7 @@ import numpy as np
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.methods import method
 from parsubset.api.refitting import refit
-from parsubset.api.rules import blame, cost_of_rules, refuse_collinear_forced_terms
+from parsubset.api.rules import blame, cost_of_rules, refuse_collinear_forced_terms, seed_by_steps
 from parsubset.api.weights import weigh_all
 from parsubset.arrays import Floats, Ints
 from parsubset.data.rank import basis
@@ -90,6 +90,8 @@ def search(
     planner = Planner(solver_for(problem, goal_for(problem, options)), options.depth)
     if earlier:
         planner.incumbents = planner.solver.incumbents_of(earlier._subsets.found.models)
+    elif options.within is None:
+        seed_by_steps(problem, planner, options, stop)
     checkpoint, watchers = None, []
     if options.checkpoint is not None:
         checkpoint = Checkpoint(
