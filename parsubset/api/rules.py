@@ -28,7 +28,7 @@ Search = Callable[[Design, SearchOptions], SubsetTable]
 TRIAL_SECONDS = 2.0  # for each search that only explains another
 # With fewer columns a search needs no help, and with more a step fits too many models.
 SEEDED_COLUMNS = range(25, 301)
-FIRST_SECONDS = 0.02
+FIRST_SECONDS = 0.025
 SEEDING_SHARE = 0.25  # of the time left
 
 
@@ -132,3 +132,4 @@ def seed_by_steps(problem: Problem, planner: Planner, options: SearchOptions, st
             break
     if found:
         planner.incumbents = merge(planner.incumbents, solver.incumbents_of(as_models(found)))
+        planner.waiting = solver.root()  # its first branches were chosen by poor limits
