@@ -16,6 +16,7 @@ FINEST = 1e-10  # so little weight changes no digit that rounding leaves
 DEEPEST = 400.0  # no threshold's logarithm is further below the total's
 AIM = 0.9  # of the tolerance
 MOST_GROWTH = 10.0  # in nodes, from a pass to the next
+NEARLY_WHOLE = 40.0  # if the whole tree is only so many times a pass, the next is the last
 QUICK_NODES = 2**17
 # For each unit of the threshold's logarithm: the usual rise in that of the nodes, and fall in that
 # of the weight set aside; and the least that are believed.
@@ -64,7 +65,7 @@ class Passes:
             step = min(step, now.threshold - self._surely_enough)
         left, whole = math.log(max(self._most_nodes - planner.nodes, 1)), self._free - LEAF + 1
         whole_tree = math.log(2) * whole
-        if whole_tree > min(left, max(nodes + math.log(MOST_GROWTH), math.log(QUICK_NODES))):
+        if whole_tree > min(left, max(nodes + math.log(NEARLY_WHOLE), math.log(QUICK_NODES))):
             step /= math.ceil(step * growth / math.log(MOST_GROWTH))
             if step > (affordable := (left - nodes) / growth - 0.3) and (step := affordable) < 1:
                 return False
