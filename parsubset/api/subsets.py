@@ -176,9 +176,7 @@ def _refuse_determined_terms(problem: Problem) -> None:
     span, owners = design.only(columns).reduction.span, rules.term_of[columns]
     names = np.fromiter(map(design.encoding.term_at, columns.tolist()), "O")
     involved = sorted({j for one, sources in span.dependencies.items() for j in (one, *sources)})
-    for name in dict.fromkeys(
-        names[involved] if len(span.basis) < design.n - design.intercept else ()
-    ):
+    for name in dict.fromkeys(names[involved]):
         own = names == name
         held = ~np.isin(owners, list(rules.needed_by.get(owners[own][0], ())))
         ranks = [

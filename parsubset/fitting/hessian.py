@@ -120,11 +120,10 @@ def is_spent(fit: Regression, j: int, mean_variance: float) -> bool:
     noise = fit.shift * fit.moments[j]
     if pivot > VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
         return False
-    if slope * slope > (SPENT * fit.objective + 1e-3 * fit.exact_level) * max(pivot, noise):
-        return False
-    if not fit.concluding or pivot < 100 * noise:
-        return True
-    return slope * peak_of(fit, row_at(fit.columns[j]), fit.damping) > RUNNING * pivot
+    if not fit.concluding:
+        return slope * slope <= (SPENT * fit.objective + 1e-3 * fit.exact_level) * max(pivot, noise)
+    reach = peak_of(fit, row_at(fit.columns[j]), fit.damping)
+    return pivot < 100 * noise or slope * reach > RUNNING * pivot
 
 
 @inlined
@@ -156,12 +155,14 @@ def invert(fit: Regression, may_rebase: bool) -> bool:
             fit.remainder[later] = inverse[later * (stride + 1)]
         row, moment = inverse + j * stride, fit.moments[j]
         fit.pivots[j], dust = row[j], (SURELY_ROUNDING * fit.rounding[j]) ** 2 * mean_variance
-        is_lost = (
-            may_rebase and row[j] < LOST * moment and dust < moment < FALLEN * fit.rebased_at[j]
-        )
         # A slope that a change of the column within its tolerance could cause is no slope.
         fit.is_level[j] = abs(fit.net_gradient[j]) <= fit.rounding[j] * residual and (
-            moment <= dust or is_spent(fit, j, mean_variance)
+            max(row[j], fit.shift * moment) <= dust or is_spent(fit, j, mean_variance)
+        )
+        # A separating column shows which coefficients are infinite, so it must hold no others.
+        lost = FALLEN if fit.concluding and fit.is_level[j] else LOST
+        is_lost = (
+            may_rebase and row[j] < lost * moment and dust < moment < FALLEN * fit.rebased_at[j]
         )
         if is_lost:
             rebase(fit, j, row)

@@ -14,6 +14,7 @@ from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regre
 ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
 HALVINGS = 40
 SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
+BEND = 1.0  # the range of η in which a row's loss has most of its curvature
 # Below this deviance the classes may be separated, and doubling every coefficient then squares it.
 NEARLY_EXACT = 4.0
 # A step that gains this much more than predicted is doubled, which hurries past separated rows.
@@ -105,6 +106,27 @@ def objective_along(fit: Regression, length: float) -> float:
 
 
 @compiled
+def is_rising(fit: Regression) -> bool:
+    """Whether the objective rises along the step, at the latest trial."""
+    tilt = dot(fit.tilt, fit.change, fit.size) if fit.tilted else 0.0
+    penalty = penalty_of(fit, fit.trial_beta, fit.change) + tilt + fit.toll / 2
+    return not dot(fit.residual, fit.direction, fit.length) >= penalty
+
+
+@inlined
+def back_to_bend(fit: Regression, length: float) -> float:
+    """Far from its bend an outlier has no curvature, and whole steps would cross it to and fro."""
+    short = 0.0
+    for _ in range(HALVINGS):
+        if (length - short) * fit.reach < BEND:
+            break
+        tried = (short + length) / 2
+        objective_along(fit, tried)
+        short, length = (short, tried) if is_rising(fit) else (tried, length)
+    return length
+
+
+@compiled
 def take_step(fit: Regression, asked: float) -> float:
     """Move about so far along the step. Returns how far, or 0 if no move lowers the objective."""
     longest = 1.0 if fit.toll else math.inf  # a convex penalty is below its chord only that far
@@ -121,6 +143,9 @@ def take_step(fit: Regression, asked: float) -> float:
     if not (reached <= allowed and length > 0):
         objective_along(fit, 0.0)
         return 0.0
+    if length * fit.reach > LONGEST_STEP and is_rising(fit):
+        length = back_to_bend(fit, length)
+        reached = objective_along(fit, length)
     undershot = (
         fit.reach * length > SHORT_STEP and fit.objective - reached > UNDERSHOT * fit.decrement
     )

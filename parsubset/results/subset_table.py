@@ -264,9 +264,11 @@ class SubsetTable:
             raise InputError("the table has no models")
         scores = self.criteria.scores(criterion, self.sizes, *self.df_and_loss)
         if np.isinf(scores).all():
+            n = self.criteria.n
+            counted = f"{n} events" if n < self.design.n else f"{self.design.n} rows"
             raise InputError(
                 f"{label_of(criterion)} is undefined for every model in the table, since "
-                f"{self.design.n} rows leave too few residual degrees of freedom; lower the sizes"
+                f"{counted} leave too few residual degrees of freedom; lower the sizes"
             )
         return scores
 

@@ -64,7 +64,7 @@ def judge(oracle, options, wide, notes, show=False):
         fitted = plain.full.dispersion > 0 and "solver: narrow" in notes
         unscaled = "criterion" in options and scaled and not fitted
         if oracle.ridge and options.get("criterion") == "aicc":  # which may be undefined
-            sure = [model for model in sure if model.spare > 2]
+            sure = [m for m in sure if oracle.scorer(options)(m.value, m.size) < np.inf]
         data = oracle.problem.data
         crowded = "most cannot be learnt" in str(error) and 2 * data["y"].nunique() > len(data)
         null = oracle.models[frozenset()]

@@ -178,6 +178,7 @@ class Model:
         sizes = abs(self.x) @ abs(self.slopes).sum(1) + abs(family.offset)
         pulls = abs(family.slopes(self.eta, self.t)).reshape(family.n, -1).sum(1)
         self.slack = 1e-7 * abs(loss[0]) + family.floor + 1e-14 * pulls @ sizes
+        self.slack += family.w @ (1e-15 * sizes) ** 2 * (family.grid is not None)
         # Huge coefficients can profit from the rounding in q. The raw columns show by how much.
         made = self.q @ self.coef[family.free.shape[1] :].reshape(self.slopes.shape)
         drift = (self.x.astype(np.longdouble) @ self.slopes - made).astype(float)
@@ -250,7 +251,16 @@ class Model:
             )
             for j in np.flatnonzero(self.kept):
                 verdicts[j] = [max(grows(sign * unit) for unit in units[j]) for sign in (-1, 1)]
-        return verdicts
+        return verdicts if verdicts.any() or not self.is_faint else verdicts + MAYBE
+
+    @property
+    def is_faint(self):
+        """Whether only chances near 0 hold some direction. Doubles cannot tell that from none."""
+        own, milder = (
+            damped(self.family.curvature(self.z[None], self.eta * share, self.t))[0]
+            for share in (1, 0.25)
+        )
+        return abs(np.linalg.eigvals(np.linalg.solve(milder, own))).min() < 1e-6
 
     def rows_of(self, term):
         rows = np.kron(self.maps[self.owner == term], np.eye(self.family.contrast.shape[1]))

@@ -25,10 +25,16 @@ def test_rare_problems_that_once_went_wrong():
         ("multinomial", 101000061),  # a level with one class
         ("multinomial", 104000191),  # a slope on a separated column is huge
         ("gaussian", 103000000),  # the shift uses up a near copy's pivot
+        ("multinomial", 206000061),  # a column that is only rounding would run to 1e17
+        ("multinomial", 101000048),  # a finite slope beside infinite ones
+        ("multinomial", 403000061),  # two columns separate only together
+        ("cox", 103000122),  # likewise
+        ("ordinal", 302000062),  # steps cross an outlier's bend
+        ("quasibinomial", 203000003),  # forced terms saturate the model
     ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (60, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (120, 0, 0)
 
 
 def hang(pipe, patience, show):
