@@ -121,7 +121,8 @@ def is_spent(fit: Regression, j: int, mean_variance: float) -> bool:
     if pivot > VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
         return False
     if not fit.concluding:
-        return slope * slope <= (SPENT * fit.objective + 1e-3 * fit.exact_level) * max(pivot, noise)
+        slight = SPENT * fit.objective + 1e-3 * fit.exact_level + fit.blur
+        return slope * slope <= slight * max(pivot, noise)
     reach = peak_of(fit, row_at(fit.columns[j]), fit.damping)
     return pivot < 100 * noise or slope * reach > RUNNING * pivot
 

@@ -9,9 +9,11 @@ from parsubset.compiled.simd import LANES, load, splat, store, total
 from parsubset.fitting.dual import ROUNDING, raise_floor, share_of_step
 from parsubset.fitting.hessian import NEGLIGIBLE, VANISHED, find_gradient, form_hessian, peak_of
 from parsubset.fitting.loss import INFORMATION, LOSS, deviance_at_trial, find_chords
+from parsubset.fitting.rows import EPSILON
 from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regression
 
 ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
+PATIENCE = 100  # a fit with more may be chasing the rounding of its own columns
 HALVINGS = 40
 SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
 BEND = 1.0  # the range of η in which a row's loss has most of its curvature
@@ -135,6 +137,9 @@ def take_step(fit: Regression, asked: float) -> float:
     allowed = fit.objective + ROUNDING * abs(fit.objective) + 0.1 * fit.exact_level
     length = asked = min(asked, longest)
     reached = objective_along(fit, length)
+    if length * fit.reach > LONGEST_STEP and is_rising(fit):
+        length = back_to_bend(fit, length)
+        reached = objective_along(fit, length)
     for _ in range(HALVINGS):
         if reached <= allowed:
             break
@@ -143,9 +148,6 @@ def take_step(fit: Regression, asked: float) -> float:
     if not (reached <= allowed and length > 0):
         objective_along(fit, 0.0)
         return 0.0
-    if length * fit.reach > LONGEST_STEP and is_rising(fit):
-        length = back_to_bend(fit, length)
-        reached = objective_along(fit, length)
     undershot = (
         fit.reach * length > SHORT_STEP and fit.objective - reached > UNDERSHOT * fit.decrement
     )
@@ -189,6 +191,12 @@ def damped_length(fit: Regression) -> float:
     return min(max(fit.decrement / bend, 0.05), 1.0)
 
 
+@inlined
+def blur_of(fit: Regression) -> float:
+    squares = dot(fit.beta, fit.beta, fit.size) * dot(fit.residual, fit.residual, fit.length)
+    return EPSILON * math.sqrt(squares)
+
+
 @compiled
 def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: int) -> int:
     """Take up to so many steps, and say how the fit ended.
@@ -197,8 +205,9 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
     or the classes look separated. Otherwise it ends at its least objective, or below a cutoff.
     """
     before, age = math.inf, 0
-    for _ in range(steps):
+    for taken in range(steps):
         fit.dual, fit.distance = -math.inf, math.inf
+        fit.blur = blur_of(fit) if taken > PATIENCE else 0.0
         if fit.objective < fit.exact_level / 2:
             return CONVERGED
         if fit.objective < cutoff < math.inf and not enough:

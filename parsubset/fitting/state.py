@@ -61,6 +61,7 @@ class Regression(Struct):
     # The current point
     beta: Row  # of the raw columns
     objective: float  # the deviance, and the penalty
+    blur: float  # a gain that the rounding of huge coefficients could cause; 0 for most of a fit
     floor: float  # the least objective is no lower
     eta: Row
     residual: Row  # weighted, as the variance is

@@ -67,7 +67,8 @@ class TaskSizing(NamedTuple):
     @classmethod
     def of_cluster(cls, slots: int, threads: int = 1) -> "TaskSizing":
         if threads > 1:
-            return cls(slots, 1, shortest=0.3, longest=4.0, crowding=0.005, threads=threads)
+            longest = min(3.0 + slots, 10.0)  # and some worker still reports every few seconds
+            return cls(slots, 1, shortest=0.3, longest=longest, crowding=0.005, threads=threads)
         batch_size = min(MOST_SWEEPS, max(2, slots // 8))
         # A slot whose chunk runs out idles until its batch ends, which few slots cannot afford.
         longest = min(max(slots / 16, 0.5), 2.0)

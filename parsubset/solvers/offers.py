@@ -38,7 +38,7 @@ def decide(search: Search, count: int, size: int) -> None:
     """Place the model of the `count` listed columns, if it has this size and is good enough.
 
     A fit from the guess only screens it. Its objective comes from a cold start, and so depends on
-    the model alone.
+    the model alone. If that fit fails, the model is listed without proof, unless rules need it.
     """
     fit = search.fit
     if choose_basis(search, count) != size or not search.listed or not is_new(search, size):
@@ -53,7 +53,8 @@ def decide(search: Search, count: int, size: int) -> None:
     start(fit, True)
     if converge(fit, math.inf) == FAILED:
         search.unresolved[size] = min(search.unresolved[size], fit.floor)
-        return
+        if search.ruled or fit.meter.abandoned or not fit.objective < math.inf:
+            return
     objective = fit.objective
     if not (search.ruled and fit_breaks_rules(search, size)):
         insert(search, size, objective)

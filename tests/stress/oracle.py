@@ -242,8 +242,11 @@ class Model:
         def grows(direction):
             """By Farkas's lemma it cannot, exactly if its negative is a positive sum of rows."""
             weights = nnls(cone, -direction, maxiter=100 * max(cone.shape))[0]
-            miss = np.linalg.norm(cone @ weights + direction)
-            return YES if miss > 1e-6 else NO if miss < 1e-10 and weights.sum() < 1e6 else MAYBE
+            miss = np.linalg.norm(way := cone @ weights + direction)
+            # Its answer can be wrong in a degenerate cone, so the way out is checked.
+            if way @ direction > 1e-6 * miss > 1e-12 and (way @ cone).min() > -1e-8 * miss:
+                return YES
+            return NO if miss < 1e-10 and weights.sum() < 1e6 else MAYBE
 
         if cone.size and grows(cone.mean(1)):
             units = np.eye(len(cone))[self.family.free.shape[1] :].reshape(
