@@ -14,7 +14,7 @@ from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regre
 
 ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
 PATIENCE = 100  # a fit with more may be chasing the rounding of its own columns
-HALVINGS = 40
+ATTEMPTS, HALVINGS = 4, 40
 SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
 BEND = 1.0  # the range of η in which a row's loss has most of its curvature
 # Below this deviance the classes may be separated, and doubling every coefficient then squares it.
@@ -250,7 +250,13 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
 @inlined
 def converge(fit: Regression, cutoff: float) -> int:
     """Find the least objective, or its infimum, or which side of a finite cutoff it is on."""
-    ending = descend(fit, cutoff, fit.ones, 0.0, ITERATIONS)
+    ending = FAILED
+    for attempt in range(ATTEMPTS):
+        if attempt:  # from the raw columns, since those that replaced them have served badly
+            start(fit, False)
+        ending = descend(fit, cutoff, fit.ones, 0.0, ITERATIONS)
+        if ending != FAILED or fit.meter.abandoned:
+            break
     fit.objective = max(fit.objective, 0.0)
     return ending
 
