@@ -74,10 +74,10 @@ class Oracle:
         include = set(options.get("include", ()))
         return frozenset(include | self.needed(include))
 
-    def idle(self, model, terms):
+    def idle(self, model, terms, surely=False):
         """Whether one of these terms adds nothing to the model's others."""
         others = (self.models.get(model.terms - {term}) for term in terms)
-        return any(other and other.size == model.size for other in others)
+        return any(o and o.size == model.size and not (surely and o.on_edge) for o in others)
 
     def allows(self, model, options):
         exempt = self.forced(options) | self.needed(model.terms)
@@ -88,8 +88,10 @@ class Oracle:
         if model.on_edge:
             return MAYBE
         sized = options.get("min_size", 0) <= model.size <= options.get("max_size", np.inf)
-        if not sized or self.idle(model, model.terms - exempt):
+        if not sized or self.idle(model, model.terms - exempt, surely=True):
             return NO
+        if any(getattr(self.models.get(model.terms - {t}), "on_edge", 0) for t in model.terms):
+            return MAYBE  # since that model's rank is in doubt
         verdict = min(self.rule_verdicts(model, options, exempt), default=YES)
         return MAYBE if RULES & set(options) and not model.is_plain else verdict
 
@@ -263,6 +265,9 @@ class Model:
             damped(self.family.curvature(self.z[None], self.eta * share, self.t))[0]
             for share in (1, 0.25)
         )
+        flat = np.linalg.eigvalsh(own) < 1e-14 * own.trace()
+        if flat.sum() > (~self.z.any(0)).sum():
+            return True
         return abs(np.linalg.eigvals(np.linalg.solve(milder, own))).min() < 1e-6
 
     def rows_of(self, term):
