@@ -69,6 +69,7 @@ def judge(oracle, options, wide, notes, show=False):
         crowded = "most cannot be learnt" in str(error) and 2 * data["y"].nunique() > len(data)
         null = oracle.models[frozenset()]
         absorbed = "absorbed factors fit" in str(error) and null.value < 1e-20 * len(data)
+        absorbed |= "within any group" in str(error) and data.groupby("site").y.nunique().max() == 1
         require(
             not sure or determined or unscaled or crowded or absorbed,
             "good input is refused",
