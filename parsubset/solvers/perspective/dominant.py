@@ -3,7 +3,7 @@
 import math
 
 from parsubset.compiled.native import Row, compiled
-from parsubset.compiled.rows import eliminate
+from parsubset.compiled.rows import combine, copy
 from parsubset.compiled.simd import LANES, load, pad, splat, store, total
 from parsubset.solvers.perspective.state import BoundedSearch, Node
 
@@ -39,18 +39,22 @@ def least_dominant(search: BoundedSearch, node: Node, weights: Row) -> None:
     the weighted sum least is taken.
     """
     m, stride, dominant = node.free + node.held, search.stride, node.dominant
-    source, filled = node.backward.matrix, search.inverse
+    scales, multiples = search.pivot, search.product
     for j in range(m - 1, -1, -1):
         if search.abandoned:
             return
-        column, spread = source + j * stride, splat(0.0)
+        column, spread = search.inverse + j * stride, splat(0.0)
+        copy(column, node.backward.matrix + j * stride, j + 1)
+        multiples[j] = 1.0
+        for i in range(j + 1, m):
+            multiples[i] = search.inverse[i * stride + j] * scales[i]
+        combine(column, multiples + j, column, stride, m - j, j + 1)
         for c in range(0, j, LANES):
             entries = load(column + c)
             spread += pad(entries * entries * load(weights + c), j - c, 0.0)
         pivot = (LAST_FILL_IN + FILL_IN * math.sqrt(j)) * math.sqrt(total(spread) / weights[j])
         pivot += search.shift * column[j]
         dominant[j] = (column[j] + pivot) * (1 + search.shift)
-        eliminate(filled, source, stride, j, -1 / pivot)
-        source = filled
+        scales[j] = 1 / pivot
     node.certified = node.free
     search.work += m * (m * m // 40 + 60)
