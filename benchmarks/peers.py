@@ -3,8 +3,8 @@
     python benchmarks/peers.py [--data FOLDER] [--release FOLDER] [--cluster FILE] [--plot FILE]
 
 Real data comes first: the examples' chemyield.csv, or each numeric CSV file of --data with the
-response last. Then each synthetic family grows until a solver needs more than --seconds, which
-gives the largest k that each one solves. Least squares searches every size, beside lmSubsets and
+response last. Then each synthetic family grows until a solver needs more than --seconds on two of
+three draws, which gives the largest k that it solves. Least squares searches every size, beside lmSubsets and
 leaps; `logit` and `poisson` search by AIC, beside BranchGLM. Each is on one thread unless there is
 a cluster. Times are wall-clock, for the whole call.
 """
@@ -15,9 +15,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from functools import partial
 from itertools import count
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +31,7 @@ from threadpoolctl import threadpool_limits
 import parsubset
 
 LINEAR, GLMS = ["half", "noise", "ar80", "factor"], {"logit": "binomial", "poisson": "poisson"}
-ROWS, GLM_ROWS, FIRST_K = 500, 1000, 20
+ROWS, GLM_ROWS, DRAWS = 500, 1000, 3
 START_SECONDS = 3  # not part of a peer's time
 
 
@@ -66,18 +68,22 @@ def run_ours(options, table, limit):
     return Run(seconds, values) if result.stats.finished else None
 
 
+def options_of(family):
+    return {"family": GLMS[family], "criterion": "aic"} if family in GLMS else {}
+
+
 def solvers_for(family, args, client):
     """By name, a function of a table and a time limit."""
-    options = {"client": client} if client else {"n_jobs": 1}
+    options = options_of(family) | ({"client": client} if client else {"n_jobs": 1})
     if family in GLMS:
-        options |= {"family": GLMS[family], "criterion": "aic"}
         scripts = {"BranchGLM": ("BranchGLM.R", GLMS[family])}
     else:
         scripts = {peer: ("least_squares.R", peer) for peer in ("lmSubsets", "leaps")}
     solvers = {"parsubset": partial(run_ours, options)}
     solvers["parsubset"](load(f"{family}_200x30_0"), args.seconds)  # loads the kernel
-    if args.release and family not in GLMS:
-        solvers["release"] = partial(run_script, sys.executable, "other_release.py", args.release)
+    if args.release:
+        call = json.dumps([args.release, options_of(family)])
+        solvers["release"] = partial(run_script, sys.executable, "other_release.py", call)
     peers = filter(installed, [] if args.alone else scripts)
     return solvers | {peer: partial(run_script, "Rscript", *scripts[peer]) for peer in peers}
 
@@ -94,12 +100,18 @@ def race(name, table, solvers, limit):
 
 
 def grow(family, solvers, args):
+    """A row for each k, with each solver's median time."""
     rows = GLM_ROWS if family in GLMS else ROWS
-    for k in count(FIRST_K, args.step):
-        row = race(family, load(f"{family}_{rows}x{k}_{args.seed}"), solvers, args.seconds)
-        if not (solvers := {name: solver for name, solver in solvers.items() if name in row}):
+    for k in count(args.first, args.step):
+        races, misses = [], Counter()
+        for seed in range(args.seed, args.seed + DRAWS):
+            races.append(race(family, load(f"{family}_{rows}x{k}_{seed}"), solvers, args.seconds))
+            misses.update(solvers.keys() - races[-1].keys())
+            solvers = {name: one for name, one in solvers.items() if 2 * misses[name] < DRAWS}
+        if not solvers:
             return
-        yield row
+        row = {"problem": family, "k": k, "agree": all(one["agree"] is not False for one in races)}
+        yield row | {name: median(one.get(name, np.inf) for one in races) for name in solvers}
 
 
 def plot(times, solvers, args):
@@ -129,6 +141,7 @@ def main():
     options.add_argument("--data", type=Path, help="a folder of further CSV files")
     options.add_argument("--families", nargs="+", default=[*LINEAR, *GLMS])
     options.add_argument("--seconds", type=float, default=60, help="the limit for one search")
+    options.add_argument("--first", type=int, default=20, help="the first number of predictors")
     options.add_argument("--step", type=int, default=5, help="predictors added at a time")
     options.add_argument("--seed", type=int, default=7)
     options.add_argument("--release", help="a checkout of another version, to time too")

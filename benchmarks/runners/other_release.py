@@ -1,4 +1,4 @@
-"""python other_release.py FILE FOLDER: search every size with the parsubset in that folder."""
+"""python other_release.py FILE '[FOLDER, OPTIONS]': search with the parsubset in that folder."""
 
 import json
 import sys
@@ -6,11 +6,14 @@ import time
 
 import numpy as np
 
-sys.path.insert(0, sys.argv[2])
-import parsubset
+folder, options = json.loads(sys.argv[2])
+sys.path.insert(0, folder)
+import parsubset  # noqa: E402
 
 table = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1)
-parsubset.best_subsets(table[:, :15], table[:, -1], depth=1, n_jobs=1)  # loads the kernel and Dask
+x, y = table[:, :-1], table[:, -1]
+parsubset.best_subsets(x[:, :15], y, depth=1, n_jobs=1, **options)  # loads the kernel and Dask
 start = time.perf_counter()
-rss = parsubset.best_subsets(table[:, :-1], table[:, -1], n_jobs=1, progress=False).table["rss"]
-print(json.dumps({"seconds": [time.perf_counter() - start], "values": rss[1:].tolist()}))
+found = parsubset.best_subsets(x, y, n_jobs=1, progress=False, **options).table
+values = found["aic"] if options else found["rss"][1:]
+print(json.dumps({"seconds": [time.perf_counter() - start], "values": values.tolist()}))
