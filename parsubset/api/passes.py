@@ -10,7 +10,8 @@ from parsubset.parallel.planner import Planner
 from parsubset.search.incumbents import objectives_in
 from parsubset.solvers.averaging import tally
 from parsubset.solvers.averaging.solver import CURRENT, FINISHED
-from parsubset.solvers.averaging.state import FEW_COLUMNS, LEAF
+from parsubset.solvers.averaging.state import FEW_COLUMNS
+LEAF = 10
 
 FINEST = 1e-10  # so little weight changes no digit that rounding leaves
 DEEPEST = 400.0  # no threshold's logarithm is further below the total's

@@ -50,6 +50,7 @@ def improve_dual(search: SumSearch, node: SumNode, penalty: float) -> None:
         bend = CURVATURE_W - CURVATURE_V * load(side.diagonal + c) / dominant
         best = share * (load(search.shifted + c) - bend * dual) / (1.0 - bend * share)
         store(node.dual + c, dual + STEP * (best - dual))
+        store(search.margin + c, share * (1.0 - share))
         store(search.spare + c, (share * (1.0 - share) * slope * price + LEAST_WEIGHT) / dominant)
         rise += share * price
         drops += pad(share, m - c, 0.0)
@@ -58,12 +59,12 @@ def improve_dual(search: SumSearch, node: SumNode, penalty: float) -> None:
 
 
 @inlined
-def sum_as_product(search: SumSearch, node: SumNode, rates: Vector, logs: Vector) -> float:
+def sum_as_product(search: SumSearch, node: SumNode, logs: Vector) -> float:
     """Each variable is kept or dropped whatever the size, so the bound splits by each."""
     m, sums = node.free, exp(logs + search.prior[node.fixed])
     for slot in range(m):
         keep = search.keep[int(node.columns[slot])]
-        dropped = exp_above(rates * search.price[slot])
+        dropped = load(search.drops + LANES * slot)
         store(search.factors + LANES * slot, keep / (keep + dropped))
         sums = sums * (keep + dropped)
     bound = total(sums)
@@ -74,14 +75,14 @@ def sum_as_product(search: SumSearch, node: SumNode, rates: Vector, logs: Vector
 
 
 @inlined
-def sum_by_size(search: SumSearch, node: SumNode, rates: Vector, logs: Vector) -> float:
+def sum_by_size(search: SumSearch, node: SumNode, logs: Vector) -> float:
     """By the elementary symmetric polynomials, one for each number of variables kept."""
     m, most, polynomial = node.free, min(node.free, search.largest - node.fixed), search.polynomial
     fill(polynomial, LANES * (most + 1), 0.0)
     store(polynomial, 1.0)
     for slot in range(m):
         keep = search.keep[int(node.columns[slot])]
-        dropped, fewer = exp_above(rates * search.price[slot]), splat(0.0)
+        dropped, fewer = load(search.drops + LANES * slot), splat(0.0)
         for at in range(0, LANES * min(slot + 1, most) + 1, LANES):
             same = load(polynomial + at)
             store(polynomial + at, same * dropped + fewer * keep)
@@ -109,9 +110,12 @@ def sum_bound(search: SumSearch, node: SumNode, penalty: float) -> float:
         fill(search.with_share, node.free, math.inf)
         fill(search.without_share, node.free, math.inf)
         return math.inf
+    store(search.logs, logs)
+    for slot in range(node.free):
+        store(search.drops + LANES * slot, exp_above(rates * search.price[slot]))
     if search.is_linear:
-        return sum_as_product(search, node, rates, logs)
-    return sum_by_size(search, node, rates, logs)
+        return sum_as_product(search, node, logs)
+    return sum_by_size(search, node, logs)
 
 
 @compiled

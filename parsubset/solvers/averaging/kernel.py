@@ -13,7 +13,7 @@ from parsubset.search.state import HAND_BACK, MOST_STEPS
 from parsubset.search.subtrees import FREE, IN, OUT
 from parsubset.solvers.averaging.bound import weight_bound
 from parsubset.solvers.averaging.leaf import sum_leaf, swept_row
-from parsubset.solvers.averaging.state import LEAF, SumNode, SumSearch, open_search
+from parsubset.solvers.averaging.state import BLOCK, SumNode, SumSearch, open_search
 from parsubset.solvers.averaging.tally import ASIDE_WITH, ASIDE_WITHOUT
 from parsubset.solvers.perspective.pivot import take_out
 
@@ -61,15 +61,15 @@ def visit(search: SumSearch, node: SumNode) -> bool:
         for slot in range(node.free):
             node.status[int(node.columns[slot])] = OUT
         node.free = 0
-    slot = tied_slot(search, node) if search.constrained and node.free <= LEAF else -1
-    is_small = node.free <= LEAF and slot < 0
-    bound = math.inf if is_small else weight_bound(search, node)
+    slot = tied_slot(search, node) if search.constrained and node.free <= search.leaf else -1
+    is_small = node.free <= search.leaf and slot < 0
+    bound = math.inf if node.free <= BLOCK and is_small else weight_bound(search, node)
     if bound < search.threshold:
         set_aside(search, node, bound, True)
         return False
     catch_up(search, node)
     if is_small:
-        set_aside(search, node, sum_leaf(search, node), False)
+        set_aside(search, node, sum_leaf(search, node, bound < math.inf), False)
     elif not fix_lightest(search, node):
         branch(search, node, choose(search, node) if slot < 0 else slot)
     return not is_small

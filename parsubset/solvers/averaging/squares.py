@@ -20,7 +20,8 @@ from parsubset.search.subtrees import FREE, IN, Subtrees
 from parsubset.search.workspace import PROXY_WORK, CompiledSolver, Workspace
 from parsubset.solvers.averaging import kernel, tally
 from parsubset.solvers.averaging.solver import FIT_ROUNDING, ROOT_NODES, Summing
-from parsubset.solvers.averaging.state import FEW_COLUMNS, LANE_BITS, LEAF, SPAN, SumNode, SumSearch
+from parsubset.solvers.averaging.state import BLOCK, FEW_COLUMNS, LANE_BITS, LEAF, TRIANGLE, SumNode, SumSearch
+from parsubset.solvers.averaging.triangles import VARIANCE
 from parsubset.solvers.perspective.state import Side
 
 EPSILON = float(np.finfo(float).eps)
@@ -28,10 +29,17 @@ LEAST_REMAINDER = 1e-14  # a column's squared one beside the others, far above t
 MOST_DOUBT = 0.1  # how far rounding may move any model's log weight, at the very worst
 SPACING = 2.2  # of the exponentials' tangent points, in their own widths
 FAR_BETTER = 200.0  # a model that beats the unit by this logarithm becomes the unit
-# A leaf gets its coefficients if it is so many times the threshold, and this share of the best.
-FITTED_MULTIPLE, FITTED_SHARE, ALWAYS_FITTED = 10.0, 1e-9, 1e-3
+# A block gets its coefficients if it is so many times the threshold, and this share of the best.
+FITTED_MULTIPLE, FITTED_SHARE, ALWAYS_FITTED = 1.0, 1e-10, 1e-4
 VERIFIED_NODES = 3  # holding a model to the rules takes as long as so many nodes
-_ROWS = ("product", "pivot", "spare", "shifted", "price", "with_share", "without_share")
+# As shares of the threshold, what a leaf sets aside
+LIGHT_BRANCH, LIGHT_MODEL, FAINT_MODEL = 0.03, 0.01, 1e-6
+TLEAF = 14
+_ROWS = ("product", "pivot", "spare", "shifted", "price", "margin", "with_share", "without_share")
+_LEAF_ROWS = (
+    *("logs", "slots", "leaf_columns", "places", "trail", "trail_factors", "trail_scales"),
+    *("light", "held", "x", "scaled", "weights", "odds_scales"),
+)
 
 
 class Root(NamedTuple):
@@ -55,18 +63,17 @@ class SumKernel(CompiledSolver):
 
     def lay_out(self, record: Record) -> None:
         k, stride = self.goal.k, stride_for(self.goal.k + 2)
-        levels, level_rows, triangle = k + 2, k + 7, (LEAF + 1) * (LEAF + 2) // 2 * SPAN
+        levels, level_rows, triangles = k + 2, k + 7, (min(k, LEAF) + 2) * TRIANGLE
         record.allocate(
             dict.fromkeys(_ROWS, stride)
-            | {"tally": tally.ROWS * stride, "by_size": LANES * (k + 1)},
-            dict.fromkeys(["products", "moments"], triangle)
-            | dict.fromkeys(
-                ["variances", "weights", "ratios", "leaf_odds", "heavy", "places"], SPAN
-            )
-            | dict.fromkeys(["factors", "polynomial"], LANES * (k + 2))
-            | {"totals": SPAN, "inverse": levels * stride, "nodes": levels * level_rows * stride}
-            | {"swept": (self.goal.largest + 1) * (k + 2) * stride},
+            | {"tally": tally.ROWS * stride, "by_size": LANES * (k + BLOCK), "moments": triangles},
+            dict.fromkeys(_LEAF_ROWS, LANES * LEAF)
+            | dict.fromkeys(["drops", "factors", "polynomial"], LANES * (k + 2))
+            | dict.fromkeys(["rest_bounds", "totals"], LANES * (LEAF + 1) ** 2)
+            | {"inverse": levels * stride, "nodes": levels * level_rows * stride}
+            | {"products": triangles, "swept": (self.goal.largest + 1) * (k + 2) * stride},
         )
+        record.fields["moments"] -= 8 * VARIANCE
         nodes, sides = np.zeros(levels, SumNode.dtype), np.zeros(levels, Side.dtype)
         starts = record.fields["nodes"] + 8 * stride * level_rows * np.arange(levels)
         for place, name in enumerate(("bound", "status", "columns", "dominant", "dual")):
@@ -74,9 +81,8 @@ class SumKernel(CompiledSolver):
         for place, name in enumerate(("rhs", "diagonal", "matrix"), 5):
             sides[name] = starts + 8 * stride * place
         record.arrays.update(stack=record.arrays["nodes"].reshape(-1, stride), sides=sides)
-        masks = np.vstack([np.arange(LANES) >> np.arange(LANE_BITS)[:, None] & 1, np.ones(LANES)])
-        bit_counts = np.bitwise_count(np.arange(SPAN // LANES)).astype(np.int64)
-        record.set(nodes=nodes, stride=stride, headroom=levels, masks=masks, bit_counts=bit_counts)
+        masks = 1.0 * (np.arange(LANES) >> np.arange(LANE_BITS)[:, None] & 1)
+        record.set(nodes=nodes, stride=stride, headroom=levels, masks=masks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,29 +171,33 @@ class SquaresSums(Summing):
             verify = partial(self._verify, arrays, record.fields, status == IN, len(fixed))
             record.set(verify=record.python_callback(verify))
 
-    def _verify(self, arrays: dict, meter: Any, is_in: Any, first_fixed: int, task: int) -> None:
-        """Zero the weight of each subset in the leaf that is no model, or breaks a rule."""
-        fixed, m = divmod(task, LEAF + 1)
-        subsets = np.flatnonzero(arrays["weights"][: 1 << m])
-        shared = np.append(is_in.nonzero(), arrays["chosen"].view(np.int64)[first_fixed:fixed])
-        taken = subsets[:, None] >> np.arange(m) & 1
-        own = np.where(taken, arrays["places"].view(np.int64)[m:0:-1], heaps.ABSENT)
+    def _verify(self, arrays: dict, meter: Any, is_in: Any, first_fixed: int, size: int) -> None:
+        """Zero the weight of each subset in the block that is no model, or breaks a rule."""
+        subsets = np.flatnonzero(arrays["weights"][: 1 << BLOCK])
+        shared = np.append(is_in.nonzero(), arrays["chosen"].view(np.int64)[first_fixed:size])
+        taken = subsets[:, None] >> np.arange(BLOCK) & 1
+        own = np.where(taken, arrays["leaf_columns"].view(np.int64)[:BLOCK], heaps.ABSENT)
         models = -np.sort(-np.column_stack([np.tile(shared, (len(own), 1)), own]))
         arrays["weights"][subsets[~self.weighing.fitter.evaluate(models).allowed]] = 0
         meter["visited"] += ROOT_NODES + VERIFIED_NODES * len(subsets)
         meter["work"] += PROXY_WORK
 
     def _set_weights(self, record: Record, unit: float, threshold_cost: float) -> None:
-        threshold = np.exp(np.clip(unit - threshold_cost, -500, 500))
+        threshold, power = np.exp(np.clip(unit - threshold_cost, -500, 500)), self.weighing.power
         prior, least = unit - self._size_costs, min(FITTED_MULTIPLE * threshold, ALWAYS_FITTED)
         record.set(**self._constants, prior=prior, unit=unit, threshold=threshold)
         record.set(least_fitted=least + FITTED_SHARE * (self.goal.k > FEW_COLUMNS))
-        record.set(lane_roots=np.exp(prior[self._lane_sizes] / self.weighing.power))
+        light, faint = LIGHT_MODEL * threshold, FAINT_MODEL * threshold
+        record.set(light_branch=LIGHT_BRANCH * threshold, leaf=TLEAF)
+        record.set(light_model=light * np.exp(MOST_DOUBT), light_scaled=light ** (-1 / power))
+        record.set(faint=faint * np.exp(MOST_DOUBT) * 2**BLOCK, faint_scaled=faint ** (-1 / power))
+        with np.errstate(over="ignore"):
+            record.set(size_scales=np.exp(-prior[self._lane_sizes] / power))
 
     def _sums(self, record: Record, root: Root, unit: float) -> Floats:
         k, arrays = self.goal.k, record.arrays
         sums = arrays["tally"].reshape(tally.ROWS, -1)[:, : k + 1].copy()
-        sizes = np.bincount(self._lane_sizes[: k + 1].ravel(), arrays["by_size"])
+        sizes = np.bincount(self._lane_sizes.ravel(), arrays["by_size"])
         sums[tally.BY_SIZE] = sizes[: k + 1]
         # As `Root.doubt`, by the coefficients that the models really have.
         lengths = np.sqrt(root.swept[len(root.fixed) :].diagonal()[:-1])
@@ -205,12 +215,12 @@ class SquaresSums(Summing):
 
     @cached_property
     def _lane_sizes(self) -> Ints:
-        return np.arange(self.goal.k + 1)[:, None] + np.bitwise_count(np.arange(LANES))
+        return np.arange(self.goal.k + BLOCK)[:, None] + np.bitwise_count(np.arange(LANES))
 
     @cached_property
     def _size_costs(self) -> Floats:
         costs = self.weighing.size_costs[: self.goal.largest + 1]
-        return np.append(costs, np.full(self.goal.k + LANES - len(costs), np.inf))
+        return np.append(costs, np.full(self.goal.k + 2 * BLOCK - len(costs), np.inf))
 
     @cached_property
     def _constants(self) -> dict:
@@ -225,7 +235,7 @@ class SquaresSums(Summing):
             "is_linear": is_linear,
             "squarings": int(weighing.power).bit_length() - 1,
             "odds": odds,
-            "odds_roots": np.exp(odds / weighing.power),
+            "column_scales": np.append(np.exp(-odds / weighing.power), np.inf),
             "keep": np.exp(odds - (steps.min() if is_linear else 0)),
             "rates": rates,
             "heights": heights,
