@@ -11,17 +11,21 @@ from parsubset.search.incumbents import objectives_in
 from parsubset.solvers.averaging import tally
 from parsubset.solvers.averaging.solver import CURRENT, FINISHED
 from parsubset.solvers.averaging.state import FEW_COLUMNS
-LEAF = 10
 
 FINEST = 1e-10  # so little weight changes no digit that rounding leaves
 DEEPEST = 400.0  # no threshold's logarithm is further below the total's
-AIM = 0.9  # of the tolerance
-MOST_GROWTH = 10.0  # in nodes, from a pass to the next
-NEARLY_WHOLE = 40.0  # if the whole tree is only so many times a pass, the next is the last
+AIM = 0.85  # of the tolerance
+# In nodes: the most growth from a pass to the next, and the best from the last but one to the last.
+MOST_GROWTH, LAST_GROWTH = math.log(30), math.log(15)
+NEARLY_WHOLE = math.log(2)  # a pass that is within this of the whole tree cannot go much too far
 QUICK_NODES = 2**17
+NODE_BITS = 9  # a node takes as long as weighing the subsets of so many columns
 # For each unit of the threshold's logarithm: the usual rise in that of the nodes, and fall in that
 # of the weight set aside; and the least that are believed.
-USUAL_SLOPE, LEAST_GROWTH, LEAST_FALL = 0.5, 0.25, 0.3
+USUAL_GROWTH, USUAL_FALL, LEAST_GROWTH, LEAST_FALL = 0.45, 0.55, 0.25, 0.3
+# As the nodes near the whole tree's, these change with the logarithm of the room that is left.
+GROWTH_BY_ROOM, LAST_FALL, FALL_BY_ROOM = 0.17, 0.9, 0.08
+STEP, LEAST_STEPS = 0.1, 5  # of a forecast
 
 
 class Pass(NamedTuple):
@@ -29,7 +33,7 @@ class Pass(NamedTuple):
 
     threshold: float
     nodes: float
-    odds: float  # of the weight set aside
+    aside: float  # the weight
 
 
 class Passes:
@@ -41,7 +45,8 @@ class Passes:
         self._first_node = 0
         k, first = planner.solver.goal.k, -objectives_in(planner.incumbents)[0] - 1
         if 2.0**self._free <= QUICK_NODES:
-            first = min(first, self._surely_enough - DEEPEST * (k <= FEW_COLUMNS))
+            enough = math.log(max(tolerance, FINEST) / 2) - max(self._whole, 0)
+            first = min(first, self._least_total + enough - DEEPEST * (k <= FEW_COLUMNS))
         self._open(first, tally.nothing(k))
 
     @property
@@ -55,24 +60,38 @@ class Passes:
             return False
         nodes = math.log(max(planner.nodes - self._first_node, 1))
         odds = tally.log_odds_aside(sums, self._least_total)
-        now, growth, fall = Pass(sums[tally.THRESHOLD, -1], nodes, odds), USUAL_SLOPE, USUAL_SLOPE
+        total = max(sums[tally.FOUND, -1], self._least_total)
+        now = Pass(sums[tally.THRESHOLD, -1], nodes, odds + total)
         if odds <= math.log(FINEST) or now.threshold < self._least_total - DEEPEST:
             return False
-        if self._last and (step := self._last.threshold - now.threshold) > 0:
-            growth = max((nodes - self._last.nodes) / step, LEAST_GROWTH)
-            fall = min(max((self._last.odds - odds) / step, LEAST_FALL), 1.0)
-        step = max(odds - math.log(AIM * max(self._tolerance, FINEST)), 0.2) / fall
-        if now.threshold > self._surely_enough + 1:
-            step = min(step, now.threshold - self._surely_enough)
-        left, whole = math.log(max(self._most_nodes - planner.nodes, 1)), self._free - LEAF + 1
-        whole_tree = math.log(2) * whole
-        if whole_tree > min(left, max(nodes + math.log(NEARLY_WHOLE), math.log(QUICK_NODES))):
-            step /= math.ceil(step * growth / math.log(MOST_GROWTH))
-            if step > (affordable := (left - nodes) / growth - 0.3) and (step := affordable) < 1:
+        ahead = self._forecast(now, total + math.log(AIM * max(self._tolerance, FINEST)))
+        most, last = math.log(max(self._most_nodes - planner.nodes, 1)) - 0.1, ahead[-1].nodes
+        if last > most or nodes + MOST_GROWTH < last < self._whole - NEARLY_WHOLE:
+            if (most := min(last, most)) > nodes + MOST_GROWTH:
+                most = min(most - LAST_GROWTH, nodes + MOST_GROWTH)
+            ahead = [one for one in ahead if one.nodes <= most]
+            if len(ahead) < LEAST_STEPS:
                 return False
         self._last, self._first_node = now, planner.nodes
-        self._open(now.threshold - step, sums)
+        self._open(ahead[-1].threshold, sums)
         return True
+
+    def _forecast(self, now: Pass, aim: float) -> list[Pass]:
+        """Ever deeper passes, until one would set as little aside as the aim."""
+        growth, fall, ahead = USUAL_GROWTH, USUAL_FALL, [now]
+        if self._last and (step := self._last.threshold - now.threshold) > 0:
+            growth = min(max((now.nodes - self._last.nodes) / step, LEAST_GROWTH), 1.0)
+            fall = min(max((self._last.aside - now.aside) / step, LEAST_FALL), 1.0)
+        deepest = self._least_total - DEEPEST - 1
+        while len(ahead) < LEAST_STEPS or (now.aside > aim and now.threshold > deepest):
+            room = max(self._whole - now.nodes, 0)
+            now = Pass(
+                now.threshold - STEP,
+                now.nodes + STEP * min(growth, GROWTH_BY_ROOM * room),
+                now.aside - STEP * max(fall, LAST_FALL - FALL_BY_ROOM * room),
+            )
+            ahead.append(now)
+        return ahead
 
     def _open(self, threshold: float, finished: Floats) -> None:
         planner, sums = self._planner, np.array([tally.nothing(len(finished.T) - 1), finished])
@@ -90,7 +109,6 @@ class Passes:
         return float(np.logaddexp.reduce(-objectives_in(self._planner.incumbents)))
 
     @property
-    def _surely_enough(self) -> float:
-        """A threshold at which even every leaf could be set aside."""
-        leaves = math.log(2) * max(self._free - LEAF, 0)
-        return self._least_total + math.log(max(self._tolerance, FINEST) / 2) - leaves
+    def _whole(self) -> float:
+        """The logarithm of the nodes of a pass that sets nothing aside."""
+        return math.log(2) * (self._free - NODE_BITS)

@@ -3,10 +3,9 @@
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from parsubset.api.identity import SearchIdentity
 from parsubset.api.passes import Passes
@@ -85,6 +84,17 @@ def weigh_all(table: SubsetTable, criterion: Any) -> Weights:
     return weigh(problem, options, np.zeros(len(table.term_names)), known)[0]
 
 
+class _Found(NamedTuple):
+    shares: Floats
+    errors: Floats
+    sizes: Any
+    log_total: float
+    candidates: Ints  # sets of terms, among which are the best
+    models: Ints  # that stand for all,
+    logs: Floats  # with these log weights,
+    moments: Moments | None = None  # unless the tree has summed them
+
+
 @dataclass(frozen=True)
 class _Stages:
     problem: Problem
@@ -107,48 +117,67 @@ class _Stages:
         shares = tally.Shares(*(part[heads] for part in tally.Shares.of(sums)))
         for part in shares:  # even a constant, which the sums pass over
             part[list(space.constraints.forced)] = 1
-        log_total, errors, moments = sums[tally.FOUND, -1], 0 * shares.low, None
-        candidates = self._scouted
-        if log_total == -np.inf or shares.width > max(NARROW, tolerance or 0):
-            sampled, candidates = self._sample(is_all=solver is None)
-            shares = shares._replace(found=sampled.shares.clip(shares.low, shares.high))
-            sets, counts = np.unique(-np.sort(-sampled.sets), axis=0, return_counts=True)
-            models = self.weighing.evaluate(sets, rough=True).models
-            errors, logs = sampled.errors, np.log(counts)
-            log_total = np.fmax(sampled.log_total, log_total if log_total > -np.inf else np.nan)
-            sizes: Any = np.bincount(heaps.sizes_of(models), softmax(logs))
+        if sums[tally.FOUND, -1] == -np.inf or shares.width > max(NARROW, tolerance or 0):
+            found = self._by_sample(shares, sums[tally.FOUND, -1], is_all=solver is None)
+        elif isinstance(solver, Enumerating):
+            found = self._by_enumeration(shares, sums, *solver.sample(planner.incumbents))
         else:
-            sizes = np.exp(sums[tally.BY_SIZE] - log_total)
-            models, logs = heaps.models_in(planner.solver.goal, planner.incumbents), np.zeros(0)
-            if isinstance(solver, Enumerating):
-                models, own, logs = solver.sample(planner.incumbents)
-                if len(logs) > ALWAYS_AVERAGED:
-                    kept = logs > LEAST_LOG
-                    models, own, logs = models[kept], own[kept], logs[kept]
-            else:
-                own, moments = np.zeros(0), self._moments(sums)
-            best = models[np.argsort(-own)[:BEST]] if len(own) else models
-            candidates = heaps.as_models([*map(self._terms, best), *map(set, candidates.tolist())])
-        if moments is None and not len(logs):
-            models, logs = self._by_fits()
-        else:
-            models = self.problem.design.encoding.recoded(models)
-        best, costs = self._best(candidates)
+            found = self._by_tree(shares, sums, planner)
+        best, costs = self._best(found.candidates)
         return Weights(
-            shares.found,
-            errors,
-            models,
-            logs,
+            found.shares,
+            found.errors,
+            found.models,
+            found.logs,
             shares.low,
             shares.high,
-            np.trim_zeros(sizes, "b"),
+            np.trim_zeros(found.sizes, "b"),
             best,
-            np.exp(-costs - log_total),
+            np.exp(-costs - found.log_total),
             self.weighing.criterion,
             self.weighing.g,
             stats._replace(seconds=self.stop.elapsed),
-            moments,
+            found.moments,
         )
+
+    def _by_sample(self, shares: tally.Shares, log_found: float, is_all: bool) -> _Found:
+        sampled, candidates = self._sample(is_all)
+        sets, counts = np.unique(-np.sort(-sampled.sets), axis=0, return_counts=True)
+        models = self.weighing.evaluate(sets, rough=True).models
+        return _Found(
+            sampled.shares.clip(shares.low, shares.high),
+            sampled.errors,
+            np.bincount(heaps.sizes_of(models), counts / counts.sum()),
+            np.fmax(sampled.log_total, log_found if log_found > -np.inf else np.nan),
+            candidates,
+            self.problem.design.encoding.recoded(models),
+            np.log(counts),
+        )
+
+    def _by_enumeration(
+        self, shares: tally.Shares, sums: Floats, models: Ints, own: Floats, logs: Floats
+    ) -> _Found:
+        if len(logs) > ALWAYS_AVERAGED:
+            kept = logs > LEAST_LOG
+            models, own, logs = models[kept], own[kept], logs[kept]
+        counted = self._counted(shares, sums, models[np.argsort(-own)[:BEST]])
+        return _Found(*counted, self.problem.design.encoding.recoded(models), logs)
+
+    def _by_tree(self, shares: tally.Shares, sums: Floats, planner: Planner) -> _Found:
+        models = heaps.models_in(planner.solver.goal, planner.incumbents)
+        counted = self._counted(shares, sums, models)
+        if (moments := self._moments(sums)) is None:
+            return _Found(*counted, *self._by_fits())
+        return _Found(*counted, self.problem.design.encoding.recoded(models), np.zeros(0), moments)
+
+    def _counted(
+        self, shares: tally.Shares, sums: Floats, best: Ints
+    ) -> tuple[Floats, Floats, Floats, float, Ints]:
+        """The first fields of what was found, if it was not sampled."""
+        log_total = sums[tally.FOUND, -1]
+        candidates = heaps.as_models([*map(self._terms, best), *map(set, self._scouted.tolist())])
+        sizes = np.exp(sums[tally.BY_SIZE] - log_total)
+        return shares.found, 0 * shares.low, sizes, log_total, candidates
 
     def _by_fits(self) -> tuple[Ints, Floats]:
         """Models that stand for all, with their log weights, found without the tree."""
@@ -191,31 +220,37 @@ class _Stages:
 
     def _sweep(self, solver: Summing) -> tuple[Planner, Floats]:
         options, planner = self.options, Planner(solver, self.options.depth)
-        heads = self.problem.space.constraints.heads
         load(solver)
-        planner.incumbents = solver.incumbents_of(heads[self._scouted])
-        if options.tolerance is None and options.checkpoint is None:
-            most = TREE_WORK // (solver.goal.k + 5) ** 2 if self._has_tree else UNLIMITED
-            passes = Passes(planner, 0.0, most)
-            while (not planner.finished or passes()) and planner.nodes < most:
-                if not self.stop.seconds_left:
-                    break
-                planner.sweep_here(Budget(nodes=most - planner.nodes if self._has_tree else 1))
-                self._show(passes, planner)
-            self._display.close()
-            return planner, passes.latest
+        planner.incumbents = solver.incumbents_of(
+            self.problem.space.constraints.heads[self._scouted]
+        )
+        is_brief = options.tolerance is None and options.checkpoint is None
+        passes = self._sweep_briefly(planner) if is_brief else self._sweep_to_tolerance(planner)
+        self._display.close()
+        return planner, passes.latest
+
+    def _sweep_briefly(self, planner: Planner) -> Passes:
+        most = TREE_WORK // (planner.solver.goal.k + 5) ** 2 if self._has_tree else UNLIMITED
+        passes = Passes(planner, 0.0, most)
+        while (
+            (not planner.finished or passes()) and planner.nodes < most and self.stop.seconds_left
+        ):
+            planner.sweep_here(Budget(nodes=most - planner.nodes if self._has_tree else 1))
+            self._show(passes, planner)
+        return passes
+
+    def _sweep_to_tolerance(self, planner: Planner) -> Passes:
+        """A checkpoint without a tolerance asks for the exact sum."""
+        options, design, odds = self.options, self.problem.design, (*self.weighing.odds,)
         passes, checkpoint = Passes(planner, options.tolerance or 0.0), None
         if options.checkpoint is not None:
-            identity = SearchIdentity(
-                self.problem.design, options, solver.goal, (*self.weighing.odds,)
-            )
+            identity = SearchIdentity(design, options, planner.solver.goal, odds)
             checkpoint = Checkpoint(os.fspath(options.checkpoint), planner, identity)
         workers = choose_workers(options.client, options.n_jobs)
         watchers = [lambda: self._show(passes, planner)]
         with self.stop.keeping(SAMPLING_SHARE):
             run_search(planner, workers, self.stop, False, checkpoint, watchers, passes)
-        self._display.close()
-        return planner, passes.latest
+        return passes
 
     @property
     def _has_tree(self) -> bool:

@@ -133,6 +133,8 @@ def drive(
     hurry, planner.handle = _Hurry(planner, stop, forecast), workers.share(planner.solver)
     try:
         planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().cores)
+        for watcher in watchers if planner.finished else ():  # one may have another pass
+            watcher()
         while not planner.finished and stop.seconds_left:
             if not planner.improved and (
                 stop.elapsed > IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER

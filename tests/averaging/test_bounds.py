@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from parsubset import average_models
 from parsubset.api import passes, weights
-from parsubset.solvers.averaging import squares
+from parsubset.solvers.averaging import squares, tally
 from tests.averaging import naive
 
 SEEDS = st.integers(0, 10**6)
@@ -62,27 +62,60 @@ def many_columns(seed, k=19, **options):
     )
 
 
-def breach(seed, monkeypatch, strength=0.0):
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_hold_where_much_is_set_aside(seed):
     x, y, options = many_columns(seed)
     truth = naive.by_doubling(x, y, **options)
-    honest = squares._exponentials
-    monkeypatch.setattr(squares, "_exponentials", lambda h: (honest(h)[0], honest(h)[1] - strength))
-    found = average_models(x, y, tolerance=0.2, n_jobs=1, **options).table
-    assert (found["high"] - found["low"]).max() > 1e-5
-    return max((found["low"] - truth).max(), (truth - found["high"]).max())
+    for tolerance in 0.2, 1e-4:
+        found = average_models(x, y, tolerance=tolerance, n_jobs=1, **options).table
+        assert (found["high"] - found["low"]).max() > 1e-3 * tolerance
+        assert (found["low"] - 1e-9 <= truth).all() and (truth <= found["high"] + 1e-9).all()
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_bounds_hold_where_much_is_set_aside(seed, monkeypatch):
-    assert breach(seed, monkeypatch) <= 1e-9
+def orthogonal(seed):
+    """Here a node's bound is at its tightest."""
+    x, _, options = many_columns(seed)
+    rng = np.random.default_rng(seed)
+    x = np.linalg.qr(x - x.mean(axis=0))[0]
+    return x, x @ rng.normal(size=x.shape[1]) + rng.normal(size=len(x)), options
+
+
+def breach(problem, tolerance):
+    """How far the whole weight, with or without a column, is outside what a pass allows it."""
+    x, y, options = problem
+    tallies, shares_of = [], tally.Shares.of
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tally.Shares, "of", lambda sums: shares_of(tallies.append(sums) or sums))
+        average_models(x, y, tolerance=0, n_jobs=1, **options)
+        whole = tallies[-1][tally.FOUND]
+        average_models(x, y, tolerance=tolerance, n_jobs=1, **options)
+    sums = np.exp(tallies[-1] - whole[-1])
+    held = np.exp(whole - whole[-1]) - sums[tally.FOUND]
+    missing = np.append(held, held[-1] - held[:-1])
+    allowed = np.append(sums[tally.ASIDE_WITH], sums[tally.ASIDE_WITHOUT, :-1])
+    return max(-missing.min(), (missing - allowed).max())
+
+
+@pytest.mark.parametrize("tolerance", [0.2, 1e-4])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_weight_that_a_pass_misses_is_within_what_it_set_aside(seed, tolerance):
+    assert breach(many_columns(seed), tolerance) <= 1e-10
+    assert breach(orthogonal(seed), tolerance) <= 1e-10
 
 
 def test_a_bound_that_is_made_three_times_too_strong_is_caught(monkeypatch):
-    def worst(seed):
-        with monkeypatch.context() as patch:
-            return breach(seed, patch, np.log(3))
+    honest = squares._exponentials
+    monkeypatch.setattr(
+        squares, "_exponentials", lambda h: (honest(h)[0], honest(h)[1] - np.log(3))
+    )
+    assert any(breach(orthogonal(seed), 0.2) > 1e-6 for seed in range(6))
 
-    assert any(worst(seed) > 1e-6 for seed in range(12))
+
+@pytest.mark.parametrize("rounding, is_covered", [(2.0**-24, True), (2.0**-60, False)])
+def test_the_rounding_of_single_precision_is_covered(rounding, is_covered, monkeypatch):
+    monkeypatch.setattr(squares, "SINGLE_ROUNDING", rounding)
+    monkeypatch.setattr(squares, "ROUGH", 1e25 * rounding)  # so that every block is rough
+    assert (max(breach(many_columns(seed), 1e-9) for seed in range(3)) <= 1e-10) == is_covered
 
 
 @pytest.mark.parametrize("power", [1, 2.5, 35.5, 5e5])

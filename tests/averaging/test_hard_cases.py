@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from parsubset import InputError, average_models, best_subsets
-from parsubset.solvers.averaging.squares import SquaresSums
+from parsubset.solvers.averaging import squares
 from tests.averaging import naive
 
 RNG = np.random.default_rng(1)
@@ -35,15 +35,15 @@ def test_the_models_add_up_to_one_when_the_residuals_are_near_rounding(noise):
 
 
 def test_a_default_call_holds_few_models_to_the_rules(monkeypatch):
-    verify, leaves = SquaresSums._verify, []
+    verify, blocks = squares._verify, []
 
     def counted(*given):
-        leaves.append(verify(*given))
-        assert len(leaves) < 2000
+        blocks.append(verify(*given))
+        assert len(blocks) < 10_000
 
-    monkeypatch.setattr(SquaresSums, "_verify", counted)
+    monkeypatch.setattr(squares, "_verify", counted)
     assert average_models(X, Y, signs={"x0": -1}).table.loc["x0", "coef"] <= 0
-    assert leaves
+    assert blocks
 
 
 def test_a_rule_may_bar_models_whose_weights_overflow():

@@ -26,6 +26,11 @@ def exact():
     return average_models(X, Y, g=80, tolerance=0, n_jobs=1).table
 
 
+def test_a_pass_that_ends_while_it_is_split_into_tasks_is_not_the_last():
+    found = average_models(X, Y, g=80, tolerance=0.01, depth=12, n_jobs=2)
+    assert found.stats.finished and (found.table["high"] - found.table["low"]).max() <= 0.01
+
+
 def test_a_chain_of_stopped_runs_has_true_bounds_and_ends_with_the_same_sum(
     exact, tmp_path, monkeypatch
 ):

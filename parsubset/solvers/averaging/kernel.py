@@ -13,7 +13,7 @@ from parsubset.search.state import HAND_BACK, MOST_STEPS
 from parsubset.search.subtrees import FREE, IN, OUT
 from parsubset.solvers.averaging.bound import weight_bound
 from parsubset.solvers.averaging.leaf import sum_leaf, swept_row
-from parsubset.solvers.averaging.state import BLOCK, SumNode, SumSearch, open_search
+from parsubset.solvers.averaging.state import BLOCK, LEAF, SumNode, SumSearch, open_search
 from parsubset.solvers.averaging.tally import ASIDE_WITH, ASIDE_WITHOUT
 from parsubset.solvers.perspective.pivot import take_out
 
@@ -61,8 +61,8 @@ def visit(search: SumSearch, node: SumNode) -> bool:
         for slot in range(node.free):
             node.status[int(node.columns[slot])] = OUT
         node.free = 0
-    slot = tied_slot(search, node) if search.constrained and node.free <= search.leaf else -1
-    is_small = node.free <= search.leaf and slot < 0
+    slot = tied_slot(search, node) if search.constrained and node.free <= LEAF else -1
+    is_small = node.free <= LEAF and slot < 0
     bound = math.inf if node.free <= BLOCK and is_small else weight_bound(search, node)
     if bound < search.threshold:
         set_aside(search, node, bound, True)

@@ -11,7 +11,7 @@ from parsubset.compiled.rows import fill
 from parsubset.compiled.simd import LANES, if_below, load, splat, store, total
 from parsubset.compiled.vector_math import exp_above
 from parsubset.search.subtrees import IN
-from parsubset.solvers.averaging.block import VECTORS, is_light, weigh_block
+from parsubset.solvers.averaging.block import sum_block
 from parsubset.solvers.averaging.state import (
     BLOCK,
     INNER,
@@ -24,7 +24,9 @@ from parsubset.solvers.averaging.state import (
 from parsubset.solvers.averaging.tally import FIRST, FITTED, FOUND, SECOND
 from parsubset.solvers.averaging.triangles import VARIANCE, entry, include, move, substitute
 
-BLOCKS_A_NODE = 16  # take as long
+ALWAYS_FITTED, FITTED_OF_FOUND = 1e-4, 1e-5  # shares of the best weight, and of that found
+LIGHT_BRANCH = 0.03  # of the threshold
+NODE_WORK = 2000  # of blocks, which takes as long as a node
 
 
 @inlined
@@ -95,7 +97,7 @@ def open_leaf(search: SumSearch, node: SumNode, m: int) -> None:
 @compiled
 def walk_blocks(search: SumSearch, node: SumNode, m: int, least: float) -> float:
     """Returns a bound on the branches that were set aside, each for being below `least`."""
-    place, depth, fitted, blocks, aside = m, 0, 0, 0, 0.0  # `fitted` has a bit for each depth
+    place, depth, fitted, aside = m, 0, 0, 0.0  # `fitted` has a bit for each depth
     factors, scale = splat(1.0), 1.0
     for _ in range(2 << m - BLOCK):
         products, moments = search.products + depth * TRIANGLE, search.moments + depth * TRIANGLE
@@ -117,12 +119,8 @@ def walk_blocks(search: SumSearch, node: SumNode, m: int, least: float) -> float
         bound = total(factors * load(rest_bound(search, BLOCK, depth)))
         if bound < least:
             aside += bound
-        elif is_light(search, products, node.fixed + depth, scale):
-            blocks += 1
         else:
-            fitted |= weigh_block(search, products, moments, node.fixed, node.fixed + depth) << depth
-            blocks += 3
-            aside += search.faint
+            fitted |= sum_block(search, node.fixed, depth, scale) << depth
         if depth == 0:
             break
         depth -= 1
@@ -132,8 +130,6 @@ def walk_blocks(search: SumSearch, node: SumNode, m: int, least: float) -> float
             substitute(moments, products + -TRIANGLE, place - LANE_BITS + 1, splat(1.0))
             move(moments + -TRIANGLE, moments, place - LANE_BITS + 1)
             fitted = fitted & (1 << depth) - 1 | 1 << depth
-    search.visited += blocks // BLOCKS_A_NODE
-    search.work += 100 * blocks
     return aside
 
 
@@ -179,22 +175,26 @@ def add_held(search: SumSearch, row: Row, held: Row) -> None:
 def sum_leaf(search: SumSearch, node: SumNode, is_bounded: bool) -> float:
     """Add the node's models to the tally. Returns a bound on those too light to be weighed."""
     m, found = max(node.free, BLOCK), search.tally + FOUND * search.stride
-    unfitted, fitted = search.held, search.held + LANES * (INNER + 1)
-    fill(search.held, 2 * LANES * (INNER + 1), 0.0)
-    store(search.light, 0.0)
+    fill(search.held, LANES * (INNER + 1), 0.0)
+    fill(search.held_fitted, LANES * (INNER + 1), 0.0)
+    store(search.unweighed, 0.0)
     order_columns(search, node)
     if is_bounded:
         split_bound(search, node)
     open_leaf(search, node, m)
-    aside = walk_blocks(search, node, m, search.light_branch if is_bounded else -math.inf)
-    if total(load(fitted)):
+    work, share = search.work, ALWAYS_FITTED + FITTED_OF_FOUND * found[search.k]
+    search.least_fitted = min(search.surely_fitted, share)
+    aside = walk_blocks(
+        search, node, m, LIGHT_BRANCH * search.threshold if is_bounded else -math.inf
+    )
+    search.visited += (search.work - work) // NODE_WORK
+    if total(load(search.held_fitted)):
         add_moments(search, node, m)
-        add_held(search, search.tally + FITTED * search.stride, fitted)
-        add_held(search, found, fitted)
-    weight = total(load(fitted) + load(unfitted))
+        add_held(search, search.tally + FITTED * search.stride, search.held_fitted)
+    weight = total(load(search.held))
     if weight:
-        add_held(search, found, unfitted)
+        add_held(search, found, search.held)
         for column in range(search.k):
             found[column] += weight * (node.status[column] == IN)
         found[search.k] += weight
-    return aside + VECTORS * search.light_model * total(load(search.light))
+    return aside + math.exp(search.safety) * total(load(search.unweighed))

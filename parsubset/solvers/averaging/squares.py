@@ -12,33 +12,44 @@ from parsubset.compiled.memory import Record, stride_for
 from parsubset.compiled.simd import LANES
 from parsubset.data.rank import basis
 from parsubset.data.reduce import Reduction
+from parsubset.fitting.rows import EPSILON
 from parsubset.fitting.squares import penalised
 from parsubset.search import incumbents as heaps
 from parsubset.search.goal import Goal
 from parsubset.search.solver import Budget, Outcome
 from parsubset.search.subtrees import FREE, IN, Subtrees
-from parsubset.search.workspace import PROXY_WORK, CompiledSolver, Workspace
+from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.averaging import kernel, tally
+from parsubset.solvers.averaging.leaf import NODE_WORK
 from parsubset.solvers.averaging.solver import FIT_ROUNDING, ROOT_NODES, Summing
-from parsubset.solvers.averaging.state import BLOCK, FEW_COLUMNS, LANE_BITS, LEAF, TRIANGLE, SumNode, SumSearch
+from parsubset.solvers.averaging.state import (
+    BLOCK,
+    FEW_COLUMNS,
+    LANE_BITS,
+    LEAF,
+    TRIANGLE,
+    SumNode,
+    SumSearch,
+)
 from parsubset.solvers.averaging.triangles import VARIANCE
 from parsubset.solvers.perspective.state import Side
 
-EPSILON = float(np.finfo(float).eps)
 LEAST_REMAINDER = 1e-14  # a column's squared one beside the others, far above the rank rule's
 MOST_DOUBT = 0.1  # how far rounding may move any model's log weight, at the very worst
 SPACING = 2.2  # of the exponentials' tangent points, in their own widths
 FAR_BETTER = 200.0  # a model that beats the unit by this logarithm becomes the unit
 # A block gets its coefficients if it is so many times the threshold, and this share of the best.
-FITTED_MULTIPLE, FITTED_SHARE, ALWAYS_FITTED = 1.0, 1e-10, 1e-4
-VERIFIED_NODES = 3  # holding a model to the rules takes as long as so many nodes
-# As shares of the threshold, what a leaf sets aside
-LIGHT_BRANCH, LIGHT_MODEL, FAINT_MODEL = 0.03, 0.01, 1e-6
-TLEAF = 14
+FITTED_MULTIPLE, FITTED_SHARE = 100.0, 1e-8
+# Holding a block to the rules takes as long as so many nodes, and so many more for each model.
+CALL_NODES, VERIFIED_NODES = 60, 2
+# As shares of the threshold: a model that makes its block worth weighing, one that is not weighed
+# even then, and the most that single precision may err by.
+LIGHT, FAINT, ROUGH = 0.002, 1e-6, 0.02
+SINGLE_ROUNDING = 2.0**-24
 _ROWS = ("product", "pivot", "spare", "shifted", "price", "margin", "with_share", "without_share")
 _LEAF_ROWS = (
     *("logs", "slots", "leaf_columns", "places", "trail", "trail_factors", "trail_scales"),
-    *("light", "held", "x", "scaled", "weights", "odds_scales"),
+    *("unweighed", "held", "held_fitted", "block_x", "scaled", "weights", "odds_scales"),
 )
 
 
@@ -168,31 +179,34 @@ class SquaresSums(Summing):
         record.set(caught_up=len(fixed), first_fixed=len(fixed), level=-1)
         record.set(safety=root.doubt * self.weighing.power, shift=root.doubt)
         if self.goal.space.rules or self.goal.space.overlapping:
-            verify = partial(self._verify, arrays, record.fields, status == IN, len(fixed))
+            fitter: Any = self.weighing.fitter
+            judge = Workspace(fitter) if isinstance(fitter, CompiledSolver) else fitter
+            verify = partial(_verify, judge, arrays, record.fields, status == IN, len(fixed))
             record.set(verify=record.python_callback(verify))
 
-    def _verify(self, arrays: dict, meter: Any, is_in: Any, first_fixed: int, size: int) -> None:
-        """Zero the weight of each subset in the block that is no model, or breaks a rule."""
-        subsets = np.flatnonzero(arrays["weights"][: 1 << BLOCK])
-        shared = np.append(is_in.nonzero(), arrays["chosen"].view(np.int64)[first_fixed:size])
-        taken = subsets[:, None] >> np.arange(BLOCK) & 1
-        own = np.where(taken, arrays["leaf_columns"].view(np.int64)[:BLOCK], heaps.ABSENT)
-        models = -np.sort(-np.column_stack([np.tile(shared, (len(own), 1)), own]))
-        arrays["weights"][subsets[~self.weighing.fitter.evaluate(models).allowed]] = 0
-        meter["visited"] += ROOT_NODES + VERIFIED_NODES * len(subsets)
-        meter["work"] += PROXY_WORK
-
+    @np.errstate(over="ignore")
     def _set_weights(self, record: Record, unit: float, threshold_cost: float) -> None:
         threshold, power = np.exp(np.clip(unit - threshold_cost, -500, 500)), self.weighing.power
-        prior, least = unit - self._size_costs, min(FITTED_MULTIPLE * threshold, ALWAYS_FITTED)
-        record.set(**self._constants, prior=prior, unit=unit, threshold=threshold)
-        record.set(least_fitted=least + FITTED_SHARE * (self.goal.k > FEW_COLUMNS))
-        light, faint = LIGHT_MODEL * threshold, FAINT_MODEL * threshold
-        record.set(light_branch=LIGHT_BRANCH * threshold, leaf=TLEAF)
-        record.set(light_model=light * np.exp(MOST_DOUBT), light_scaled=light ** (-1 / power))
-        record.set(faint=faint * np.exp(MOST_DOUBT) * 2**BLOCK, faint_scaled=faint ** (-1 / power))
-        with np.errstate(over="ignore"):
-            record.set(size_scales=np.exp(-prior[self._lane_sizes] / power))
+        prior, light, faint = unit - self._size_costs, LIGHT * threshold, FAINT * threshold
+        fitted = FITTED_MULTIPLE * threshold + FITTED_SHARE * (self.goal.k > FEW_COLUMNS)
+        # A rounding before a power counts that many times, and all later ones as much again.
+        error = np.expm1((4 * power + 4) * SINGLE_ROUNDING)
+        record.set(
+            **self._constants,
+            prior=prior,
+            size_scales=np.exp(-prior[self._lane_sizes] / power),
+            unit=unit,
+            threshold=threshold,
+            light=light,
+            light_scaled=light ** (-1 / power),
+            light_inverse=light ** (1 / power),
+            faint=faint,
+            faint_scaled=faint ** (-1 / power),
+            rough_scaled=(ROUGH * threshold / error) ** (-1 / power),
+            rough_unit=light / (1 + error),
+            rough_error=(1 + error) ** 2 - 1,
+            surely_fitted=fitted,
+        )
 
     def _sums(self, record: Record, root: Root, unit: float) -> Floats:
         k, arrays = self.goal.k, record.arrays
@@ -232,6 +246,7 @@ class SquaresSums(Summing):
         rates, heights = _exponentials(weighing.power)
         return {
             "power": weighing.power,
+            "twice_power": round(2 * weighing.power),
             "is_linear": is_linear,
             "squarings": int(weighing.power).bit_length() - 1,
             "odds": odds,
@@ -241,6 +256,17 @@ class SquaresSums(Summing):
             "heights": heights,
             "lane_dispersions": weighing.dispersions.take(self._lane_sizes, mode="clip"),
         }
+
+
+def _verify(judge: Any, arrays: dict, meter: Any, is_in: Any, first_fixed: int, size: int) -> None:
+    """Zero the weight of each subset in the block that is no model, or breaks a rule."""
+    subsets = np.flatnonzero(arrays["weights"][: 1 << BLOCK])
+    shared = np.append(is_in.nonzero(), arrays["chosen"].view(np.int64)[first_fixed:size])
+    taken = subsets[:, None] >> np.arange(BLOCK) & 1
+    own = np.where(taken, arrays["leaf_columns"].view(np.int64)[:BLOCK], heaps.ABSENT)
+    models = -np.sort(-np.column_stack([np.tile(shared, (len(own), 1)), own]))
+    arrays["weights"][subsets[~judge.evaluate(models).allowed]] = 0
+    meter["work"] += NODE_WORK * (CALL_NODES + VERIFIED_NODES * len(subsets))
 
 
 def _inverse(triangle: Floats) -> Floats:

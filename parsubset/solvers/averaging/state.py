@@ -4,12 +4,14 @@ from parsubset.compiled.native import Bytes, Indices, Row, opener
 from parsubset.compiled.simd import LANES
 from parsubset.solvers.perspective.state import BoundedSearch, Node
 
-LEAF = 20  # so many free variables are walked with one bound
+LEAF = 16  # so many free variables are walked with one bound
 FEW_COLUMNS = 14  # of so few, every model is weighed and fitted, however light
 LANE_BITS = LANES.bit_length() - 1
 INNER = 3
 BLOCK = LANE_BITS + INNER  # so many are enumerated at once
-TRIANGLE = LANES * ((LEAF + 1) * (LEAF + 2) // 2 + 1 | 1)  # an odd length spreads them over the cache
+TRIANGLE = LANES * (
+    (LEAF + 1) * (LEAF + 2) // 2 + 1 | 1
+)  # an odd length spreads them over the cache
 
 
 class SumNode(Node):
@@ -22,7 +24,8 @@ class SumNode(Node):
 class SumSearch(BoundedSearch):
     """A model's log weight is prior[size] + its columns' odds − power·log x."""
 
-    power: float  # twice it is whole, and at least 2
+    power: float
+    twice_power: int  # at least 2
     squarings: int  # that it takes
     prior: Row
     is_linear: bool  # whether the prior is, in the size
@@ -32,14 +35,18 @@ class SumSearch(BoundedSearch):
     unit: float  # a model's objective is this, less its log weight
     dispersion: Row  # by size, as a multiple of x
     threshold: float  # a node whose weight is proven less is set aside
-    light_branch: float  # and so is such a branch of a leaf,
-    light_model: float  # and a block whose models all weigh less than this
-    light_scaled: float  # the scaled x of such a model
-    faint: float  # what a weighed block may leave out,
-    faint_scaled: float  # which is each model beyond this
-    least_fitted: float  # the coefficients of a lighter block are not found
+    light: float  # and so is a block whose models all weigh less than this,
+    light_scaled: float  # which has this scaled x
+    light_inverse: float
+    faint: float  # a weighed block leaves out a lighter model
+    faint_scaled: float
+    rough_scaled: float  # a block that lies wholly beyond this is weighed in single precision,
+    rough_unit: float  # in units of a little less than `light`,
+    rough_error: float  # and may then weigh more by this share
+    surely_fitted: float  # the most that the next may be
+    least_fitted: float  # of lighter blocks, only a sample has its coefficients found
+    unfitted: float  # their weight, less that for which the sample stands
     entering: float  # a lighter model is no incumbent
-    leaf: int
     safety: float  # the logarithm of the factor on a bound that covers its rounding
     rates: Row  # of the exponentials whose sum lies above x^−power, for a floor of 1,
     heights: Row  # and their logarithms there
@@ -72,12 +79,13 @@ class SumSearch(BoundedSearch):
     trail: Indices  # by that number: the place last taken, and how things stand without it
     trail_factors: Row
     trail_scales: Row
-    light: Row  # a vector of bounds on the light blocks
-    held: Row  # vectors of weight: all, and with each inner variable; then the same of the fitted
+    unweighed: Row  # a vector of bounds on what its blocks leave out
+    held: Row  # vectors of weight: all, and with each inner variable
+    held_fitted: Row
     totals: Row
 
     # The block in hand, by subset
-    x: Row
+    block_x: Row
     scaled: Row
     weights: Row
     odds_scales: Row

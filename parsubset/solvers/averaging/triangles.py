@@ -22,15 +22,27 @@ def add(row: Row, value: Vector) -> None:
 
 
 @inlined
+def reduce_row(target: Row, source: Row, pivots: Row, inverse: Vector, i: int) -> None:
+    multiplier = load(pivots + i * LANES) * inverse
+    for j in range(i + 1):
+        reduced = load(entry(source, i, j)) - multiplier * load(pivots + j * LANES)
+        store(entry(target, i, j), reduced)
+
+
+@inlined
 def include(target: Row, source: Row, last: int, taken: Vector) -> None:
-    """Pivot on the last variable, in the lanes where `taken` is 1."""
-    row, at = entry(source, last, 0), 0
-    inverse = taken / load(row + last * LANES)
-    for i in range(last):
-        multiplier = load(row + i * LANES) * inverse
-        for j in range(i + 1):
-            store(target + at, load(source + at) - multiplier * load(row + j * LANES))
-            at += LANES
+    """Pivot on the last variable, at least the third, in the lanes where `taken` is 1."""
+    pivots = entry(source, last, 0)
+    inverse = taken / load(pivots + last * LANES)
+    reduce_row(target, source, pivots, inverse, 0)  # loops this short cost more than their work
+    reduce_row(target, source, pivots, inverse, 1)
+    reduce_row(target, source, pivots, inverse, 2)
+    if last > 3:
+        reduce_row(target, source, pivots, inverse, 3)
+    if last > 4:
+        reduce_row(target, source, pivots, inverse, 4)
+    for i in range(5, last):
+        reduce_row(target, source, pivots, inverse, i)
 
 
 @inlined
