@@ -133,8 +133,9 @@ def drive(
     hurry, planner.handle = _Hurry(planner, stop, forecast), workers.share(planner.solver)
     try:
         planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().cores)
-        for watcher in watchers if planner.finished else ():  # one may have another pass
-            watcher()
+        if planner.finished:  # a watcher may have another pass
+            for watcher in watchers:
+                watcher()
         while not planner.finished and stop.seconds_left:
             if not planner.improved and (
                 stop.elapsed > IMPROVE_AFTER or stop.seconds_left < IMPROVE_AFTER
