@@ -31,7 +31,6 @@ _ROWS = (
     "root_diagonal",
     "status",
     "variances",
-    "pivot",
     "scales",
     "gains",
 )

@@ -3,7 +3,7 @@
 from parsubset.compiled.native import Indices, Row, Struct
 from parsubset.search.state import Search
 
-SCRATCH_ROWS = ("product", "spare", "group_sums", "group_counts", "verdict")
+SCRATCH_ROWS = ("product", "pivot", "spare", "group_sums", "group_counts", "verdict")
 BOUND_ROWS = (
     "shifted",
     "price",
