@@ -4,9 +4,9 @@
 
 Real data comes first: the examples' chemyield.csv, or each numeric CSV file of --data with the
 response last. Then each synthetic family grows until a solver needs more than --seconds on two of
-three draws, which gives the largest k that it solves. Least squares searches every size, beside lmSubsets and
-leaps; `logit` and `poisson` search by AIC, beside BranchGLM. Each is on one thread unless there is
-a cluster. Times are wall-clock, for the whole call.
+three draws, which gives the largest k that it solves. Least squares searches every size, beside
+lmSubsets and leaps; `logit` and `poisson` search by AIC, beside BranchGLM. Each is on one thread
+unless there is a cluster. Times are wall-clock, for the whole call.
 """
 
 import json

@@ -2,12 +2,15 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from parsubset import best_subsets, load
+from parsubset.families.base import Chord
+from parsubset.families.poisson import Poisson
 from tests.naive_likelihood import Data
 
 pytestmark = pytest.mark.filterwarnings("ignore:the counts vary", "ignore:a term enters whole")
@@ -107,3 +110,21 @@ def test_a_cox_search_with_levels_without_events_ends_at_the_infimum(
     assert result.table["proven"].all() and result.model_at(-1).infinite
     found = [best.deviance, result.table["deviance"].iloc[-1], result.model_at(-1).deviance]
     assert found == pytest.approx([deviance, infimum, infimum], abs=1e-5)
+
+
+def test_a_fit_that_fails_is_listed_without_proof(monkeypatch):
+    def without_room(y: Any, known: Any, eta: Any, parameter: Any) -> Chord:
+        """No mean may move, so no dual point can end a fit."""
+        return 0.0 * eta + 1.0, 0.0 * eta + 1e300, 0.0 * eta
+
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(40, 2)), rng.poisson(2, 40)
+    right = best_subsets(x, y, family="poisson", top=2).table
+    monkeypatch.setattr(Poisson, "chord", staticmethod(without_room))
+    with pytest.warns(UserWarning, match="did not converge"):
+        result = best_subsets(x, y, family="poisson", top=2)
+    assert list(result.table["terms"]) == list(right["terms"])
+    assert np.allclose(result.table["deviance"], right["deviance"])
+    assert not result.table["proven"].any()
+    assert (result.table["lower_bound"] < right["deviance"]).all()
+    assert "Some fit did not converge" in str(result)

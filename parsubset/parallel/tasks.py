@@ -44,10 +44,10 @@ def work(settings: SweepSettings, chunk: Subtrees) -> Outcome:
     # Splitting comes first, so that the sweeps of a batch use the rest and end together.
     outcome = Outcome(settings.incumbents, chunk)
     if chunk.number < settings.pieces:
-        share = _left_of(budget, outcome, SPLIT_SHARE)
+        share = budget.less(outcome, SPLIT_SHARE)
         outcome = split_in_turn(settings._replace(budget=share), chunk)
-    left = _left_of(budget, outcome)
-    if outcome.nodes and not (outcome.unfinished.number and _allows_more(left)):
+    left = budget.less(outcome)
+    if outcome.nodes and not (outcome.unfinished.number and left.allows_more()):
         return outcome
     return outcome.then(advance(solver, *outcome[:2], left))
 
@@ -75,7 +75,7 @@ def split_in_turn(settings: SweepSettings, subtrees: Subtrees) -> Outcome:
     solver, (_, incumbents, budget, depth, pieces, _, gauge) = settings.solver.value, settings
     queue = subtrees.take(largest_first(solver.goal, incumbents, subtrees, gauge)[::-1])
     outcome = Outcome(incumbents, queue)
-    while 0 < queue.number < pieces and _allows_more(left := _left_of(budget, outcome)):
+    while 0 < queue.number < pieces and (left := budget.less(outcome)).allows_more():
         left = left._replace(nodes=min(left.nodes, SPLIT_NODES))
         front = queue.take(slice(-1, None))
         outcome = outcome.then(solver.split(outcome.incumbents, front, left, depth))
@@ -84,15 +84,6 @@ def split_in_turn(settings: SweepSettings, subtrees: Subtrees) -> Outcome:
             break
     order = largest_first(solver.goal, outcome.incumbents, queue, gauge)
     return outcome._replace(unfinished=queue.take(order))
-
-
-def _left_of(budget: Budget, spent: Outcome, share: float = 1.0) -> Budget:
-    nodes = math.ceil(share * budget.nodes) - spent.nodes
-    return budget._replace(seconds=share * budget.seconds - spent.seconds, nodes=nodes)
-
-
-def _allows_more(budget: Budget) -> bool:
-    return budget.seconds > 0 and budget.nodes > 0 and not budget.abandoned()
 
 
 def largest_first(goal: Goal, incumbents: Floats, subtrees: Subtrees, gauge: Gauge | None) -> Ints:

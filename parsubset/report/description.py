@@ -70,6 +70,8 @@ def proof(result: SubsetTable) -> list[str]:
         return [_stepwise_proof(result), *ridge_limits(result)]
     stop = [] if result.stats.finished else ["The search stopped early, so rows may be missing."]
     stop += [f"{result.doubt}, so search again."] * bool(result.doubt)
+    if not (stop or result.request.gap or result.found.proven.all()):
+        stop = ["Some fit did not converge."]
     return [" ".join([*stop, _search_proof(result)]), *ridge_limits(result)]
 
 

@@ -25,6 +25,14 @@ class Budget(NamedTuple):
     # Once this says so, nobody waits for the sweep: it gives up even the node in hand.
     abandoned: Callable[[], bool] = bool
 
+    def less(self, spent: "Outcome", share: float = 1.0) -> "Budget":
+        """What is left of this share of it."""
+        nodes = math.ceil(share * self.nodes) - spent.nodes
+        return self._replace(seconds=share * self.seconds - spent.seconds, nodes=nodes)
+
+    def allows_more(self) -> bool:
+        return self.seconds > 0 and self.nodes > 0 and not self.abandoned()
+
 
 class Outcome(NamedTuple):
     """What one sweep, or several merged, found and left."""

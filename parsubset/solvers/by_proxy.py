@@ -95,17 +95,10 @@ class ByProxy(Solver):
             cell = tuple(waiting.cells[-1].tolist())
             is_own = (waiting.cells == waiting.cells[-1]).all(axis=1)
             own, rest = waiting.take(np.flatnonzero(is_own)), waiting.take(np.flatnonzero(~is_own))
-            left = budget._replace(
-                seconds=budget.seconds - outcome.seconds, nodes=budget.nodes - outcome.nodes
-            )
-            step = self._sweep_cell(outcome.incumbents, own, cell, left)
+            step = self._sweep_cell(outcome.incumbents, own, cell, budget.less(outcome))
             outcome = outcome.then(step._replace(unfinished=Subtrees.join([rest, step.unfinished])))
             outcome = outcome._replace(seconds=time.perf_counter() - start)
-            if (
-                outcome.seconds >= budget.seconds
-                or outcome.nodes >= budget.nodes
-                or budget.abandoned()
-            ):
+            if not budget.less(outcome).allows_more():
                 break
         return outcome
 

@@ -68,11 +68,7 @@ class Profiled(ByProxy):
     @cached_property
     def typical_cell(self) -> Cell:
         columns = self._full
-        if (
-            columns is None
-            or 2 * len(columns) > self.plain.design.n
-            or FITS_A_PROFILE * self.plain.fit_cost(len(columns)) > LARGE_FIT
-        ):
+        if columns is None or 2 * len(columns) > self.plain.design.n or self._is_long(columns):
             columns = np.arange(0)
         t = max(self.profile.parameter(columns), MODERATE)
         return t, t
@@ -87,9 +83,9 @@ class Profiled(ByProxy):
             t, shared = self.profile.corner(*cell)
             own, meter = 0.0, Record(Meter)
             if self._full is not None and not budget.abandoned():
-                own = meter.watch(
-                    partial(self.profile.misfit(self._full, meter), t), budget.abandoned
-                )
+                work = partial(self.profile.misfit(self._full, meter), t)
+                is_long = self._is_long(self._full)  # or else a thread costs more than the fit
+                own = meter.watch(work, budget.abandoned) if is_long else work()
             if budget.abandoned():
                 return 0.0
             floor = self.profile.objective(own + shared) * (1 - ROUNDING) - self.goal.exact_level
@@ -101,6 +97,9 @@ class Profiled(ByProxy):
         if self.profile.shared(t)[0] - shared <= FINE:
             return []
         return [(low, middle := self.profile.middle(low, high)), (middle, high)]
+
+    def _is_long(self, columns: Ints) -> bool:
+        return FITS_A_PROFILE * self.plain.fit_cost(len(columns)) > LARGE_FIT
 
     @property
     def _full(self) -> Ints | None:
