@@ -21,11 +21,16 @@ import heapq
 import itertools
 import pickle
 import time
+from copy import copy
 from functools import partial
+from unittest.mock import patch
 
 from measure import solver_for
+from problems import load
 from scaling import options_for, plot_efficiency
 
+from parsubset import average_models
+from parsubset.api.passes import Passes
 from parsubset.parallel.crew import work_together
 from parsubset.parallel.planner import Planner, TaskSizing
 from parsubset.parallel.run import begin, drive
@@ -36,7 +41,7 @@ from parsubset.parallel.threads import Threads
 from parsubset.search.solver import Budget
 from parsubset.search.workspace import Workspace
 
-PROBLEMS = ["half_500x130_1", "logit_200x62_1"]
+PROBLEMS = ["half_500x130_1", "logit_200x62_1", "average:factor_100x36_1"]
 
 
 class Machine:
@@ -141,8 +146,29 @@ class VirtualCluster(Machine):
         self.now = self.clock() + size / self.costs.bandwidth
 
 
-def search(solver, workers):
-    planner, stop = Planner(solver), Stop(clock=getattr(workers, "clock", time.thread_time))
+def starter(name):
+    """A function that makes the problem's planner. Of an average, it is that of the last pass."""
+    if not name.startswith("average:"):
+        return partial(Planner, solver_for(name, **options_for(name)))
+    table, planners, open_pass = load(name.split(":")[1]), [], Passes._open
+
+    def recorded(passes, *arguments):
+        open_pass(passes, *arguments)
+        planners.append(copy(passes._planner))
+
+    def start():
+        last = planners[-1]
+        planner = Planner(last.solver)
+        planner.incumbents, planner.waiting, planner.sums = last.incumbents, last.waiting, last.sums
+        return planner
+
+    with patch.object(Passes, "_open", recorded):
+        average_models(table[:, :-1], table[:, -1], tolerance=0.001, n_jobs=1, progress=False)
+    return start
+
+
+def search(planner, workers):
+    stop = Stop(clock=getattr(workers, "clock", time.thread_time))
     begin(planner, 0.0, stop)
     early_nodes = planner.nodes
     drive(planner, workers, stop)
@@ -164,13 +190,13 @@ def main():
     print("problem               cores  seconds  efficiency  busy  extra nodes  tasks     MB")
     curves = {}
     for name in costs.problems:
-        solver = solver_for(name, **options_for(name))
-        alone, nodes = search(solver, Threads(1))
+        start = starter(name)
+        alone, nodes = search(start(), Threads(1))
         print(f"{name:19} {1:7} {nodes:,} nodes", flush=True)
         for cores in costs.cores:
             costs.node_seconds = costs.seconds * cores / nodes
             cluster = VirtualCluster(costs, cores)
-            planner, visited = search(solver, cluster)
+            planner, visited = search(start(), cluster)
             seconds = cluster.clock()
             assert (planner.ranked().models == alone.ranked().models).all()
             # The head's own nodes are not dilated, so they earn nothing.
