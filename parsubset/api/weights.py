@@ -44,6 +44,7 @@ MOST_EFFORT = 256  # of sampling for a tolerance, as a multiple of the default
 BEST, LANDMARKS, AVERAGED = 100, 500, 4096  # models
 ALWAYS_AVERAGED, LEAST_LOG = 1024, -20.0  # of more, one with a lesser share is not fitted
 SCOUTED_NODES, MOST_NODES = 1_000, 30_000
+MANY_TERMS = 1_000  # beyond which a node's time grows with their square
 # The tree's kernel takes so many columns, of which so many may depend on the others.
 MOST_COLUMNS, MOST_DEPENDENT = 128, 12
 MOST_PIVOTED = 500  # columns, for chains that keep their cross-products
@@ -285,7 +286,8 @@ class _Stages:
         return sets
 
     def _landmarks(self, known: Ints, count: int, most_nodes: int) -> Ints:
-        nodes = int(WORK / self.problem.fit_cost(10) / len(self.weighing.odds))
+        terms = len(self.weighing.odds)
+        nodes = int(WORK / self.problem.fit_cost(10) / terms / max(terms / MANY_TERMS, 1))
         nodes = most_nodes if most_nodes > MOST_NODES else min(max(nodes, 10), most_nodes)
         count = min(count, self._affordable(10) // 20)
         return search_landmarks(self.problem, self.weighing, known, count, nodes)

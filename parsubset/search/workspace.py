@@ -24,6 +24,7 @@ PROXY_WORK = STEP_WORK // 4  # of a call to Python for a true objective
 # With 64 bits for each incumbent, few new models are mistaken for one and compared with all.
 FILTER_WORDS_PER_ENTRY = 1
 QUERIES_AT_ONCE = 256
+QUICK_STEP = 0.001  # seconds, within which a slow solver gets twice as many
 
 
 class CompiledSolver(Solver):
@@ -127,14 +128,17 @@ class Workspace:
         breaches = np.zeros((count, 2), np.int64)
         if judge := self.record.arrays.get("judge"):
             judge.set(thorough=True)
-        step = 1 if self._solver.slow_nodes else QUERIES_AT_ONCE  # Ctrl-C is seen between steps
-        for first in range(0, count, step):
-            part = slice(first, first + step)
+        first, step = 0, 1 if self._solver.slow_nodes else QUERIES_AT_ONCE
+        while first < count:  # Ctrl-C is seen between steps
+            part, start = slice(first, first + step), time.perf_counter()
             self.record.set(queries=queries[part], query_width=width, query_count=len(listed[part]))
             self.record.set(
                 objectives=objective[part], verdicts=listed[part], breaches=breaches[part]
             )
             self.run(EVALUATE)
+            first += step
+            if time.perf_counter() - start < QUICK_STEP:
+                step = min(2 * step, QUERIES_AT_ONCE)
         return Evaluation(queries[:, : self._goal.largest], objective, listed, *breaches.T)
 
     def run(self, task: int) -> bool:

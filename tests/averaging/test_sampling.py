@@ -4,6 +4,7 @@ import pytest
 
 from parsubset import average_models
 from parsubset.api import weights
+from parsubset.search.workspace import Workspace
 from tests.results.sample import ROWS
 
 
@@ -49,6 +50,19 @@ def test_models_too_many_to_count_are_sampled_the_same_each_time():
     first = collinear(100, 60, criterion="aic").table
     assert first["error"].gt(0).all()
     pd.testing.assert_frame_equal(first, collinear(100, 60, criterion="aic").table)
+
+
+def test_the_search_for_good_models_of_wide_data_stays_far_from_a_perfect_fit(monkeypatch):
+    sweep, largest = Workspace.sweep, []
+
+    def noted(workspace, subtrees, budget):
+        largest.append(np.flatnonzero((subtrees.bounds < np.inf).any(axis=0)).max())
+        assert largest[-1] < 30  # near 100 it would take minutes
+        return sweep(workspace, subtrees, budget)
+
+    monkeypatch.setattr(Workspace, "sweep", noted)
+    found = collinear(100, 150).table["probability"]
+    assert largest and found["x0"] + found["x1"] > 0.9
 
 
 def test_a_tolerance_that_cannot_be_proven_is_met_by_sampling_and_says_so():

@@ -12,6 +12,7 @@ from parsubset.solvers.averaging.weighing import Weighing
 from parsubset.solvers.by_proxy import solver_for
 from parsubset.solvers.problem import Problem
 
+MOST_ADDED = 20  # sizes searched in wide data, where one node near a perfect fit takes seconds
 MOST_LEADERS = 8  # the sets beside which each term is tried
 # A term may do better in models that were not tried, so its weight in the others gets this power.
 GENEROSITY = 0.5
@@ -35,7 +36,10 @@ def search_landmarks(
     solver = solver_for(problem, replace(goal, ranking=ranking, exact_level=exact))
     budget, least = Budget(nodes=nodes), as_models([[]])
     first = (solver.incumbents_of(rules.heads[sets]) for sets in (known, least) if len(sets))
-    incumbents = solver.sweep(merge(solver.first_models(budget), *first), solver.root(), budget)[0]
+    root, space = solver.root(), problem.space
+    if count > 1 and problem.criteria.coefficients(space.rank) >= problem.criteria.n:
+        root.bounds[:, goal.sizes.argmax() + MOST_ADDED :] = np.inf
+    incumbents = solver.sweep(merge(solver.first_models(budget), *first), root, budget)[0]
     models = models_in(solver.goal, incumbents)
     sets = as_models(list({rules.terms_of(model[model != ABSENT]): None for model in models}))
     costs = weighing.evaluate(sets, rough=True).objective

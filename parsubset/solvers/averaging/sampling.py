@@ -1,6 +1,7 @@
 """Independent chains over the models. Their spread gives the standard error."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ class Sampler:
         keys = np.append(rng.integers(-(2**62), 2**62, count), 0)
         own, order = np.unique(keys[landmarks].sum(axis=1), return_index=True)
         landmarks, self._weighing, self._quadratic = landmarks[order], weighing, None
-        self._landmark_costs = costs = weighing.evaluate(landmarks).objective
+        self._evaluate = partial(weighing.evaluate, by=weighing.fitting())
+        self._landmark_costs = costs = self._evaluate(landmarks).objective
         self._known = dict(zip(own.tolist(), costs.tolist(), strict=True))
         self._fits, odds = 0.0, softmax(-FLATTENING * costs) + 1e-9 * (costs < np.inf)
         self._landmark_shares = totals(landmarks, odds, count)
@@ -135,7 +137,7 @@ class Sampler:
                 break
             keys, is_model = chains.trial_keys.tolist(), (chains.ratios > 0).tolist()
             if new := {key: at for at, key in enumerate(keys) if is_model[at] and key not in known}:
-                costs = self._weighing.evaluate(chains.trials[list(new.values())]).objective
+                costs = self._evaluate(chains.trials[list(new.values())]).objective
                 known.update(zip(new, costs.tolist(), strict=True))
                 self._fits -= len(new) + len(self._weighing.odds) / TERMS_A_FIT
             steps.accept_and_propose(moves, chains, np.array([known.get(k, np.inf) for k in keys]))

@@ -179,8 +179,7 @@ class SquaresSums(Summing):
         record.set(caught_up=len(fixed), first_fixed=len(fixed), level=-1)
         record.set(safety=root.doubt * self.weighing.power, shift=root.doubt)
         if self.goal.space.rules or self.goal.space.overlapping:
-            fitter: Any = self.weighing.fitter
-            judge = Workspace(fitter) if isinstance(fitter, CompiledSolver) else fitter
+            judge = self.weighing.fitting()
             verify = partial(_verify, judge, arrays, record.fields, status == IN, len(fixed))
             record.set(verify=record.python_callback(verify))
 
@@ -265,7 +264,7 @@ def _verify(judge: Any, arrays: dict, meter: Any, is_in: Any, first_fixed: int, 
     taken = subsets[:, None] >> np.arange(BLOCK) & 1
     own = np.where(taken, arrays["leaf_columns"].view(np.int64)[:BLOCK], heaps.ABSENT)
     models = -np.sort(-np.column_stack([np.tile(shared, (len(own), 1)), own]))
-    arrays["weights"][subsets[~judge.evaluate(models).allowed]] = 0
+    arrays["weights"][subsets[~judge(models).allowed]] = 0
     meter["work"] += NODE_WORK * (CALL_NODES + VERIFIED_NODES * len(subsets))
 
 

@@ -1,7 +1,8 @@
 """What each model weighs. Its cost is minus the logarithm of that, and is never negative."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from parsubset.search.criteria import Criteria, Criterion
 from parsubset.search.goal import Goal, Ranking
 from parsubset.search.incumbents import ABSENT, sizes_of
 from parsubset.search.solver import Evaluation, Solver
+from parsubset.search.workspace import CompiledSolver, Workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +70,19 @@ class Weighing:
             costs += self.criteria.log_counts(sizes)
         return np.where(sizes >= self.min_size, costs, np.inf)
 
-    def evaluate(self, sets: Ints, rough: bool = False) -> Evaluation:
+    def fitting(self) -> Callable[[Ints], Evaluation]:
+        """The fitter's `evaluate`, for many calls from one thread."""
+        if not isinstance(self.fitter, CompiledSolver):
+            return partial(self.fitter.evaluate, warm=True)
+        workspace = Workspace(self.fitter)
+        workspace.record.set(warm=True)
+        return workspace.evaluate
+
+    def evaluate(
+        self, sets: Ints, rough: bool = False, by: Callable[[Ints], Evaluation] | None = None
+    ) -> Evaluation:
         """Rows of terms, with their costs. `rough` takes a penalised objective for the loss."""
-        found = self.fitter.evaluate(self.fitter.goal.space.constraints.heads[sets], warm=True)
+        found = (by or self.fitting())(self.fitter.goal.space.constraints.heads[sets])
         allowed, costs = found.allowed, np.full(len(sets), np.inf)
         sizes, loss = sizes_of(found.models[allowed]), found.objective[allowed]
         df = sizes.astype(float)
