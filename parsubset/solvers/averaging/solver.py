@@ -46,10 +46,8 @@ class Summing(Solver):
     def sweep(self, incumbents: Floats, subtrees: Subtrees, budget: Budget) -> Outcome:
         start, outcome = time.perf_counter(), Outcome(incumbents, subtrees)
         while (waiting := outcome.unfinished).number:
-            left = budget._replace(
-                seconds=budget.seconds - outcome.seconds, nodes=budget.nodes - outcome.nodes
-            )
-            if outcome.nodes and (left.seconds <= 0 or left.nodes <= 0 or budget.abandoned()):
+            left = budget.less(outcome)
+            if outcome.nodes and not left.allows_more():
                 break
             step = self.sweep_one(outcome.incumbents, waiting.take([-1]), left)
             rest = Subtrees.join([waiting.take(slice(-1)), step.unfinished])
