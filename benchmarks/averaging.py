@@ -4,7 +4,8 @@
 
 BAS enumerates the first columns. All 41 are then proven to the tolerance, which gives the truth
 for sampling: BMS draws four times as many each time, until its worst error is 0.01 or a run takes
-more than --seconds. Each of these is on one thread.
+more than --seconds. Ratios are to our first time limit from which on the error stays that low.
+Each of these is on one thread.
 """
 
 import time
@@ -20,6 +21,7 @@ from threadpoolctl import threadpool_limits
 import parsubset
 
 G, WORST_ERROR, FIRST_DRAWS = 41**2, 0.01, 100_000
+TIME_LIMITS = (0.1, 0.2, 0.4, 0.8, 1.6, None)
 
 
 def averaged(table, **options):
@@ -45,10 +47,14 @@ def sampling(table, truth, limit):
         return {"method": method, "seconds": seconds, "worst error": error}
 
     averaged(table)  # compiles the chains
-    found, seconds = averaged(table)
-    rows, draws = [row("parsubset", seconds, found.table["probability"])], FIRST_DRAWS
+    rows, draws = [], FIRST_DRAWS
+    for time_limit in TIME_LIMITS:
+        found, seconds = averaged(table, time_limit=time_limit)
+        rows.append(row(f"parsubset, limit {time_limit}", seconds, found.table["probability"]))
+    missed = [place for place, one in enumerate(rows) if one["worst error"] > WORST_ERROR]
+    seconds = rows[min(max(missed, default=-1) + 1, len(rows) - 1)]["seconds"]
     while installed("BMS") and (draws == FIRST_DRAWS or rows[-1]["worst error"] > WORST_ERROR):
-        if len(rows) > 1 and 4 * rows[-1]["seconds"] > limit:
+        if draws > FIRST_DRAWS and 4 * rows[-1]["seconds"] > limit:
             break
         peer = run_script("Rscript", "averaging.R", f"{G},{draws}", table, 2 * limit)
         rows.append(row(f"BMS, {draws:,} draws", peer.seconds, peer.values))

@@ -1,6 +1,7 @@
 """Sweep the tree again and again, setting less aside each time, until the bounds are narrow."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +100,7 @@ class Passes:
         root = planner.solver.root().in_cell((-threshold, -threshold))
         planner.sums, planner.waiting = sums, root
 
-    @property
+    @cached_property
     def _free(self) -> int:
         space = self._planner.solver.goal.space
         return min(int(space.live.sum()) - space.forced, 1000)

@@ -49,7 +49,7 @@ MANY_TERMS = 1_000  # beyond which a node's time grows with their square
 MOST_COLUMNS, MOST_DEPENDENT = 128, 12
 MOST_PIVOTED = 500  # columns, for chains that keep their cross-products
 NARROW = 0.01  # within such bounds, the weight found says more than a sample would
-SAMPLING_SHARE = 0.1  # of a time limit
+SAMPLING_SHARE, BRIEF_SAMPLING_SHARE = 0.1, 0.75  # of a time limit, with a tolerance and without
 # Pivots lose the digits of the greatest variance inflation, and of the share left unexplained.
 MOST_INFLATION, LEAST_RESIDUAL = 1e7, 1e-6
 LEAST_VARIANCE = 1e3  # as a multiple of the rounding in the moments whose difference it is
@@ -233,11 +233,12 @@ class _Stages:
     def _sweep_briefly(self, planner: Planner) -> Passes:
         most = TREE_WORK // (planner.solver.goal.k + 5) ** 2 if self._has_tree else UNLIMITED
         passes = Passes(planner, 0.0, most)
-        while (
-            (not planner.finished or passes()) and planner.nodes < most and self.stop.seconds_left
-        ):
-            planner.sweep_here(Budget(nodes=most - planner.nodes if self._has_tree else 1))
-            self._show(passes, planner)
+        with self.stop.keeping(BRIEF_SAMPLING_SHARE):
+            while (left := self.stop.seconds_left) and planner.nodes < most:
+                if planner.finished and not passes():
+                    break
+                planner.sweep_here(Budget(left, most - planner.nodes if self._has_tree else 1))
+                self._show(passes, planner)
         return passes
 
     def _sweep_to_tolerance(self, planner: Planner) -> Passes:
@@ -307,15 +308,18 @@ class _Stages:
             span = span if is_safe else None
         sampler, display, effort = Sampler(weighing, landmarks, span), self._display, 1
 
-        def watch(done: float) -> bool:
+        start, seconds = self.stop.elapsed, self.stop.seconds_left
+
+        def watch(done: float) -> float:
             if display.due:
                 display.show(Status(int(100 * done), 100, "per cent sampled"))
-            return bool(self.stop.seconds_left)
+            return (self.stop.elapsed - start) / seconds if self.stop.seconds_left else 1.0
 
         sampled = sampler.run(promise, fits, effort, watch)
-        while is_all and tolerance is not None and effort < MOST_EFFORT and watch(0):
+        while is_all and tolerance is not None and effort < MOST_EFFORT and self.stop.seconds_left:
             if 4 * sampled.errors.max() <= tolerance:
                 break
+            start, seconds = self.stop.elapsed, self.stop.seconds_left
             longer = sampler.run(promise, fits, effort := 4 * effort, watch)
             sampled = min(sampled, longer, key=lambda one: one.errors.max())
         display.close()

@@ -1,3 +1,6 @@
+import itertools
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,3 +80,12 @@ def test_of_many_fitted_models_a_sample_gives_the_coefficients(monkeypatch):
     part = collinear(150, 10, criterion="aic", family="binomial")
     pd.testing.assert_frame_equal(part.terms, whole.terms)
     assert (abs(part.coef - whole.coef) < 0.05 * whole.stderr).all()
+
+
+def test_a_time_limit_leaves_most_of_its_time_to_the_round_that_counts(monkeypatch):
+    whole = collinear(60, 40, g=60).table
+    ticks = itertools.count()
+    monkeypatch.setattr(weights, "Stop", partial(weights.Stop, clock=lambda: next(ticks)))
+    brief = collinear(60, 40, g=60, time_limit=150).table
+    assert whole["error"].max() < brief["error"].max() < 3 * whole["error"].max()
+    assert (abs(brief["probability"] - whole["probability"]) < 5 * brief["error"]).all()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -87,15 +88,16 @@ class Sampler:
             )
 
     def run(
-        self, promise: Floats, fits: int, effort: float, watch: Callable[[float], bool]
+        self, promise: Floats, fits: int, effort: float, watch: Callable[[float], float]
     ) -> Sampled:
         """`promise` is a generous guess at each term's share. A unit of effort has so many fits.
 
-        `watch` is told the share of the work that is done, and says whether to go on.
+        `watch` is told the share of the work that is done, and gives that of the time, which
+        shortens each round alike.
         """
         doubt = promise = np.maximum(promise, self._landmark_shares)
         chains, done = self._chains, 0.0
-        for share in ROUNDS:
+        for share, end in zip(ROUNDS, accumulate(ROUNDS), strict=True):
             odds = EXPLORING / len(doubt) + (1 - EXPLORING) * doubt / doubt.sum()
             self._moves = self._moves._replace(term_odds=_summed(odds))
             chains.chances[:], chains.tries[:], visits = 0, 0, []
@@ -104,7 +106,7 @@ class Sampler:
             for _ in range(VISITS):
                 self._advance(fits, effort * share / VISITS)
                 visits.append(chains.sets.copy())
-                if not watch(done := done + share / VISITS):
+                if watch(done := done + share / VISITS) >= end:
                     break
             sets = np.vstack(visits)
             held = np.array(
