@@ -21,6 +21,7 @@ from parsubset.solvers.likelihood.bounding import (
 )
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
+from parsubset.solvers.likelihood.separated import recall, score_by_shrinkage
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
 from parsubset.solvers.likelihood.tilting import keep_centre
 from parsubset.solvers.offers import answer
@@ -69,21 +70,34 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
         return
     search.visited += 1
     fixed, m = node.fixed, node.free
+    if search.futile_width:
+        is_near = recall(search, node)
+        if not narrow(search, node):
+            return
+        if is_near and node.low > fixed:
+            return branch(search, node, NOTHING)
     if node.high == fixed or (
         node.high == fixed + 1 and m * (fixed * fixed + OFFER_PASSES) < 2 * (fixed + m) ** 2
     ):
         return enumerate_adds(search, node)
     if search.ranged:
         hold_fixed(search, node)
-    has_room = (fixed + m < search.rows or search.fit.ridge) and fixed + m != search.futile_width
-    found = bound(search, node) if has_room and not search.diving else NOTHING
-    if not narrow(search, node):
-        return
-    if found == NOTHING:
+    found = NOTHING
+    if search.diving or not (fixed + m < search.rows or search.fit.ridge):
         score_by_slopes(search, node)
     else:
-        dive(search, node)
-        shrink_to(search, node, search.status)
+        if search.futile_width:
+            score_by_shrinkage(search, node)
+        if fixed + m != search.futile_width:
+            found = bound(search, node)
+        if not narrow(search, node):
+            return
+        if found != NOTHING:
+            dive(search, node)
+            shrink_to(search, node, search.status)
+        elif not search.futile_width:
+            score_by_shrinkage(search, node)
+    search.futile_width = (fixed + m) * (found == NOTHING)
     for size in (fixed if search.diving else fixed + m, fixed):
         if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:
             offer_members(search, size)
@@ -199,7 +213,7 @@ def push_child(search: LikelihoodSearch, node: Node, found: int, without: int) -
     push(search, search.child, node.bound, node.low, node.high)
     level = search.waiting % search.levels
     search.places[level] = search.waiting
-    search.futile[level] = (node.fixed + node.free) * (found == NOTHING)
+    search.futile[level] = search.futile_width
     copy(search.guesses + level * search.stride, search.guess, search.stride)
     copy(search.tilts + level * search.stride, search.tilt, search.stride)
     copy(search.dampings + level * search.fit.length, search.damping, search.fit.length)

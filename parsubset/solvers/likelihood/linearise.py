@@ -32,6 +32,7 @@ from parsubset.fitting.hessian import centre_strata
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.newton import ITERATIONS, converge, descend, penalty_of, to_raw
 from parsubset.fitting.state import FAILED, Regression
+from parsubset.solvers.likelihood.separated import remember
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.perspective.state import Node
 
@@ -90,6 +91,8 @@ def fit_roughly(search: LikelihoodSearch, node: Node) -> int:
         ending = descend(fit, cutoff, search.damping, enough, ITERATIONS)
     for size in range(node.low, node.high + 1):
         node.bound[size] = max(node.bound[size], fit.floor)
+    if search.futile_width and fit.floor > 0 and not fit.tilted:
+        remember(search, fit.floor)
     return ending
 
 

@@ -15,6 +15,7 @@ from parsubset.search.solver import Budget
 from parsubset.search.subtrees import Subtrees
 from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.likelihood import kernel
+from parsubset.solvers.likelihood.separated import REMEMBERED
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, Side
 
@@ -104,6 +105,7 @@ class LikelihoodSolver(CompiledSolver):
         events = padded(len(line.fraction)) if (line := self.rows.layout.timeline) else 0
         record.allocate(
             dict.fromkeys(_ROWS, stride)
+            | {"sets": (REMEMBERED + 2) * (k // 64 + 1), "set_floors": REMEMBERED}
             | {"places": levels, "futile": levels, "node": 6 * stride}
             | dict.fromkeys(["falls", "rises", "means_rise"], length),
             dict.fromkeys(["inverse", "directions", "targets", "local", "shrunk", "basis"], matrix)
@@ -133,6 +135,7 @@ class LikelihoodSolver(CompiledSolver):
             basis_stride=stride,
             stride=stride,
             levels=levels,
+            set_words=k // 64 + 1,
             headroom=kernel.REUSES + 2,
             next_polish=FIRST_POLISH,
             shift=(length + k * k) * np.finfo(float).eps,

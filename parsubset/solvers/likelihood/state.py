@@ -28,6 +28,12 @@ class LikelihoodSearch(BoundedSearch):
     dampings: Row
     tilts: Row
 
+    # Sets of columns that closed a node, as bits; and then room for two more
+    sets: Indices
+    set_words: int
+    set_count: int
+    set_floors: Row
+
     next_polish: int  # the count of nodes at which incumbents are next polished
     losses: Row  # by column: what its drop costs the incumbent that was polished last
     reaches: Row  # by column: how far its coefficient could move, when it was last a variable
