@@ -21,7 +21,7 @@ from parsubset.solvers.likelihood.bounding import (
 )
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
-from parsubset.solvers.likelihood.separated import recall, score_by_shrinkage
+from parsubset.solvers.likelihood.separated import bound_separated, fit_shrunken, recall
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
 from parsubset.solvers.likelihood.tilting import keep_centre
 from parsubset.solvers.offers import answer
@@ -85,19 +85,16 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
     found = NOTHING
     if search.diving or not (fixed + m < search.rows or search.fit.ridge):
         score_by_slopes(search, node)
-    else:
-        if search.futile_width:
-            score_by_shrinkage(search, node)
-        if fixed + m != search.futile_width:
-            found = bound(search, node)
+    elif not (search.futile_width and bound_separated(search, node)):
+        found = bound(search, node)
+        search.futile_width = (fixed + m) * (found == NOTHING)
         if not narrow(search, node):
             return
-        if found != NOTHING:
+        if found == NOTHING:
+            fit_shrunken(search, node)
+        else:
             dive(search, node)
             shrink_to(search, node, search.status)
-        elif not search.futile_width:
-            score_by_shrinkage(search, node)
-    search.futile_width = (fixed + m) * (found == NOTHING)
     for size in (fixed if search.diving else fixed + m, fixed):
         if node.low <= size <= node.high and node.bound[size] < search.cutoff[size]:
             offer_members(search, size)

@@ -32,7 +32,7 @@ from parsubset.fitting.hessian import centre_strata
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.newton import ITERATIONS, converge, descend, penalty_of, to_raw
 from parsubset.fitting.state import FAILED, Regression
-from parsubset.solvers.likelihood.separated import remember
+from parsubset.solvers.likelihood.separated import greatest_cutoff, keep_floor
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.perspective.state import Node
 
@@ -72,10 +72,8 @@ def chord(fit: Regression, row: int, fall: Vector, rise: Vector) -> Vector:
 @compiled
 def fit_roughly(search: LikelihoodSearch, node: Node) -> int:
     """Step until a dual point is near, and say how the fit ended."""
-    fit, cutoff, enough = search.fit, -math.inf, search.close_enough
-    for size in range(node.low, node.high + 1):
-        if node.bound[size] < search.cutoff[size]:
-            cutoff = max(cutoff, search.cutoff[size])
+    fit, enough = search.fit, search.close_enough
+    cutoff = greatest_cutoff(search, node, node.low)
     ending = descend(fit, cutoff, search.damping, enough, PATIENCE)
     if ending == FAILED:
         fit.drift = math.inf
@@ -89,10 +87,7 @@ def fit_roughly(search: LikelihoodSearch, node: Node) -> int:
         fill(search.damping, fit.length, 1.0)
         fit.drift = math.inf
         ending = descend(fit, cutoff, search.damping, enough, ITERATIONS)
-    for size in range(node.low, node.high + 1):
-        node.bound[size] = max(node.bound[size], fit.floor)
-    if search.futile_width and fit.floor > 0 and not fit.tilted:
-        remember(search, fit.floor)
+    keep_floor(search, node)
     return ending
 
 

@@ -101,17 +101,17 @@ class LikelihoodSolver(CompiledSolver):
     def lay_out(self, record: Record) -> None:
         k, length, space = self.goal.k, self.rows.length, self.goal.space
         stride, levels = stride_for(k + self.rows.intercepts + 4), min(k + 2, MOST_LEVELS)
-        matrix = (k + 4) * stride
+        matrix, moves = (k + 4) * stride, k + 1 + self.rows.intercepts
         events = padded(len(line.fraction)) if (line := self.rows.layout.timeline) else 0
         record.allocate(
             dict.fromkeys(_ROWS, stride)
-            | {"sets": (REMEMBERED + 2) * (k // 64 + 1), "set_floors": REMEMBERED}
+            | {"sets": (REMEMBERED + 3) * (k // 64 + 1), "set_floors": REMEMBERED}
             | {"places": levels, "futile": levels, "node": 6 * stride}
-            | dict.fromkeys(["falls", "rises", "means_rise"], length),
+            | dict.fromkeys(["falls", "rises", "means_rise", "heavy_rows"], length),
             dict.fromkeys(["inverse", "directions", "targets", "local", "shrunk", "basis"], matrix)
             | dict.fromkeys(["guesses", "tilts"], levels * stride)
             | {"dampings": levels * length, "damping": length}
-            | {"move_rows": (k + 1) * length, "event_means": (k + 1) * events},
+            | {"move_rows": moves * length, "event_means": (k + 1) * events},
         )
         node, side, quadratic = Record(Node), Record(Side), np.empty(matrix)
         starts = record.fields["node"] + 8 * stride * np.arange(6)
@@ -122,7 +122,7 @@ class LikelihoodSolver(CompiledSolver):
         record.set(
             fit=self.rows.record(k + 1, record),
             x=addresses_of(self.x),
-            moves=record.fields["move_rows"] + 8 * length * np.arange(k + 1),
+            moves=record.fields["move_rows"] + 8 * length * np.arange(moves),
             node=node,
             rows=self.rows.count,
             close_enough=CLOSE_ENOUGH,

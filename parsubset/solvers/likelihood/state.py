@@ -28,7 +28,7 @@ class LikelihoodSearch(BoundedSearch):
     dampings: Row
     tilts: Row
 
-    # Sets of columns that closed a node, as bits; and then room for two more
+    # Sets of columns that closed a node, as bits; and then room for three more
     sets: Indices
     set_words: int
     set_count: int
@@ -59,6 +59,7 @@ class LikelihoodSearch(BoundedSearch):
     estimate: Row  # by size: what the local quadratic would give, which is no bound
     event_means: Row
     means_rise: Row  # by row
+    heavy_rows: Indices
     together: Indices  # the slots of one term
     child: Bytes
     shrunk: Row  # `local` and `full_beta`, as columns are dropped
