@@ -123,39 +123,29 @@ def multiply_many(
     length: int,
     meter: Meter,
 ) -> None:
-    """Target i = X·(row i of the coefficients)."""
-    for start in range(0, length, BLOCK // 8):
+    """Target i = X·(row i of the coefficients). Six sums fit the registers of every CPU."""
+    last = many - 1
+    for start in range(0, length, BLOCK // 2):
         if meter.abandoned:
             return
-        for i in range(0, many, 4):
-            i1 = min(i + 1, many - 1)
-            i2 = min(i + 2, many - 1)
-            i3 = min(i + 3, many - 1)
-            c0 = coefficients + i * stride
-            c1 = coefficients + i1 * stride
-            c2 = coefficients + i2 * stride
-            c3 = coefficients + i3 * stride
-            for row in range(start, min(start + BLOCK // 8, length), 2 * LANES):
-                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+        for i in range(0, many, 6):
+            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            i4, i5 = min(i + 4, last), min(i + 5, last)
+            c0, c1 = coefficients + i * stride, coefficients + i1 * stride
+            c2, c3 = coefficients + i2 * stride, coefficients + i3 * stride
+            c4, c5 = coefficients + i4 * stride, coefficients + i5 * stride
+            for row in range(start, min(start + BLOCK // 2, length), LANES):
+                s0 = s1 = s2 = s3 = s4 = s5 = splat(0.0)
                 for j in range(count):
-                    a = load(row_at(columns[j]) + row)
-                    b = load(row_at(columns[j]) + row + LANES)
-                    a0 = a0 + c0[j] * a
-                    a1 = a1 + c1[j] * a
-                    a2 = a2 + c2[j] * a
-                    a3 = a3 + c3[j] * a
-                    b0 = b0 + c0[j] * b
-                    b1 = b1 + c1[j] * b
-                    b2 = b2 + c2[j] * b
-                    b3 = b3 + c3[j] * b
-                store(row_at(targets[i]) + row, a0)
-                store(row_at(targets[i]) + row + LANES, b0)
-                store(row_at(targets[i1]) + row, a1)
-                store(row_at(targets[i1]) + row + LANES, b1)
-                store(row_at(targets[i2]) + row, a2)
-                store(row_at(targets[i2]) + row + LANES, b2)
-                store(row_at(targets[i3]) + row, a3)
-                store(row_at(targets[i3]) + row + LANES, b3)
+                    x = load(row_at(columns[j]) + row)
+                    s0, s1, s2 = s0 + c0[j] * x, s1 + c1[j] * x, s2 + c2[j] * x
+                    s3, s4, s5 = s3 + c3[j] * x, s4 + c4[j] * x, s5 + c5[j] * x
+                store(row_at(targets[i]) + row, s0)
+                store(row_at(targets[i1]) + row, s1)
+                store(row_at(targets[i2]) + row, s2)
+                store(row_at(targets[i3]) + row, s3)
+                store(row_at(targets[i4]) + row, s4)
+                store(row_at(targets[i5]) + row, s5)
 
 
 @compiled

@@ -19,9 +19,10 @@ from parsubset.solvers.likelihood.bounding import (
     keep_variable,
     price_variables,
 )
+from parsubset.solvers.likelihood.closed_sets import BRANCH, PUSH, recall
 from parsubset.solvers.likelihood.dive import dive, offer, shrink_to
 from parsubset.solvers.likelihood.polish import fit_members, polish
-from parsubset.solvers.likelihood.separated import bound_separated, fit_shrunken, recall
+from parsubset.solvers.likelihood.separated import bound_separated, fit_shrunken
 from parsubset.solvers.likelihood.state import LikelihoodSearch, open_search
 from parsubset.solvers.likelihood.tilting import keep_centre
 from parsubset.solvers.offers import answer
@@ -71,14 +72,18 @@ def visit(search: LikelihoodSearch, node: Node) -> None:
     search.visited += 1
     fixed, m = node.fixed, node.free
     if search.futile_width:
-        is_near = recall(search, node)
+        task = recall(search, node)
         if not narrow(search, node):
             return
-        if is_near and node.low > fixed:
+        if task == PUSH:
+            return push_child(search, node, NOTHING, -1)
+        if task == BRANCH and node.low > fixed:
             return branch(search, node, NOTHING)
-    if node.high == fixed or (
-        node.high == fixed + 1 and m * (fixed * fixed + OFFER_PASSES) < 2 * (fixed + m) ** 2
-    ):
+        if node.high == fixed:
+            node.free = 0
+            fit_shrunken(search, node)  # a far better guess
+    few_adds = m * (fixed * fixed + OFFER_PASSES) < 2 * (fixed + m) ** 2
+    if node.high == fixed or (node.high == fixed + 1 and few_adds and not search.futile_width):
         return enumerate_adds(search, node)
     if search.ranged:
         hold_fixed(search, node)

@@ -32,7 +32,7 @@ from parsubset.fitting.hessian import centre_strata
 from parsubset.fitting.loss import curvature
 from parsubset.fitting.newton import ITERATIONS, converge, descend, penalty_of, to_raw
 from parsubset.fitting.state import FAILED, Regression
-from parsubset.solvers.likelihood.separated import greatest_cutoff, keep_floor
+from parsubset.solvers.likelihood.closed_sets import greatest_cutoff, keep_floor
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.perspective.state import Node
 

@@ -8,10 +8,11 @@ import math
 from parsubset.compiled.native import compiled, inlined
 from parsubset.compiled.rows import fill
 from parsubset.fitting.hessian import form_hessian
-from parsubset.fitting.newton import converge, start
+from parsubset.fitting.newton import start
 from parsubset.search.candidates import list_columns
 from parsubset.search.heaps import read_model, sorted_entry
 from parsubset.search.incumbents import SCORE
+from parsubset.solvers.likelihood.separated import approach
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.offers import decide, keep_as_guess, use_columns
 
@@ -25,7 +26,7 @@ def fit_members(search: LikelihoodSearch, count: int) -> None:
     fit = search.fit
     use_columns(search, search.members, count)
     start(fit, False)
-    converge(fit, math.inf)
+    approach(search, -math.inf, False)
     fill(search.guess, search.k, 0.0)
     keep_as_guess(search, search.members, count, fit.beta)
 

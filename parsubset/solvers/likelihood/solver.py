@@ -15,7 +15,7 @@ from parsubset.search.solver import Budget
 from parsubset.search.subtrees import Subtrees
 from parsubset.search.workspace import CompiledSolver, Workspace
 from parsubset.solvers.likelihood import kernel
-from parsubset.solvers.likelihood.separated import REMEMBERED
+from parsubset.solvers.likelihood.closed_sets import REMEMBERED
 from parsubset.solvers.likelihood.state import LikelihoodSearch
 from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, Side
 

@@ -23,7 +23,7 @@ class LikelihoodSearch(BoundedSearch):
     # What a node leaves for the subtree at each place of the stack, to start from
     levels: int
     places: Indices  # the place that each level serves, from 1
-    futile: Indices  # the number of columns of a parent that had no bound
+    futile: Indices  # 0 if a parent had prices; else a number of columns that needs no new fit
     guesses: Row
     dampings: Row
     tilts: Row
