@@ -4,6 +4,8 @@ The limits are planted just above each size's best in the node. A bound or a rul
 strong then loses one of them, and no good incumbent can hide it.
 """
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -15,7 +17,7 @@ ABOVE = 1e-6
 NODES = 12  # of each problem
 
 
-def assert_nodes_are_sound(solver, objectives, seed, noise):
+def assert_nodes_are_sound(solver, objectives, seed, noise, sweeps=(1, 3)):
     rng, goal = np.random.default_rng(seed), solver.goal
     members = np.array([np.isin(np.arange(goal.k), subset) for subset in objectives])
     values, sizes = np.array(list(objectives.values())), members.sum(axis=1)
@@ -38,7 +40,7 @@ def assert_nodes_are_sound(solver, objectives, seed, noise):
         wanted &= (best[:, 0] > 1e3 * noise) & (limits < values[worst].min(axis=1))
         found = heaps.of(goal, stand_ins, np.where(wanted, limits, np.inf).repeat(goal.top))
         node = Subtrees(status[None], np.where(wanted, 0.0, np.inf)[None])
-        for outcome in kernel.outcomes(solver, rng.choice([1, 3]), found, node):
+        for outcome in kernel.outcomes(solver, rng.choice(sweeps), found, node):
             found = outcome.incumbents
             for part, bounds in zip(*outcome.unfinished[:2], strict=True):
                 least = ordered(part)[:, 0] * (1 + 1e-8) + noise
@@ -88,6 +90,37 @@ def test_likelihoods_with_weak_effects_where_the_bound_is_nearly_exact(family):
     data.x, data.ridge = noise + 0.2 * data.x, 4000.0
     solver = kernel.solver_for(data.x, data.y, **data.options)
     assert_nodes_are_sound(solver, in_solver_units(solver, data.every_model()), 2, noise=1e-7)
+
+
+@cache
+def nearly_separated(seed):
+    """Half of the columns or so separate the classes. Also gives every model's deviance."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((18, 10))
+    y = 1.0 * (rng.permutation(18) < 8)
+    data = naive_likelihood.Data("binomial", x, y, np.ones(18), np.zeros(18))
+    return data, data.every_model()
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("top", [1, 4])
+def test_separated_nodes_in_sweeps_long_enough_to_remember_closed_sets(seed, top):
+    data, deviances = nearly_separated(seed)
+    solver = kernel.solver_for(data.x, data.y, top=top, **data.options)
+    for draw in range(8):
+        assert_nodes_are_sound(solver, deviances, draw, noise=1e-6, sweeps=(30, 1000))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_closed_sets_of_more_columns_than_a_word_has_bits(seed):
+    data, deviances = nearly_separated(seed)
+    idle = np.random.default_rng(seed + 9).standard_normal((18, 59))
+    solver = kernel.solver_for(np.hstack([idle, data.x]), data.y, family="binomial", max_size=5)
+    root = solver.root()
+    root.status[:, :59] = OUT
+    *_, last = kernel.outcomes(solver, 10**6, subtrees=root)
+    least = [min(d for model, d in deviances.items() if len(model) == size) for size in range(6)]
+    assert last.incumbents[:6, 0, heaps.OBJECTIVE] == pytest.approx(least, abs=1e-6)
 
 
 @pytest.mark.parametrize("family", ["gaussian", *naive_likelihood.FAMILIES])

@@ -22,7 +22,7 @@ SHRINKAGE = 0.03  # the penalty, for columns of unit variance
 RELEASED = 5.0  # without it, the objective falls by about so many times the penalty
 STEPS, SETTLED, HALVINGS = 12, 0.5, 20
 LIGHT = 0.1  # of the mean variance: a row with less is left out of a rough Hessian
-UNSEPARATED = 100.0  # a deviance at which prices are worth a try
+UNSEPARATED = 60.0  # a deviance at which prices are worth a try
 
 
 @inlined
