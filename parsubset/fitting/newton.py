@@ -9,11 +9,14 @@ from parsubset.compiled.simd import LANES, load, splat, store, total
 from parsubset.fitting.dual import ROUNDING, raise_floor, share_of_step
 from parsubset.fitting.hessian import NEGLIGIBLE, VANISHED, find_gradient, form_hessian, peak_of
 from parsubset.fitting.loss import INFORMATION, LOSS, deviance_at_trial, find_chords
+from parsubset.fitting.rows import EPSILON
 from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regression
 
 ITERATIONS = 400  # a fit needs about six, and a separated one a few dozen
-HALVINGS = 40
+PATIENCE = 100  # a fit with more may be chasing the rounding of its own columns
+ATTEMPTS, HALVINGS = 4, 40
 SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
+BEND = 1.0  # the range of η in which a row's loss has most of its curvature
 # Below this deviance the classes may be separated, and doubling every coefficient then squares it.
 NEARLY_EXACT = 4.0
 # A step that gains this much more than predicted is doubled, which hurries past separated rows.
@@ -105,6 +108,27 @@ def objective_along(fit: Regression, length: float) -> float:
 
 
 @compiled
+def is_rising(fit: Regression) -> bool:
+    """Whether the objective rises along the step, at the latest trial."""
+    tilt = dot(fit.tilt, fit.change, fit.size) if fit.tilted else 0.0
+    penalty = penalty_of(fit, fit.trial_beta, fit.change) + tilt + fit.toll / 2
+    return not dot(fit.residual, fit.direction, fit.length) >= penalty
+
+
+@inlined
+def back_to_bend(fit: Regression, length: float) -> float:
+    """Far from its bend an outlier has no curvature, and whole steps would cross it to and fro."""
+    short = 0.0
+    for _ in range(HALVINGS):
+        if (length - short) * fit.reach < BEND:
+            break
+        tried = (short + length) / 2
+        objective_along(fit, tried)
+        short, length = (short, tried) if is_rising(fit) else (tried, length)
+    return length
+
+
+@compiled
 def take_step(fit: Regression, asked: float) -> float:
     """Move about so far along the step. Returns how far, or 0 if no move lowers the objective."""
     longest = 1.0 if fit.toll else math.inf  # a convex penalty is below its chord only that far
@@ -113,6 +137,9 @@ def take_step(fit: Regression, asked: float) -> float:
     allowed = fit.objective + ROUNDING * abs(fit.objective) + 0.1 * fit.exact_level
     length = asked = min(asked, longest)
     reached = objective_along(fit, length)
+    if length * fit.reach > LONGEST_STEP and is_rising(fit):
+        length = back_to_bend(fit, length)
+        reached = objective_along(fit, length)
     for _ in range(HALVINGS):
         if reached <= allowed:
             break
@@ -164,6 +191,12 @@ def damped_length(fit: Regression) -> float:
     return min(max(fit.decrement / bend, 0.05), 1.0)
 
 
+@inlined
+def blur_of(fit: Regression) -> float:
+    squares = dot(fit.beta, fit.beta, fit.size) * dot(fit.residual, fit.residual, fit.length)
+    return EPSILON * math.sqrt(squares)
+
+
 @compiled
 def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: int) -> int:
     """Take up to so many steps, and say how the fit ended.
@@ -172,8 +205,9 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
     or the classes look separated. Otherwise it ends at its least objective, or below a cutoff.
     """
     before, age = math.inf, 0
-    for _ in range(steps):
+    for taken in range(steps):
         fit.dual, fit.distance = -math.inf, math.inf
+        fit.blur = blur_of(fit) if taken > PATIENCE else 0.0
         if fit.objective < fit.exact_level / 2:
             return CONVERGED
         if fit.objective < cutoff < math.inf and not enough:
@@ -216,7 +250,13 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
 @inlined
 def converge(fit: Regression, cutoff: float) -> int:
     """Find the least objective, or its infimum, or which side of a finite cutoff it is on."""
-    ending = descend(fit, cutoff, fit.ones, 0.0, ITERATIONS)
+    ending = FAILED
+    for attempt in range(ATTEMPTS):
+        if attempt:  # from the raw columns, since those that replaced them have served badly
+            start(fit, False)
+        ending = descend(fit, cutoff, fit.ones, 0.0, ITERATIONS)
+        if ending != FAILED or fit.meter.abandoned:
+            break
     fit.objective = max(fit.objective, 0.0)
     return ending
 

@@ -74,10 +74,10 @@ class Oracle:
         include = set(options.get("include", ()))
         return frozenset(include | self.needed(include))
 
-    def idle(self, model, terms):
+    def idle(self, model, terms, surely=False):
         """Whether one of these terms adds nothing to the model's others."""
         others = (self.models.get(model.terms - {term}) for term in terms)
-        return any(other and other.size == model.size for other in others)
+        return any(o and o.size == model.size and not (surely and o.on_edge) for o in others)
 
     def allows(self, model, options):
         exempt = self.forced(options) | self.needed(model.terms)
@@ -88,8 +88,10 @@ class Oracle:
         if model.on_edge:
             return MAYBE
         sized = options.get("min_size", 0) <= model.size <= options.get("max_size", np.inf)
-        if not sized or self.idle(model, model.terms - exempt):
+        if not sized or self.idle(model, model.terms - exempt, surely=True):
             return NO
+        if any(getattr(self.models.get(model.terms - {t}), "on_edge", 0) for t in model.terms):
+            return MAYBE  # since that model's rank is in doubt
         verdict = min(self.rule_verdicts(model, options, exempt), default=YES)
         return MAYBE if RULES & set(options) and not model.is_plain else verdict
 
@@ -178,6 +180,7 @@ class Model:
         sizes = abs(self.x) @ abs(self.slopes).sum(1) + abs(family.offset)
         pulls = abs(family.slopes(self.eta, self.t)).reshape(family.n, -1).sum(1)
         self.slack = 1e-7 * abs(loss[0]) + family.floor + 1e-14 * pulls @ sizes
+        self.slack += family.w @ (1e-15 * sizes) ** 2 * (family.grid is not None)
         # Huge coefficients can profit from the rounding in q. The raw columns show by how much.
         made = self.q @ self.coef[family.free.shape[1] :].reshape(self.slopes.shape)
         drift = (self.x.astype(np.longdouble) @ self.slopes - made).astype(float)
@@ -241,8 +244,11 @@ class Model:
         def grows(direction):
             """By Farkas's lemma it cannot, exactly if its negative is a positive sum of rows."""
             weights = nnls(cone, -direction, maxiter=100 * max(cone.shape))[0]
-            miss = np.linalg.norm(cone @ weights + direction)
-            return YES if miss > 1e-6 else NO if miss < 1e-10 and weights.sum() < 1e6 else MAYBE
+            miss = np.linalg.norm(way := cone @ weights + direction)
+            # Its answer can be wrong in a degenerate cone, so the way out is checked.
+            if way @ direction > 1e-6 * miss > 1e-12 and (way @ cone).min() > -1e-8 * miss:
+                return YES
+            return NO if miss < 1e-10 and weights.sum() < 1e6 else MAYBE
 
         if cone.size and grows(cone.mean(1)):
             units = np.eye(len(cone))[self.family.free.shape[1] :].reshape(
@@ -250,7 +256,19 @@ class Model:
             )
             for j in np.flatnonzero(self.kept):
                 verdicts[j] = [max(grows(sign * unit) for unit in units[j]) for sign in (-1, 1)]
-        return verdicts
+        return verdicts if verdicts.any() or not self.is_faint else verdicts + MAYBE
+
+    @property
+    def is_faint(self):
+        """Whether only chances near 0 hold some direction. Doubles cannot tell that from none."""
+        own, milder = (
+            damped(self.family.curvature(self.z[None], self.eta * share, self.t))[0]
+            for share in (1, 0.25)
+        )
+        flat = np.linalg.eigvalsh(own) < 1e-14 * own.trace()
+        if flat.sum() > (~self.z.any(0)).sum():
+            return True
+        return abs(np.linalg.eigvals(np.linalg.solve(milder, own))).min() < 1e-6
 
     def rows_of(self, term):
         rows = np.kron(self.maps[self.owner == term], np.eye(self.family.contrast.shape[1]))
