@@ -23,10 +23,16 @@ class LikelihoodSearch(BoundedSearch):
     # What a node leaves for the subtree at each place of the stack, to start from
     levels: int
     places: Indices  # the place that each level serves, from 1
-    futile: Indices  # the number of columns of a parent that had no bound
+    futile: Indices  # 0 if a parent had prices; else a number of columns that needs no new fit
     guesses: Row
     dampings: Row
     tilts: Row
+
+    # Sets of columns that closed a node, as bits; and then room for three more
+    sets: Indices
+    set_words: int
+    set_count: int
+    set_floors: Row
 
     next_polish: int  # the count of nodes at which incumbents are next polished
     losses: Row  # by column: what its drop costs the incumbent that was polished last
@@ -53,6 +59,7 @@ class LikelihoodSearch(BoundedSearch):
     estimate: Row  # by size: what the local quadratic would give, which is no bound
     event_means: Row
     means_rise: Row  # by row
+    heavy_rows: Indices
     together: Indices  # the slots of one term
     child: Bytes
     shrunk: Row  # `local` and `full_beta`, as columns are dropped
