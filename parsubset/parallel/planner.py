@@ -62,7 +62,9 @@ class TaskSizing(NamedTuple):
     def of_threads(cls, slots: int) -> "TaskSizing":
         # A thread that runs out of work may have to wait for another's sweep, so none is long.
         # Sweeps start one at a time, under the interpreter's lock.
-        return cls(slots, 1, shortest=0.007, longest=max(0.4, slots / 32), crowding=0.004)
+        # A lone thread gains nothing from short ones, each of which starts its fits cold.
+        longest = max(0.4, slots / 32)
+        return cls(slots, 1, 0.007 if slots > 1 else longest, longest, crowding=0.004)
 
     @classmethod
     def of_cluster(cls, slots: int, threads: int = 1) -> "TaskSizing":

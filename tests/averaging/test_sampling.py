@@ -87,5 +87,5 @@ def test_a_time_limit_leaves_most_of_its_time_to_the_round_that_counts(monkeypat
     ticks = itertools.count()
     monkeypatch.setattr(weights, "Stop", partial(weights.Stop, clock=lambda: next(ticks)))
     brief = collinear(60, 40, g=60, time_limit=150).table
-    assert whole["error"].max() < brief["error"].max() < 3 * whole["error"].max()
+    assert 1 < brief["error"].mean() / whole["error"].mean() < 2.5
     assert (abs(brief["probability"] - whole["probability"]) < 5 * brief["error"]).all()
