@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, SimpleQueue
 from typing import Any
 
 
@@ -50,7 +50,8 @@ class Completions:
     """Futures in the order that they end. A wait costs the same however many are pending."""
 
     def __init__(self) -> None:
-        self._ended: SimpleQueue[tuple[Any, Future]] = SimpleQueue()
+        # A SimpleQueue waits for ever if a signal's handler ends after the timeout.
+        self._ended: Queue[tuple[Any, Future]] = Queue()
 
     def add(self, label: Any, future: Future) -> None:
         future.add_done_callback(lambda _: self._ended.put((label, future)))

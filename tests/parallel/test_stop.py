@@ -1,6 +1,8 @@
 import os
 import signal
 import threading
+import time
+from concurrent.futures import Future
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from parsubset import Interrupted, best_subsets
 from parsubset.parallel import progress
 from parsubset.parallel.planner import Planner
+from parsubset.parallel.pool import Completions
 from parsubset.parallel.stop import as_task
 from parsubset.parallel.tasks import SweepSettings, work
 from parsubset.parallel.workers import map_tasks
@@ -58,6 +61,22 @@ def test_ctrl_c_stops_the_searches_inside_tasks(steer, n_jobs):
         map_tasks(endless, range(5), name="endless", n_jobs=n_jobs)
     assert caught.value.result == [None] * 5
     assert all(ended.acquire(timeout=PATIENCE) for _ in range(n_jobs))
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_a_wait_ends_though_a_signal_outlasts_it():
+    completions, future = Completions(), Future()
+    completions.add("late", future)
+    rescue = threading.Timer(PATIENCE / 10, future.set_result, [None])
+    usual = signal.signal(signal.SIGUSR1, lambda *_: time.sleep(0.6))
+    sender = threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+    rescue.start()
+    sender.start()
+    ended = list(completions.wait(0.5))
+    rescue.cancel()
+    sender.join()
+    signal.signal(signal.SIGUSR1, usual)
+    assert not ended
 
 
 def test_a_sweep_that_nobody_waits_for_ends_early():
