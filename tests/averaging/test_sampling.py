@@ -86,6 +86,6 @@ def test_a_time_limit_leaves_most_of_its_time_to_the_round_that_counts(monkeypat
     whole = collinear(60, 40, g=60).table
     ticks = itertools.count()
     monkeypatch.setattr(weights, "Stop", partial(weights.Stop, clock=lambda: next(ticks)))
-    brief = collinear(60, 40, g=60, time_limit=150).table
+    brief = collinear(60, 40, g=60, time_limit=50).table
     assert 1 < brief["error"].mean() / whole["error"].mean() < 2.5
     assert (abs(brief["probability"] - whole["probability"]) < 5 * brief["error"]).all()
