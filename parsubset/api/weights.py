@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsubset.api.identity import SearchIdentity
-from parsubset.api.passes import Passes
+from parsubset.api.passes import FINEST, Passes
 from parsubset.arrays import Floats, Ints
 from parsubset.errors import InputError
 from parsubset.io.messages import warn
@@ -111,6 +111,9 @@ class _Stages:
         if solver:
             planner, sums = self._sweep(solver)
             stats = Stats(planner.nodes, planner.tasks, 0.0, planner.finished)
+            width = tally.Shares.of(sums).width
+            if planner.finished and tolerance and width > tolerance:
+                warn(f"rounding keeps the bounds up to {width:.1g} apart, beyond the tolerance")
         elif tolerance is not None:
             warn("the models are too many to fit, so they are sampled and no bound is proven")
         first_live = np.lexsort([~space.live, space.constraints.term_of])
@@ -199,7 +202,9 @@ class _Stages:
         """None if nothing could be proven in the time."""
         if not self._has_tree:
             return self._enumerating
-        return SquaresSums(self.weighing.goal(BEST), self.weighing, self.problem.design.reduction)
+        tolerance, reduction = self.options.tolerance, self.problem.design.reduction
+        precision = max((NARROW / 10 if tolerance is None else tolerance) / 10, FINEST)
+        return SquaresSums(self.weighing.goal(BEST), self.weighing, reduction, precision)
 
     @cached_property
     def _enumerating(self) -> Enumerating | None:

@@ -27,6 +27,8 @@ LOST, FALLEN = 1e-6, 0.25
 MOST_REBASINGS = 8
 # A remainder of this share of the rank rule's tolerance is surely rounding.
 SURELY_ROUNDING = 1e-2
+# This share of it is a double's last bit. A gain from so slight a slope would be rounding alone.
+LAST_BITS = 2e-5
 # Along a spent column, the curvature is below the first number, and the gain that is left is below
 # the second share of the objective. If it separates, Newton's step still moves some η by the third.
 VANISHED, SPENT, RUNNING = 1e-8, 1e-13, 0.1
@@ -111,7 +113,7 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
 
 
 @inlined
-def is_spent(fit: Regression, j: int, mean_variance: float) -> bool:
+def is_spent(fit: Regression, j: int, mean_variance: float, residual: float) -> bool:
     """Whether column j has no curvature to speak of, and nothing left to gain.
 
     So it is under separation; but also beside a gross outlier, where the coefficient is finite.
@@ -121,6 +123,11 @@ def is_spent(fit: Regression, j: int, mean_variance: float) -> bool:
     if pivot > VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
         return False
     if not fit.concluding:
+        rounding = fit.rounding[j]
+        for i in range(j):  # a move along it moves these too
+            rounding = max(rounding, fit.rounding[i] * abs(fit.inverse[j * fit.stride + i]))
+        if slope <= LAST_BITS * rounding * residual:
+            return True
         slight = SPENT * fit.objective + 1e-3 * fit.exact_level + fit.blur
         return slope * slope <= slight * max(pivot, noise)
     reach = peak_of(fit, row_at(fit.columns[j]), fit.damping)
@@ -158,7 +165,7 @@ def invert(fit: Regression, may_rebase: bool) -> bool:
         fit.pivots[j], dust = row[j], (SURELY_ROUNDING * fit.rounding[j]) ** 2 * mean_variance
         # A slope that a change of the column within its tolerance could cause is no slope.
         fit.is_level[j] = abs(fit.net_gradient[j]) <= fit.rounding[j] * residual and (
-            max(row[j], fit.shift * moment) <= dust or is_spent(fit, j, mean_variance)
+            max(row[j], fit.shift * moment) <= dust or is_spent(fit, j, mean_variance, residual)
         )
         # A separating column shows which coefficients are infinite, so it must hold no others.
         lost = FALLEN if fit.concluding and fit.is_level[j] else LOST

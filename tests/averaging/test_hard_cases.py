@@ -61,3 +61,13 @@ def test_an_included_constant_is_in_every_model():
 def test_more_columns_than_rows_are_summed_exactly_when_they_are_few():
     terms = average_models(X.iloc[:12, :16], Y[:12], criterion="aicc").terms
     assert (terms["high"] - terms["low"]).max() < 1e-8
+
+
+def test_strong_effects_do_not_cost_a_tolerance_and_rounding_that_does_is_named():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 6))
+    y = x[:, :3] @ [3, 2, 1] + 1e-5 * rng.normal(size=400)
+    table = average_models(x, y, criterion="bic", tolerance=1e-6).table
+    assert (table["high"] - table["low"]).max() <= 1e-6
+    with pytest.warns(UserWarning, match="rounding keeps the bounds"):
+        average_models(x, y, criterion="bic", tolerance=1e-15)

@@ -180,7 +180,7 @@ class Model:
         sizes = abs(self.x) @ abs(self.slopes).sum(1) + abs(family.offset)
         pulls = abs(family.slopes(self.eta, self.t)).reshape(family.n, -1).sum(1)
         self.slack = 1e-7 * abs(loss[0]) + family.floor + 1e-14 * pulls @ sizes
-        self.slack += family.w @ (1e-15 * sizes) ** 2 * (family.grid is not None)
+        self.slack += family.w @ (4e-15 * sizes) ** 2 * (family.grid is not None)
         # Huge coefficients can profit from the rounding in q. The raw columns show by how much.
         made = self.q @ self.coef[family.free.shape[1] :].reshape(self.slopes.shape)
         drift = (self.x.astype(np.longdouble) @ self.slopes - made).astype(float)

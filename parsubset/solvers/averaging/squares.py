@@ -36,6 +36,7 @@ from parsubset.solvers.perspective.state import Side
 
 LEAST_REMAINDER = 1e-14  # a column's squared one beside the others, far above the rank rule's
 MOST_DOUBT = 0.1  # how far rounding may move any model's log weight, at the very worst
+STRONG = 1e3  # free columns that divide the RSS by more are worth fixing, to save its digits
 SPACING = 2.2  # of the exponentials' tangent points, in their own widths
 FAR_BETTER = 200.0  # a model that beats the unit by this logarithm becomes the unit
 # A block gets its coefficients if it is so many times the threshold, and this share of the best.
@@ -99,6 +100,7 @@ class SumKernel(CompiledSolver):
 @dataclass(frozen=True, eq=False)
 class SquaresSums(Summing):
     reduction: Reduction
+    precision: float  # how far rounding should move a typical model's log weight
 
     def load(self) -> None:
         super().load()
@@ -156,7 +158,9 @@ class SquaresSums(Summing):
         doubt = (m + 2) * EPSILON * (1 + inflation.sum()) ** 2 * cross[-1, -1] / floor
         if m and not inverse.diagonal().max() * LEAST_REMAINDER < 1:
             return int(free[np.nan_to_num(inflation, nan=np.inf).argmax()])
-        if m and not doubt * self.weighing.power < MOST_DOUBT:
+        typical = (m + 2) ** 2 * EPSILON * self.weighing.power * cross[-1, -1] / floor
+        loses_digits = typical > self.precision and cross[-1, -1] > STRONG * floor
+        if m and (loses_digits or not doubt * self.weighing.power < MOST_DOUBT):
             gains = cross[-1, :-1] ** 2 / cross.diagonal()[:-1]
             return int(free[(inflation * gains).argmax()])
         whole = right @ triangle[f:-1, -1]
@@ -217,6 +221,9 @@ class SquaresSums(Summing):
         second = sums[tally.SECOND, root.free].clip(0) / (sums[tally.FITTED, -1] or 1)
         size = (lengths[-1] + lengths[:-1] @ np.sqrt(second)) ** 2
         doubt = (len(root.free) + 2) * EPSILON * size / root.floor * self.weighing.power
+        # The triangle itself is good to a few epsilons of y's length, which is 1.
+        rss = max(root.floor - self.weighing.lift, 0.0)
+        doubt += 8 * EPSILON * rss**0.5 / root.floor * self.weighing.power
         sums[tally.ROUNDING, -1] = (doubt + FIT_ROUNDING * unit) * sums[tally.FOUND, -1]
         return sums
 
