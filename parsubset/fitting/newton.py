@@ -269,6 +269,7 @@ def conclude(fit: Regression) -> None:
     copy(fit.trial, fit.eta, fit.length)
     deviance_at_trial(fit, INFORMATION)
     fit.concluding = True
+    fill(fit.rebased_at, fit.size, math.inf)  # a column that was replaced long ago may be stale
     form_hessian(fit, fit.ones)
     fit.concluding = False
     for j in range(fit.size):

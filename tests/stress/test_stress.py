@@ -29,6 +29,7 @@ def test_rare_problems_that_once_went_wrong():
         ("multinomial", 101000048),  # a finite slope beside infinite ones
         ("multinomial", 403000061),  # two columns separate only together
         ("cox", 103000122),  # likewise
+        ("fixed_theta", 1015000320),  # an exact fit ends before its flat column is replaced
         ("multinomial", 1012000126),  # a slope of rounding, through a huge one on another column
         ("multinomial", 509000060),  # steps gain from the rounding of near copies
         ("ordinal", 302000062),  # steps cross an outlier's bend
@@ -36,7 +37,7 @@ def test_rare_problems_that_once_went_wrong():
     ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (140, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (150, 0, 0)
 
 
 def hang(pipe, patience, show):
