@@ -96,7 +96,8 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         cancels = fit.coupled and fit.pivots[i] < LOST * fit.moments[i]
         is_wild = cancels and slopes[i] ** 2 * fit.moments[i] > fit.moments[j]
         # So is one on a column that lives in separated rows, whose η it would swamp.
-        is_wild |= fit.coupled and LOST * slopes[i] ** 2 * fit.squares[i] > fit.squares[j]
+        takes_steps = fit.coupled and not (fit.concluding and fit.is_level[j])
+        is_wild |= takes_steps and LOST * slopes[i] ** 2 * fit.squares[i] > fit.squares[j]
         combination[i] = 1.0 if i == j else 0.0 if is_wild else -slopes[i]
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:
@@ -131,6 +132,10 @@ def is_spent(fit: Regression, j: int, mean_variance: float, residual: float) -> 
         slight = SPENT * fit.objective + 1e-3 * fit.exact_level + fit.blur
         return slope * slope <= slight * max(pivot, noise)
     reach = peak_of(fit, row_at(fit.columns[j]), fit.damping)
+    for i in range(j):
+        if fit.pivots[i] < VANISHED * fit.squares[i]:
+            moved = peak_of(fit, row_at(fit.columns[i]), fit.damping)
+            reach += abs(fit.inverse[j * fit.stride + i]) * moved
     return pivot < 100 * noise or slope * reach > RUNNING * pivot
 
 
@@ -168,10 +173,8 @@ def invert(fit: Regression, may_rebase: bool) -> bool:
             max(row[j], fit.shift * moment) <= dust or is_spent(fit, j, mean_variance, residual)
         )
         # A separating column shows which coefficients are infinite, so it must hold no others.
-        lost = FALLEN if fit.concluding and fit.is_level[j] else LOST
-        is_lost = (
-            may_rebase and row[j] < lost * moment and dust < moment < FALLEN * fit.rebased_at[j]
-        )
+        is_lost = row[j] < LOST * moment or (fit.concluding and row[j] < VANISHED * fit.squares[j])
+        is_lost &= may_rebase and dust < moment < FALLEN * fit.rebased_at[j]
         if is_lost:
             rebase(fit, j, row)
             is_sound = False

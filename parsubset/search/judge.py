@@ -16,7 +16,7 @@ from parsubset.search.screen import screen
 from parsubset.search.state import FIT, SCREEN, Judge, Search
 
 SIGNS, BOUNDS, VIF, CORRELATION, PVALUE = map(int, Rule)
-LEAST_PIVOT = 1e-10  # as a share of its diagonal; dependent columns then have a huge VIF
+LEAST_PIVOT = 1e-15  # as a share of its diagonal; dependent columns then have a huge VIF
 CONSTANT = 1e-12  # a column with less of it left by centring correlates with no other
 open_search = opener(Search)
 

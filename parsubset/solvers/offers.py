@@ -3,8 +3,8 @@
 import math
 
 from parsubset.compiled.native import Indices, Row, compiled
-from parsubset.compiled.rows import combine, copy, fill
-from parsubset.fitting.newton import INVOLVED, conclude, converge, start, to_raw
+from parsubset.compiled.rows import combine, copy
+from parsubset.fitting.newton import conclude, converge, find_escape, start, to_raw
 from parsubset.fitting.state import ABOVE, FAILED
 from parsubset.search.candidates import answer_query, breaks_rules, choose_basis
 from parsubset.search.heaps import insert, is_new
@@ -76,13 +76,11 @@ def fit_breaks_rules(search: Search, size: int) -> bool:
         judge.slopes[place] = fit.beta[first + place]
     for j in range(fit.size):
         if fit.separates[j]:
-            fill(fit.scaled_row, fit.size, 0.0)
-            fit.scaled_row[j], greatest = 1.0, 0.0
-            to_raw(fit, fit.pivot_row, fit.scaled_row)
-            for i in range(fit.size):
-                greatest = max(greatest, abs(fit.pivot_row[i]))
+            least, is_alone = find_escape(fit, j), fit.coupled
             for place in range(size):
-                if abs(fit.pivot_row[first + place]) > INVOLVED * greatest:
+                is_alone &= abs(fit.change[first + place]) <= least
+            for place in range(size):  # a class whose intercept alone is flat has no slopes
+                if is_alone or abs(fit.change[first + place]) > least:
                     judge.slopes[place] = math.copysign(math.inf, judge.slopes[place])
     judge.dispersion = 1 / judge.unit
     if judge.freedom < math.inf:

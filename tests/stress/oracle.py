@@ -189,6 +189,8 @@ class Model:
         self.slack += 2 * abs(family.loss(self.eta + drift, self.t) - loss)[0]
         shifts = family.reported(loss + self.slack * np.arange(-1, 2), self.t)
         margin = 1e-7 * abs(self.value) + 1e-7 * (family.grid is not None)
+        if self.oracle.problem.kind == "random_intercept" and self.t[0, 0] < 2e-12:
+            margin += 0.01  # the likelihood has no maximum, and at t's end its RSS has few digits
         return self.value + shifts[::2] - shifts[1] + [-margin, margin]
 
     def refit_from(self, link):

@@ -29,6 +29,11 @@ def test_rare_problems_that_once_went_wrong():
         ("multinomial", 101000048),  # a finite slope beside infinite ones
         ("multinomial", 403000061),  # two columns separate only together
         ("cox", 103000122),  # likewise
+        ("cox", 1019000135),  # a column separates, and its near copy does not
+        ("binomial", 1026000300),  # a large positive coefficient runs to minus infinity
+        ("multinomial", 1019000035),  # only a class's intercept is flat
+        ("poisson", 1026000106),  # a column with an outlier has a slight share in a separation
+        ("gaussian", 1019000156),  # a VIF is infinite beside a near copy
         ("fixed_theta", 1015000320),  # an exact fit ends before its flat column is replaced
         ("multinomial", 1012000126),  # a slope of rounding, through a huge one on another column
         ("multinomial", 509000060),  # steps gain from the rounding of near copies
@@ -37,7 +42,7 @@ def test_rare_problems_that_once_went_wrong():
     ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (150, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (200, 0, 0)
 
 
 def hang(pipe, patience, show):
