@@ -80,6 +80,7 @@ class Family(ABC):
     has_events: ClassVar[bool] = False  # whether its outcomes are those, and not amounts
     has_times: ClassVar[bool] = False  # whether it predicts survival
     corrects_clusters: ClassVar[bool] = True  # for their number and the coefficients'
+    greatest_mean: ClassVar[float] = np.inf  # a row with this y, or with 0, can be separated
     least_parameter: ClassVar[float] = 0.0  # of one that each model estimates
     quasi: ClassVar[bool] = False  # whether criteria divide the deviance by a dispersion
     estimates_dispersion: ClassVar[bool] = False

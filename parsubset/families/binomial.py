@@ -30,6 +30,7 @@ def logistic(successes: Any, failures: Any, eta: Any) -> Row:
 
 class Binomial(RowFamily):
     name = "binomial"
+    greatest_mean = 1.0
     title = "logistic regression"
     ratio = "odds ratio"
     widths = (1, 2)

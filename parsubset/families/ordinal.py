@@ -29,6 +29,7 @@ class Ordinal(ClassFamily):
     name = "ordinal"
     title = "proportional-odds logistic regression"
     needs_intercept = True
+    greatest_mean = 1.0
     intercept_sign = -1  # as in polr, whose thresholds these are
 
     @staticmethod

@@ -20,6 +20,8 @@ class Timeline(NamedTuple):
 
     order: Ints  # the given rows that are at risk at some event
     stratum_starts: Ints  # of the sets of rows that share no risk set with others; then their end
+    first: Ints  # the first block at which each row is at risk,
+    stop: Ints  # and the one after its last
     event_row: Ints
     event_block: Ints
     fraction: Floats  # by event
@@ -62,6 +64,8 @@ class Timeline(NamedTuple):
         return cls(
             order,
             np.append(starts, len(order)),
+            first,
+            stop,
             event_row,
             block,
             fraction,
@@ -84,6 +88,25 @@ class Timeline(NamedTuple):
     def strata(self) -> Ints:
         """Each row's."""
         return np.repeat(np.arange(len(self.stratum_starts) - 1), np.diff(self.stratum_starts))
+
+    def comparisons(self) -> tuple[Ints, Ints]:
+        """Few pairs of an event and a row: if no such row is above its event, none at risk is.
+
+        One event leads each block. A row below it is below the leaders of the blocks that hold it.
+        """
+        by_stop = np.lexsort([self.stop[self.event_row], self.event_block])
+        leaders = by_stop[np.diff(self.event_block[by_stop], append=-1) != 0]
+        leading = self.event_row[leaders]
+        tied = np.flatnonzero(self.event_row != leading[self.event_block])
+        events, others = [tied], [leading[self.event_block[tied]]]
+        rows, blocks = np.arange(len(self.order)), self.first.copy()
+        blocks[leading] += 1
+        while (is_left := blocks < self.stop[rows]).any():
+            rows, blocks = rows[is_left], blocks[is_left]
+            events.append(leaders[blocks])
+            others.append(rows)
+            blocks = self.stop[leading[blocks]]
+        return np.concatenate(events), np.concatenate(others)
 
 
 def _chains(first: Ints, last: Ints, last_block: Ints) -> tuple[Ints, Ints, Floats, Floats]:

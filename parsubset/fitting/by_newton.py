@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from parsubset.arrays import Bools, Floats, Ints
+from parsubset.arrays import Floats, Ints
 from parsubset.compiled.columns import with_padding
 from parsubset.compiled.jit import cached
 from parsubset.compiled.memory import Record, addresses_of
@@ -16,8 +16,9 @@ from parsubset.fitting.columns import Columns
 from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.hessian import peak_of
 from parsubset.fitting.loss import INFORMATION, deviance_at_trial
-from parsubset.fitting.newton import INVOLVED, conclude, converge, start, take_step
+from parsubset.fitting.newton import conclude, converge, start, take_step
 from parsubset.fitting.rows import EPSILON, FitRows
+from parsubset.fitting.separation import with_separation
 from parsubset.fitting.state import open_fit
 from parsubset.io.messages import listed, warn
 
@@ -91,6 +92,11 @@ class Fitter:
         )
         if design.family.linear and design.intercept:  # whose layout has no intercept
             estimate.root[0, 0] = (rows.n * rows.layout.unit) ** -0.5
+        if self._record.fields["may_separate"] and len(model):
+            eta, residual = (
+                self._record.arrays[name][: rows.count] for name in ("eta", "residual")
+            )
+            return with_separation(estimate, rows, design.sample.columns(model), eta, residual)
         return estimate
 
 
@@ -120,8 +126,8 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
         for name in ("hessian", "reading")
     )
     reading = reading if record.fields["rebased"] else np.eye(size)
-    separates = arrays["separates"][:size].view(np.int64) > 0
-    root = reading @ _inverse_root(hessian + np.diag(LEAST_CURVATURE * separates))
+    is_flat = (arrays["is_level"][:size].view(np.int64) > 0) & record.fields["may_separate"]
+    root = reading @ _inverse_root(hessian + np.diag(LEAST_CURVATURE * is_flat))
     beta, df = arrays["beta"][:size], float(len(columns))
     if rows.ridge:  # the covariance of a shrunken fit is a sandwich
         shrinkage = rows.ridge * root[first:].T @ root[first:]
@@ -148,7 +154,7 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
         loss=max(float(record.fields["objective"] - rows.ridge * beta[first:] @ beta[first:]), 0),
         df=df,
         pearson=pearson_of(record, rows),
-        infinite=_infinite(in_units(reading[:, separates]), centre, norm / rows.n**0.5, rows),
+        infinite=np.zeros(len(levels) + len(slopes), bool),
     )
 
 
@@ -156,20 +162,3 @@ def _inverse_root(matrix: Floats) -> Floats:
     scales = np.sqrt(matrix.diagonal().clip(LEAST_CURVATURE**2))
     values, directions = np.linalg.eigh(matrix / scales / scales[:, None])
     return directions / np.sqrt(values.clip(EPSILON)) / scales[:, None]
-
-
-def _infinite(moves: Floats, centre: Floats, spread: Floats, rows: FitRows) -> Bools:
-    """Which coefficients move along these separating directions."""
-    if not moves.size:
-        return np.zeros(len(moves), bool)
-    levels, slopes = np.split(moves, [rows.intercepts or rows.outputs])
-    slopes = slopes.reshape(len(centre), rows.outputs, moves.shape[1])
-    sizes = abs(np.vstack([levels, *(slopes * spread[:, None, None])]))
-    # An intercept's move is a difference, whose error grows with the columns' means.
-    intercepts = abs(levels - np.tensordot(centre, slopes, 1)) * bool(rows.intercepts)
-    sizes[: len(levels)] = intercepts / (1 + INVOLVED * abs(centre / spread).sum())
-    least = INVOLVED * sizes.max(axis=0)
-    if rows.outputs > 1:  # a class whose intercept alone is flat is fitted exactly in every row
-        is_alone = (sizes[len(levels) :] <= least).all(axis=0)
-        sizes[len(levels) :] += np.tile(sizes[: len(levels)] * is_alone, (len(centre), 1))
-    return (sizes > least).any(axis=1)

@@ -4,10 +4,10 @@ import math
 
 from parsubset.compiled.columns import multiply
 from parsubset.compiled.native import Row, compiled, inlined
-from parsubset.compiled.rows import add_multiple, combine, copy, dot, fill, row_at
+from parsubset.compiled.rows import add_multiple, combine, copy, dot, fill
 from parsubset.compiled.simd import LANES, load, splat, store, total
 from parsubset.fitting.dual import ROUNDING, raise_floor, share_of_step
-from parsubset.fitting.hessian import NEGLIGIBLE, VANISHED, find_gradient, form_hessian, peak_of
+from parsubset.fitting.hessian import NEGLIGIBLE, find_gradient, form_hessian, peak_of
 from parsubset.fitting.loss import INFORMATION, LOSS, deviance_at_trial, find_chords
 from parsubset.fitting.rows import EPSILON
 from parsubset.fitting.state import ABOVE, BELOW, CONVERGED, FAILED, NEAR, Regression
@@ -28,9 +28,8 @@ FRESH = 0.3  # the drift of the one with which a rough fit ends; among risk sets
 SETTLED, CERTAIN = 1e-14, 1e-10
 # The step to a rough fit's dual point may use this share of any mean's room.
 REPAIR_SHARE = 0.3
-# A coefficient is infinite if it has more than this share in a separating direction.
-INVOLVED = 1e-5
-FAR = 100.0  # times the move that changes its sign
+# Along a direction that separates, a finished fit's curvature is far below this share of its loss.
+FLAT = 1e-11
 
 
 @compiled
@@ -263,37 +262,6 @@ def converge(fit: Regression, cutoff: float) -> int:
 
 
 @compiled
-def find_escape(fit: Regression, j: int) -> float:
-    """Put a separating column's raw coefficients in `change`. Returns the least that counts."""
-    fill(fit.scaled_row, fit.size, 0.0)
-    fit.scaled_row[j], greatest = 1.0, 0.0
-    to_raw(fit, fit.change, fit.scaled_row)
-    for i in range(fit.size):
-        greatest = max(greatest, abs(fit.change[i]))
-    return INVOLVED * greatest
-
-
-@inlined
-def give_signs(fit: Regression, j: int) -> None:
-    """If the loss is level only one way along a column, go so far that the signs show that way.
-
-    Beside a near copy, a coefficient can be large and of one sign while it runs to the other.
-    """
-    least, rising, falling = find_escape(fit, j), 0.0, 0.0
-    for i in range(fit.intercepts, fit.size):
-        if abs(fit.change[i]) > least:
-            to_zero = -fit.beta[i] / fit.change[i]
-            rising, falling = max(rising, to_zero), min(falling, to_zero)
-    copy(fit.direction, row_at(fit.columns[j]), fit.length)
-    far, level = FAR * (rising - falling), fit.objective + 1.0
-    rises, falls = objective_along(fit, far) < level, objective_along(fit, -far) < level
-    if rises != falls:
-        add_multiple(fit.beta, 2 * (rising if rises else falling), fit.change, fit.size)
-    copy(fit.trial, fit.eta, fit.length)
-    deviance_at_trial(fit, INFORMATION)
-
-
-@compiled
 def conclude(fit: Regression) -> None:
     """After a fit: square its coefficients' error, and invert its expected information."""
     if fit.distance < math.inf:
@@ -304,10 +272,8 @@ def conclude(fit: Regression) -> None:
     fill(fit.rebased_at, fit.size, math.inf)  # a column that was replaced long ago may be stale
     form_hessian(fit, fit.ones)
     fit.concluding = False
+    least = FLAT * fit.objective + 1e3 * fit.exact_level
+    fit.may_separate = fit.rebased
     for j in range(fit.size):
-        has_vanished = fit.objective < fit.exact_level and fit.pivots[j] < VANISHED * fit.squares[j]
-        is_flat = fit.is_level[j] or has_vanished
-        fit.separates[j] = is_flat and not (fit.ridge or fit.quadratic)
-    for j in range(fit.size):
-        if fit.separates[j]:
-            give_signs(fit, j)
+        fit.may_separate |= not 0 < fit.inverse[j * (fit.stride + 1)] * least < 1
+    fit.may_separate &= not (fit.ridge or fit.quadratic)

@@ -16,7 +16,7 @@ BY_ROW = (
 )
 BY_COLUMN = (
     *("raw", "tolerance", "columns", "rounding", "squares", "rebased_at", "beta", "moments"),
-    *("pivots", "is_level", "separates", "remainder", "gradient", "step", "change", "errors"),
+    *("pivots", "is_level", "remainder", "gradient", "step", "change", "errors"),
     *("net_gradient", "pivot_row", "scaled_row", "trial_beta", "tilt", "last_beta"),
 )
 
@@ -79,7 +79,7 @@ class Regression(Struct):
     pivots: Row  # each column's curvature beside the earlier ones
     is_level: Indices  # whether the loss has neither slope nor curvature along it
     concluding: bool  # whether only columns that separate may be level
-    separates: Indices  # at the end of a fit: whether its coefficient is infinite
+    may_separate: bool  # at the end of a fit: whether any direction is flat enough for that
     given: int
     remainder: Row  # each column's curvature beside the first `given`
     drift: float  # how far η has moved since it was formed

@@ -63,15 +63,16 @@ def seat_judge(search: Record, goal: Goal, fields: dict) -> None:
         record.set(matrix=matrix)
         sizes["centred"] = count * (int(matrix.fields["rows"]) + LANES)
     record.allocate({}, sizes)
-    if book and book.robust:
+    if book and book.own_fit:
         order = search.arrays["order"].view(np.int64)
-        robust = partial(_replace_errors, book, order, record.arrays, record.fields)
-        record.set(by_proxy=book.by_proxy, robust=search.python_callback(robust))
+        own_fit = partial(_replace_fit, book, order, record.arrays, record.fields)
+        record.set(robust=book.robust, by_proxy=book.by_proxy)
+        record.set(own_fit=search.python_callback(own_fit))
     search.set(judge=record, ruled=judge_address())
 
 
-def _replace_errors(book: RuleBook, order: Ints, arrays: dict, fields: np.void, count: int) -> None:
-    assert book.robust
-    slopes, root = book.robust(order[:count].copy())
+def _replace_fit(book: RuleBook, order: Ints, arrays: dict, fields: np.void, count: int) -> None:
+    assert book.own_fit
+    slopes, root = book.own_fit(order[:count].copy())
     arrays["slopes"][:count], fields["dispersion"] = slopes, 1
     arrays["covariance"].reshape(-1, fields["stride"])[:count, :count] = root @ root.T

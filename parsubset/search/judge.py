@@ -32,11 +32,14 @@ def run(address: int, task: int) -> float:
             return 0
     judge.broken, judge.worst, judge.culprit = 0, -math.inf, -1
     if task == FIT:
-        if judge.by_proxy:
-            call_at(judge.robust, address, judge.count)
+        is_refitted = judge.by_proxy or judge.may_separate
+        if is_refitted:
+            call_at(judge.own_fit, address, judge.count)
         judge_slopes(search, judge)
         if judge.critical_stride:
-            judge_tests(search, judge, address)
+            if judge.robust and not is_refitted and (not judge.broken or judge.thorough):
+                call_at(judge.own_fit, address, judge.count)
+            judge_tests(search, judge)
     if min(judge.max_vif, judge.max_correlation) < math.inf and (
         judge.thorough or not judge.broken
     ):
@@ -196,10 +199,8 @@ def judge_slopes(search: Search, judge: Judge) -> None:
 
 
 @inlined
-def judge_tests(search: Search, judge: Judge, address: int) -> None:
+def judge_tests(search: Search, judge: Judge) -> None:
     """An infinite coefficient has no test to pass, and nor has an exact fit."""
-    if judge.robust and not judge.by_proxy and (not judge.broken or judge.thorough):
-        call_at(judge.robust, address, judge.count)
     for place in range(judge.count):
         width = pick_term(search, place)
         if not width or is_exempt(search, place):

@@ -36,8 +36,9 @@ class RuleBook:
     freedom: float  # the null model's residual degrees of it, or infinite if the dispersion is 1
     unit: float  # of the loss
     correlations: Floats | None = None  # of all the columns, unless they are too many
-    # From a model's columns to its slopes and their covariance's root, if a kernel has other errors
-    robust: Callable[[Ints], tuple[Floats, Floats]] | None = None
+    # From a model's columns to its slopes and their covariance's root, as its `Estimate` has them
+    own_fit: Callable[[Ints], tuple[Floats, Floats]] | None = None
+    robust: bool = False  # whether a kernel has other errors
     by_proxy: bool = False  # or other slopes too, in other units
     clusters: int = 0  # of those errors
 
@@ -46,9 +47,9 @@ class RuleBook:
         table: Any = (
             None if self.correlations is None else np.kron(self.correlations, np.eye(outputs))
         )
-        robust = self.robust and partial(_of_repeated, self.robust, outputs)
+        own_fit = self.own_fit and partial(_of_repeated, self.own_fit, outputs)
         by_column = {name: getattr(self, name).repeat(outputs) for name in ("signs", "low", "high")}
-        return replace(self, correlations=table, robust=robust, **by_column)
+        return replace(self, correlations=table, own_fit=own_fit, **by_column)
 
     @property
     def ranges(self) -> tuple[Floats, Floats]:

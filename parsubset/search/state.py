@@ -24,8 +24,10 @@ class Judge(Struct):
     critical_stride: int  # 0 without a rule on p-values
     freedom: float
     unit: float
-    robust: int  # the address of a function that replaces the model's slopes and covariance
-    by_proxy: bool  # whether that must come first
+    own_fit: int  # the address of a function that replaces the model's slopes and covariance
+    robust: bool  # whether its tests always need that,
+    by_proxy: bool  # or its slopes too;
+    may_separate: bool  # or those of this model
     table: Row  # all the columns' correlations
     table_stride: int  # 0 if they are found from the rows of
     matrix: Matrix

@@ -4,7 +4,7 @@ import math
 
 from parsubset.compiled.native import Indices, Row, compiled
 from parsubset.compiled.rows import combine, copy
-from parsubset.fitting.newton import conclude, converge, find_escape, start, to_raw
+from parsubset.fitting.newton import conclude, converge, start, to_raw
 from parsubset.fitting.state import ABOVE, FAILED
 from parsubset.search.candidates import answer_query, breaks_rules, choose_basis
 from parsubset.search.heaps import insert, is_new
@@ -74,14 +74,7 @@ def fit_breaks_rules(search: Search, size: int) -> bool:
             to_raw(fit, row, fit.scaled_row)
         copy(judge.covariance + place * judge.stride, row + first, size)
         judge.slopes[place] = fit.beta[first + place]
-    for j in range(fit.size):
-        if fit.separates[j]:
-            least, is_alone = find_escape(fit, j), fit.coupled
-            for place in range(size):
-                is_alone &= abs(fit.change[first + place]) <= least
-            for place in range(size):  # a class whose intercept alone is flat has no slopes
-                if is_alone or abs(fit.change[first + place]) > least:
-                    judge.slopes[place] = math.copysign(math.inf, judge.slopes[place])
+    judge.may_separate = fit.may_separate
     judge.dispersion = 1 / judge.unit
     if judge.freedom < math.inf:
         pearson = 0.0

@@ -43,6 +43,7 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
     units, profiled = problem.slope_units(), design.family.is_profiled
     ends = (ends + abs(ends) * [-LEEWAY, LEEWAY]) / units[:, None]
     on_columns = rules.max_vif is not None or rules.max_correlation is not None or rules.max_pvalue
+    robust = design.response.is_robust or profiled
     book = RuleBook(
         signs,
         low=ends[:, 0].copy(),
@@ -55,9 +56,10 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
         else np.inf,
         unit=problem.criteria.unit,
         correlations=design.correlations(np.arange(k)) if tabled and on_columns else None,
-        robust=partial(_own_fit, copy(problem), units)
-        if design.response.is_robust or profiled
+        own_fit=partial(_own_fit, copy(problem), units)
+        if robust or not design.family.linear
         else None,
+        robust=robust,
         by_proxy=profiled,
         clusters=design.sample.cluster_count if design.response.clusters else 0,
     )
@@ -70,7 +72,11 @@ def _own_fit(problem: Problem, units: Floats, columns: Ints) -> tuple[Floats, Fl
     (estimate,) = problem.estimates([columns])
     first, units = len(estimate.levels), units[columns].repeat(estimate.slopes.shape[1])
     root = estimate.root if estimate.robust_root is None else estimate.robust_root
+    if estimate.robust_root is None and problem.design.family.estimates_dispersion:
+        criteria = problem.criteria
+        pearson = criteria.settled(np.array(estimate.pearson)) * criteria.unit
+        room = problem.design.n - criteria.coefficients(len(columns))
+        root = root * np.sqrt(pearson / room if room > 0 else np.nan)
     slopes = estimate.slopes.ravel() / units
-    return np.where(estimate.infinite[first:], np.copysign(np.inf, slopes), slopes), root[
-        first:
-    ] / units[:, None]
+    slopes = np.where(estimate.infinite[first:], np.copysign(np.inf, slopes), slopes)
+    return slopes, root[first:] / units[:, None]
