@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 
 from parsubset.arrays import Floats, Ints
 from parsubset.compiled.columns import with_padding
@@ -160,5 +161,6 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
 
 def _inverse_root(matrix: Floats) -> Floats:
     scales = np.sqrt(matrix.diagonal().clip(LEAST_CURVATURE**2))
-    values, directions = np.linalg.eigh(matrix / scales / scales[:, None])
+    # NumPy's driver can fail to converge where many eigenvalues are equal.
+    values, directions = eigh(matrix / scales / scales[:, None], check_finite=False)
     return directions / np.sqrt(values.clip(EPSILON)) / scales[:, None]

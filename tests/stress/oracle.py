@@ -207,7 +207,7 @@ class Model:
         fits.coef[0, thresholds:] = coef[thresholds:]
         if fits.fit(fineness=8).value[0] < self.value:
             self.take(fits, 0)
-            for name in ("range", "covariance", "dispersion"):
+            for name in ("range", "covariances", "dispersion"):
                 vars(self).pop(name, None)
 
     @cached_property
@@ -227,9 +227,10 @@ class Model:
         )
 
     @cached_property
-    def covariance(self):
+    def covariances(self):
+        """Two inverses. Where a direction is nearly flat, rounding can spoil either."""
         hessian = self.family.expected_curvature(self.z[None], self.eta, self.t) + self.penalty
-        return np.linalg.inv(damped(hessian))[0]
+        return np.linalg.inv(damped(hessian))[0], np.linalg.pinv(hessian[0], 1e-15, hermitian=True)
 
     @cached_property
     def escapes(self):
@@ -285,7 +286,7 @@ class Model:
                 -np.inf if falls - rises == 2 else np.inf,
             )
         row, _ = self.rows_of(term)[0], self.range
-        doubt = np.sqrt(abs(row @ self.covariance @ row) * self.slack / 10)
+        doubt = np.sqrt(abs(row @ self.covariances[0] @ row) * self.slack / 10)
         return row @ self.coef - doubt, row @ self.coef + doubt
 
     def pvalue_of(self, term):
@@ -294,7 +295,11 @@ class Model:
             # One that may go either way is undetermined, and R's test then ignores it.
             return (1, 1) if (np.ptp(escapes, axis=1) == YES).any() else (0, 1)
         rows = np.linalg.qr(self.rows_of(term).T)[0].T
-        spread = rows @ self.covariance
+        pvalues = np.hstack([self.wald_range(rows, inverse) for inverse in self.covariances])
+        return pvalues.min(), pvalues.max()
+
+    def wald_range(self, rows, inverse):
+        spread = rows @ inverse
         if self.family.sampled:
             spread = spread @ self.family.row_scores(self.z, self.eta, self.t).T
         covariance = spread @ spread.T if self.family.sampled else spread @ rows.T * self.dispersion
@@ -304,8 +309,7 @@ class Model:
         wald = effect @ np.linalg.solve(covariance, effect) * np.array([0.99, 1.01])
         by_f, by_chi2 = stats.f.sf(wald / df, df, self.spare), stats.chi2.sf(wald, df)
         either = np.r_[by_f, by_chi2] if kind in ("gamma", "random_intercept") else by_chi2
-        pvalues = by_f if kind in ("gaussian", "absorb", *QUASI) else either
-        return pvalues.min(), pvalues.max()
+        return by_f if kind in ("gaussian", "absorb", *QUASI) else either
 
     @cached_property
     def collinearity(self):
