@@ -127,7 +127,9 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
         for name in ("hessian", "reading")
     )
     reading = reading if record.fields["rebased"] else np.eye(size)
-    is_flat = (arrays["is_level"][:size].view(np.int64) > 0) & record.fields["may_separate"]
+    is_flat = arrays["is_level"][:size].view(np.int64) > 0
+    is_flat |= arrays["pivots"][:size] < LEAST_CURVATURE * arrays["moments"][:size]
+    is_flat &= bool(record.fields["may_separate"])
     root = reading @ _inverse_root(hessian + np.diag(LEAST_CURVATURE * is_flat))
     beta, df = arrays["beta"][:size], float(len(columns))
     if rows.ridge:  # the covariance of a shrunken fit is a sandwich

@@ -32,6 +32,7 @@ LAST_BITS = 2e-5
 # Along a spent column, the curvature is below the first number, and the gain that is left is below
 # the second share of the objective. If it separates, Newton's step still moves some η by the third.
 VANISHED, SPENT, RUNNING = 1e-8, 1e-13, 0.1
+TOGETHER = 1e3  # all the spent columns may leave so many times that gain
 
 
 @compiled
@@ -114,29 +115,28 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
 
 
 @inlined
-def is_spent(fit: Regression, j: int, mean_variance: float, residual: float) -> bool:
-    """Whether column j has no curvature to speak of, and nothing left to gain.
+def is_spent(fit: Regression, j: int, residual: float, slight: float) -> bool:
+    """Whether a column without curvature has nothing left to gain, or only so slight an amount.
 
     So it is under separation; but also beside a gross outlier, where the coefficient is finite.
     """
+    slope, rounding = abs(fit.net_gradient[j]), fit.rounding[j]
+    for i in range(j):  # a move along it moves these too
+        rounding = max(rounding, fit.rounding[i] * abs(fit.inverse[j * fit.stride + i]))
+    pivot = max(fit.pivots[j], fit.shift * fit.moments[j])
+    return slope <= LAST_BITS * rounding * residual or slope * slope <= slight * pivot
+
+
+@inlined
+def is_running(fit: Regression, j: int) -> bool:
+    """Whether Newton's step along a column without curvature would still be long."""
     pivot, slope = fit.pivots[j], abs(fit.net_gradient[j])
-    noise = fit.shift * fit.moments[j]
-    if pivot > VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
-        return False
-    if not fit.concluding:
-        rounding = fit.rounding[j]
-        for i in range(j):  # a move along it moves these too
-            rounding = max(rounding, fit.rounding[i] * abs(fit.inverse[j * fit.stride + i]))
-        if slope <= LAST_BITS * rounding * residual:
-            return True
-        slight = SPENT * fit.objective + 1e-3 * fit.exact_level + fit.blur
-        return slope * slope <= slight * max(pivot, noise)
     reach = peak_of(fit, row_at(fit.columns[j]), fit.damping)
     for i in range(j):
         if fit.pivots[i] < VANISHED * fit.squares[i]:
             moved = peak_of(fit, row_at(fit.columns[i]), fit.damping)
             reach += abs(fit.inverse[j * fit.stride + i]) * moved
-    return pivot < 100 * noise or slope * reach > RUNNING * pivot
+    return pivot < 100 * fit.shift * fit.moments[j] or slope * reach > RUNNING * pivot
 
 
 @inlined
@@ -146,19 +146,21 @@ def sweep(fit: Regression, j: int) -> None:
     for c in range(0, size, LANES):
         store(fit.pivot_row + c, load(row + c))
         store(fit.scaled_row + c, load(row + c) * scale)
+    fit.promise += fit.net_gradient[j] ** 2 * scale
     add_multiple(fit.net_gradient, -fit.net_gradient[j], fit.scaled_row, size)
     subtract_outer(inverse, inverse, fit.pivot_row, fit.scaled_row, stride, size, size)
     for c in range(0, size, LANES):
         store(row + c, put(load(fit.scaled_row + c), j - c, -scale))
 
 
-@inlined
-def invert(fit: Regression, may_rebase: bool) -> bool:
+@compiled
+def invert(fit: Regression, may_rebase: bool, slight: float) -> bool:
     """Sweep every column but the level ones. Returns False if it replaced some instead."""
     size, stride, inverse, is_sound = fit.size, fit.stride, fit.inverse, True
     mean_variance = dot(fit.weights, fit.ones, fit.length) / fit.length
     residual = math.sqrt(dot(fit.residual, fit.residual, fit.length))
     copy(fit.net_gradient, fit.gradient, size)
+    fit.promise, fit.has_level = 0.0, False
     for j in range(size):
         copy(inverse + j * stride, fit.hessian + j * stride, size)
     for j in range(size):
@@ -168,11 +170,13 @@ def invert(fit: Regression, may_rebase: bool) -> bool:
             fit.remainder[later] = inverse[later * (stride + 1)]
         row, moment = inverse + j * stride, fit.moments[j]
         fit.pivots[j], dust = row[j], (SURELY_ROUNDING * fit.rounding[j]) ** 2 * mean_variance
+        is_level = max(row[j], fit.shift * moment) <= dust
+        if not is_level and row[j] <= VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
+            is_level = is_running(fit, j) if fit.concluding else is_spent(fit, j, residual, slight)
         # A slope that a change of the column within its tolerance could cause is no slope.
-        fit.is_level[j] = abs(fit.net_gradient[j]) <= fit.rounding[j] * residual and (
-            max(row[j], fit.shift * moment) <= dust or is_spent(fit, j, mean_variance, residual)
-        )
-        # A separating column shows which coefficients are infinite, so it must hold no others.
+        fit.is_level[j] = is_level and abs(fit.net_gradient[j]) <= fit.rounding[j] * residual
+        fit.has_level |= fit.is_level[j] > 0
+        # A separating column must hold no others, whose variances it would swamp.
         is_lost = row[j] < LOST * moment or (fit.concluding and row[j] < VANISHED * fit.squares[j])
         is_lost &= may_rebase and dust < moment < FALLEN * fit.rebased_at[j]
         if is_lost:
@@ -197,10 +201,16 @@ def form_hessian(fit: Regression, damping: Row) -> None:
     for row in range(0, fit.length, LANES):
         counts = if_below(NEGLIGIBLE, load(fit.variance + row), load(damping + row), 0.0)
         store(fit.damping + row, counts)
+    slight = SPENT * fit.objective + 1e-3 * fit.exact_level + fit.blur
     for left in range(MOST_REBASINGS, -1, -1):
         curvature(fit, fit.hessian, fit.stride, fit.columns, fit.size, fit.damping)
         add_penalty(fit)
         find_gradient(fit)
-        if invert(fit, left > 0):
+        if invert(fit, left > 0, slight):
             break
+    if fit.has_level and not fit.concluding:  # columns that are each spent may gain together
+        promise = fit.promise
+        invert(fit, False, 0.0)
+        if not fit.promise > promise + TOGETHER * slight:
+            invert(fit, False, slight)
     fit.drift = 0.0

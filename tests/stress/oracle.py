@@ -295,8 +295,8 @@ class Model:
             # One that may go either way is undetermined, and R's test then ignores it.
             return (1, 1) if (np.ptp(escapes, axis=1) == YES).any() else (0, 1)
         rows = np.linalg.qr(self.rows_of(term).T)[0].T
-        pvalues = np.hstack([self.wald_range(rows, inverse) for inverse in self.covariances])
-        return pvalues.min(), pvalues.max()
+        one, other = (np.sort(self.wald_range(rows, inverse)) for inverse in self.covariances)
+        return one[[0, -1]] if np.allclose(one[[0, -1]], other[[0, -1]], 0.01, 1e-4) else (0, 1)
 
     def wald_range(self, rows, inverse):
         spread = rows @ inverse

@@ -61,7 +61,7 @@ def form_rough_hessian(search: LikelihoodSearch) -> None:
     search.work += length * fit.size * (fit.size + 16) // 16
     add_penalty(fit)
     find_gradient(fit)
-    invert(fit, False)
+    invert(fit, False, 0.0)
 
 
 @compiled
