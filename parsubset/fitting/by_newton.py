@@ -15,7 +15,7 @@ from parsubset.compiled.rows import copy
 from parsubset.design.design import Design
 from parsubset.fitting.columns import Columns
 from parsubset.fitting.estimate import Estimate
-from parsubset.fitting.hessian import peak_of
+from parsubset.fitting.hessian import NEGLIGIBLE, peak_of
 from parsubset.fitting.loss import INFORMATION, deviance_at_trial
 from parsubset.fitting.newton import conclude, converge, start, take_step
 from parsubset.fitting.rows import EPSILON, FitRows
@@ -24,8 +24,9 @@ from parsubset.fitting.state import open_fit
 from parsubset.io.messages import listed, warn
 
 FIT, START, STEP, REFIT, INFORM = range(5)
-# The variance along a separating direction is infinite. Its curvature is raised by this.
-LEAST_CURVATURE = 1e-14
+# Along a separating direction the curvature is rounding: as shares of a column's moment, and of its
+# tolerance.
+SUM_NOISE, COLUMN_NOISE = 1e-13, 0.1
 
 
 @cached
@@ -127,10 +128,10 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
         for name in ("hessian", "reading")
     )
     reading = reading if record.fields["rebased"] else np.eye(size)
-    is_flat = arrays["is_level"][:size].view(np.int64) > 0
-    is_flat |= arrays["pivots"][:size] < LEAST_CURVATURE * arrays["moments"][:size]
-    is_flat &= bool(record.fields["may_separate"])
-    root = reading @ _inverse_root(hessian + np.diag(LEAST_CURVATURE * is_flat))
+    if record.fields["may_separate"]:  # a column's rounding must not pass for a predictor
+        noise = SUM_NOISE * arrays["moments"] + (COLUMN_NOISE * arrays["rounding"]) ** 2
+        hessian = hessian + np.diag(noise[:size])
+    root = reading @ _inverse_root(hessian)
     beta, df = arrays["beta"][:size], float(len(columns))
     if rows.ridge:  # the covariance of a shrunken fit is a sandwich
         shrinkage = rows.ridge * root[first:].T @ root[first:]
@@ -162,7 +163,7 @@ def _read(record: Record, rows: FitRows, columns: Ints, centre: Floats, norm: Fl
 
 
 def _inverse_root(matrix: Floats) -> Floats:
-    scales = np.sqrt(matrix.diagonal().clip(LEAST_CURVATURE**2))
+    scales = np.sqrt(matrix.diagonal().clip(NEGLIGIBLE))
     # NumPy's driver can fail to converge where many eigenvalues are equal.
     values, directions = eigh(matrix / scales / scales[:, None], check_finite=False)
     return directions / np.sqrt(values.clip(EPSILON)) / scales[:, None]

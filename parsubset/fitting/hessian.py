@@ -30,8 +30,8 @@ SURELY_ROUNDING = 1e-2
 # This share of it is a double's last bit. A gain from so slight a slope would be rounding alone.
 LAST_BITS = 2e-5
 # Along a spent column, the curvature is below the first number, and the gain that is left is below
-# the second share of the objective. If it separates, Newton's step still moves some η by the third.
-VANISHED, SPENT, RUNNING = 1e-8, 1e-13, 0.1
+# the second share of the objective.
+VANISHED, SPENT = 1e-8, 1e-13
 TOGETHER = 1e3  # all the spent columns may leave so many times that gain
 
 
@@ -97,8 +97,7 @@ def rebase(fit: Regression, j: int, slopes: Row) -> None:
         cancels = fit.coupled and fit.pivots[i] < LOST * fit.moments[i]
         is_wild = cancels and slopes[i] ** 2 * fit.moments[i] > fit.moments[j]
         # So is one on a column that lives in separated rows, whose η it would swamp.
-        takes_steps = fit.coupled and not (fit.concluding and fit.is_level[j])
-        is_wild |= takes_steps and LOST * slopes[i] ** 2 * fit.squares[i] > fit.squares[j]
+        is_wild |= fit.coupled and LOST * slopes[i] ** 2 * fit.squares[i] > fit.squares[j]
         combination[i] = 1.0 if i == j else 0.0 if is_wild else -slopes[i]
     multiply(target, fit.columns, j + 1, combination, fit.length)
     if fit.coupled:
@@ -125,18 +124,6 @@ def is_spent(fit: Regression, j: int, residual: float, slight: float) -> bool:
         rounding = max(rounding, fit.rounding[i] * abs(fit.inverse[j * fit.stride + i]))
     pivot = max(fit.pivots[j], fit.shift * fit.moments[j])
     return slope <= LAST_BITS * rounding * residual or slope * slope <= slight * pivot
-
-
-@inlined
-def is_running(fit: Regression, j: int) -> bool:
-    """Whether Newton's step along a column without curvature would still be long."""
-    pivot, slope = fit.pivots[j], abs(fit.net_gradient[j])
-    reach = peak_of(fit, row_at(fit.columns[j]), fit.damping)
-    for i in range(j):
-        if fit.pivots[i] < VANISHED * fit.squares[i]:
-            moved = peak_of(fit, row_at(fit.columns[i]), fit.damping)
-            reach += abs(fit.inverse[j * fit.stride + i]) * moved
-    return pivot < 100 * fit.shift * fit.moments[j] or slope * reach > RUNNING * pivot
 
 
 @inlined
@@ -172,13 +159,12 @@ def invert(fit: Regression, may_rebase: bool, slight: float) -> bool:
         fit.pivots[j], dust = row[j], (SURELY_ROUNDING * fit.rounding[j]) ** 2 * mean_variance
         is_level = max(row[j], fit.shift * moment) <= dust
         if not is_level and row[j] <= VANISHED * min(mean_variance, 1.0) * fit.squares[j]:
-            is_level = is_running(fit, j) if fit.concluding else is_spent(fit, j, residual, slight)
+            is_level = is_spent(fit, j, residual, slight)
         # A slope that a change of the column within its tolerance could cause is no slope.
         fit.is_level[j] = is_level and abs(fit.net_gradient[j]) <= fit.rounding[j] * residual
         fit.has_level |= fit.is_level[j] > 0
-        # A separating column must hold no others, whose variances it would swamp.
-        is_lost = row[j] < LOST * moment or (fit.concluding and row[j] < VANISHED * fit.squares[j])
-        is_lost &= may_rebase and dust < moment < FALLEN * fit.rebased_at[j]
+        is_lost = may_rebase and row[j] < LOST * moment
+        is_lost &= dust < moment < FALLEN * fit.rebased_at[j]
         if is_lost:
             rebase(fit, j, row)
             is_sound = False
@@ -208,7 +194,7 @@ def form_hessian(fit: Regression, damping: Row) -> None:
         find_gradient(fit)
         if invert(fit, left > 0, slight):
             break
-    if fit.has_level and not fit.concluding:  # columns that are each spent may gain together
+    if fit.has_level:  # columns that are each spent may gain together
         promise = fit.promise
         invert(fit, False, 0.0)
         if not fit.promise > promise + TOGETHER * slight:

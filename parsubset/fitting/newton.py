@@ -268,10 +268,8 @@ def conclude(fit: Regression) -> None:
         take_step(fit, 1.0)
     copy(fit.trial, fit.eta, fit.length)
     deviance_at_trial(fit, INFORMATION)
-    fit.concluding = True
     fill(fit.rebased_at, fit.size, math.inf)  # a column that was replaced long ago may be stale
     form_hessian(fit, fit.ones)
-    fit.concluding = False
     least = FLAT * fit.objective + 1e3 * fit.exact_level
     fit.may_separate = fit.rebased
     for j in range(fit.size):

@@ -80,7 +80,6 @@ class Regression(Struct):
     is_level: Indices  # whether the loss has neither slope nor curvature along it
     has_level: bool
     promise: float  # the decrement of the other columns
-    concluding: bool  # whether only columns that separate may be level
     may_separate: bool  # at the end of a fit: whether any direction is flat enough for that
     given: int
     remainder: Row  # each column's curvature beside the first `given`

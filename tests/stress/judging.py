@@ -102,8 +102,7 @@ def judge(oracle, options, wide, notes, show=False):
             require(model.size == sizes[row], "a size is wrong", f"{about}, not size {model.size}")
             if values[row] < model.range[0]:
                 notes.add("the oracle tried the product's coefficients")
-                link = result.model_at(row).predict(oracle.problem.data, kind="link")
-                model.refit_from(link)
+                model.refit_from(result.model_at(row))
                 sure = surely_allowed()
             about += f", not {model.value:.12g}"
             require(values[row] >= model.range[0], "a value is below the infimum", about)

@@ -193,18 +193,21 @@ class Model:
             margin += 0.01  # the likelihood has no maximum, and at t's end its RSS has few digits
         return self.value + shifts[::2] - shifts[1] + [-margin, margin]
 
-    def refit_from(self, link):
-        """Try the coefficients behind this linear predictor, in case they are the better ones."""
+    def refit_from(self, fitted):
+        """Try the coefficients of the product's model, in case they are the better ones."""
         family, fits = self.family, Fits(self.family, self.q[None], self.rows[None])
+        link = fitted.predict(self.oracle.problem.data, kind="link")
         link = np.asarray(link, float).reshape(family.n, -1)
-        if len(family.contrast) > 2:
+        if self.oracle.problem.family == "ordinal":
+            thresholds = -fitted._linear().intercepts[0]  # which are finite there
+            link = np.r_[0, thresholds, 0][family.y.astype(int)[:, None] + [1, 0]] - link
+        elif len(family.contrast) > 2:
             link = np.pad(link, [(0, 0), (len(family.contrast) - link.shape[1], 0)])
         else:
             link = link * family.contrast.T
         root = np.sqrt(family.w[:, None] * family.live).ravel()
         coef = np.linalg.lstsq(root[:, None] * self.z, root * (link.ravel() - fits.offset))[0]
-        thresholds = family.free.shape[1] * (len(family.contrast) == 2)
-        fits.coef[0, thresholds:] = coef[thresholds:]
+        fits.coef[0] = coef
         if fits.fit(fineness=8).value[0] < self.value:
             self.take(fits, 0)
             for name in ("range", "covariances", "dispersion"):
@@ -294,6 +297,8 @@ class Model:
         if (escapes := self.escapes[self.owner == term]).any():
             # One that may go either way is undetermined, and R's test then ignores it.
             return (1, 1) if (np.ptp(escapes, axis=1) == YES).any() else (0, 1)
+        if np.ptp(self.range) > 0.01 + 1e-4 * abs(self.value):  # this fit has followed rounding
+            return 0, 1
         rows = np.linalg.qr(self.rows_of(term).T)[0].T
         one, other = (np.sort(self.wald_range(rows, inverse)) for inverse in self.covariances)
         return one[[0, -1]] if np.allclose(one[[0, -1]], other[[0, -1]], 0.01, 1e-4) else (0, 1)
