@@ -4,7 +4,7 @@ import math
 
 from parsubset.compiled.columns import multiply, multiply_transposed
 from parsubset.compiled.native import Row, address_of, compiled, inlined
-from parsubset.compiled.rows import add_multiple, copy, dot, fill, row_at, subtract_outer
+from parsubset.compiled.rows import add_multiple, copy, dot, fill, subtract_outer
 from parsubset.compiled.simd import (
     LANES,
     absolute,

@@ -1,6 +1,8 @@
 """A quick seeded part of `python -m tests.stress`, and proof that it can fail."""
 
 import threading
+from collections import Counter
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 from tests.stress import judging
 from tests.stress.drawing import FAMILIES, draw_problem
-from tests.stress.oracle import Oracle
+from tests.stress.oracle import NO, YES, Oracle
 from tests.stress.running import Case, draw_jobs, run
 
 
@@ -39,10 +41,41 @@ def test_rare_problems_that_once_went_wrong():
         ("multinomial", 509000060),  # steps gain from the rounding of near copies
         ("ordinal", 302000062),  # steps cross an outlier's bend
         ("quasibinomial", 203000003),  # forced terms saturate the model
+        ("quasibinomial", 1022000341),  # two separations beside a near copy
+        ("cox", 2005000278),  # a light row is separated
+        ("ordinal", 2007000270),  # a separated factor has no test
+        ("multinomial", 2000283),  # columns that are each spent gain together
+        ("ordinal", 4000876),  # thresholds run apart
     ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
-    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (200, 0, 0)
+    assert (counts["searches"], counts["wrong"], counts["unfinished"]) == (10 * len(problems), 0, 0)
+
+
+@pytest.mark.parametrize(
+    "kind", ["binomial", "poisson", "tweedie", "cox", "late_entry", "ordinal", "multinomial"]
+)
+def test_every_model_names_the_coefficients_that_can_run_for_ever(kind):
+    problems = (draw_problem(kind, seed) for seed in range(300))
+    problems = (p for p in problems if {"separation", "quasi_separation"} & set(p.features))
+    seen = Counter()
+    for problem in islice((p for p in problems if not {"ridge", "groups"} & set(p.options)), 6):
+        with np.errstate(all="ignore"):
+            oracle = Oracle(problem)
+            found = judging.search(problem, {"top": 4, "max_size": 2, "n_jobs": 1}, False, set())
+            for row, terms in enumerate(found.table["terms"]):
+                model = oracle.models[frozenset(" + ".join(terms).split()) & oracle.full.terms]
+                for term in model.terms & set(problem.numeric) if model.is_plain else ():
+                    falls, rises = model.escapes[model.owner == term][0]
+                    coef = found.model_at(row).coef
+                    own = coef[coef.index.str.split(":").str[0] == term]
+                    assert falls != NO or not (own == -np.inf).any() or kind == "multinomial"
+                    assert rises != NO or not (own == np.inf).any() or kind == "multinomial"
+                    if YES in (falls, rises) or falls == rises == NO:
+                        assert np.isinf(own).any() == (YES in (falls, rises))
+                        seen[YES in (falls, rises)] += 1
+    assert seen[True]
+    assert seen[False]
 
 
 def hang(pipe, patience, show):
