@@ -211,3 +211,36 @@ def test_an_interrupted_search_for_the_blame_gives_no_models_that_break_the_rule
 def test_an_error_names_its_cause(options, message):
     with pytest.raises(InputError, match=message):
         search(**options)
+
+
+@pytest.mark.parametrize("rule", [{"max_pvalue": 0.05}, {"bounds": (-2, 2)}])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_column_that_separates_alone_costs_a_search_nothing(family, rule):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(600, 14))).add_prefix("x")
+    rows["rare"] = 1.0 * (rows.index < 40)
+    rows["y"] = (rows.x0 - rows.x1 + rng.logistic(size=600) > 0) * (1 - rows.rare)
+    whole, without = (
+        search(data=part, family=family, criterion="bic", top=3, **rule)
+        for part in (rows, rows.drop(columns="rare"))
+    )
+    assert whole.table["terms"].tolist() == without.table["terms"].tolist()
+    assert whole.stats.nodes < 3 * without.stats.nodes + 10
+
+
+def test_a_term_that_separates_alone_may_still_enter_as_another_needs_it():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=400), "rare": 1.0 * (np.arange(400) < 30)})
+    rows["y"] = (rows.x + rng.logistic(size=400) > 0) * (1 - rows.rare)
+    options = {"family": "binomial", "max_pvalue": 0.05, "requires": {"x": ["rare"]}}
+    assert search(data=rows, **options).table["size"].tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_separated_column_has_its_sign_even_if_no_step_moves_it(family):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"rare": 1.0 * (np.arange(200) < 20), "y": rng.integers(2, size=200)})
+    rows["y"] *= rows.rare == 0
+    options = {"data": rows, "family": family, "offset": -40 * rows.rare.to_numpy()}
+    assert search(**options).model(1).coef["rare"] == -np.inf
+    assert [search(**options, signs=sign).table["size"].max() for sign in (1, -1)] == [0, 1]

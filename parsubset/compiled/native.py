@@ -112,6 +112,8 @@ class Meter(Struct):
 
     work: int  # roughly in vector operations
     abandoned: bool  # set by another thread; long loops then end early, with no valid result
+    ask: int  # the address of a function that may set it, which a long fit calls
+    ask_at: int  # once its work has reached this
 
 
 def opener(struct: type[Item]) -> Callable[[int], Item]:

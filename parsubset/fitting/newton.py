@@ -3,7 +3,7 @@
 import math
 
 from parsubset.compiled.columns import multiply
-from parsubset.compiled.native import Row, compiled, inlined
+from parsubset.compiled.native import Row, call_at, compiled, inlined
 from parsubset.compiled.rows import add_multiple, combine, copy, dot, fill
 from parsubset.compiled.simd import LANES, load, splat, store, total
 from parsubset.fitting.dual import ROUNDING, raise_floor, share_of_step
@@ -197,6 +197,15 @@ def blur_of(fit: Regression) -> float:
     return EPSILON * math.sqrt(squares)
 
 
+@inlined
+def is_abandoned(fit: Regression) -> bool:
+    """A separated fit of many rows can take hundreds of steps, where most take six."""
+    meter = fit.meter
+    if meter.ask and meter.work > meter.ask_at:
+        call_at(meter.ask, 0, 0)
+    return meter.abandoned
+
+
 @compiled
 def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: int) -> int:
     """Take up to so many steps, and say how the fit ended.
@@ -216,7 +225,7 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
         if is_old or not fit.drift <= (ROUGHLY_STALE if enough else STALE):
             form_hessian(fit, damping)
             age = 0
-        if fit.meter.abandoned:
+        if is_abandoned(fit):
             break
         find_step(fit)
         noise = ROUNDING * fit.objective + fit.exact_level

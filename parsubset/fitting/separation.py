@@ -4,12 +4,15 @@ The loss never rises along d exactly if every margin a·d is at least 0. A margi
 along every such d. The coefficients that can change while the tied margins stay 0 are infinite.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr, svd
 from scipy.optimize import nnls
 
-from parsubset.arrays import Bools, Floats
+from parsubset.arrays import Bools, Floats, Ints
+from parsubset.families.base import Layout
 from parsubset.families.risks import Risks
 from parsubset.fitting.estimate import Estimate
 from parsubset.fitting.rows import FitRows
@@ -19,6 +22,7 @@ ROUNDING, NO_RANK = 1e-14, 1e-12
 # A fit would have gained by widening a margin that pulls with this share of its loss.
 SURE_PULL = 1e-8
 SURE_WEIGHT = 1e-4  # in a sum of margins that is 0, as a share of the greatest weight
+NO_ROW, ROWS_AT_ONCE = -1, 4096
 
 
 class Escape(NamedTuple):
@@ -34,18 +38,16 @@ def with_separation(
 ) -> Estimate:
     """Name the infinite coefficients of a fit to x, and move it on until they show their signs."""
     layout, outputs, count = rows.layout, rows.outputs, len(estimate.levels)
-    middle = np.median(x, axis=0) * bool(rows.intercepts)  # a mean would follow an outlier
-    lifted = (x - middle)[layout.source, :, None] * layout.loadings.T[:, None]
-    margins, pulls = _margins(
-        rows, np.hstack([layout.intercepts.T, *lifted.swapaxes(0, 1)]), eta, residual
-    )
-    sizes = np.array([np.median(abs(one[one != 0])) if one.any() else 1.0 for one in margins.T])
+    # Means would follow an outlier.
+    middle = np.median(x, axis=0) * bool(rows.intercepts or layout.timeline)
+    sizes = np.array([np.median(one[one > 0]) if one.any() else 1 for one in abs(x - middle).T])
 
-    # From the coefficients of those columns to the levels at `middle` and the slopes.
-    reading = np.diag(1 / sizes)
+    # From the coefficients of the scaled columns to the levels at `middle` and the slopes.
+    reading = np.diag(np.append(np.ones(rows.intercepts), 1 / sizes.repeat(outputs)))
     if layout.contrasts is not None:
-        reading = np.kron(np.eye(len(sizes) // outputs), layout.contrasts) @ reading
-    reading = np.pad(reading, ((count - rows.intercepts, 0), (0, 0)))
+        reading = np.kron(np.eye(len(sizes) + 1), layout.contrasts) @ reading
+    own = slice(count - rows.intercepts, None)
+    reading = np.pad(reading, ((own.start, 0), (0, 0)))
 
     def at(centre: Floats, start: Floats, values: Floats) -> Floats:
         """These coefficients with their levels moved from one centre to another."""
@@ -54,77 +56,89 @@ def with_separation(
         return np.vstack([values[:count] + shift, values[count:]])
 
     fitted = np.append(estimate.levels, estimate.slopes)[:, None]
-    own = slice(count - rows.intercepts, None)
     guess = np.linalg.solve(reading[own], at(middle, estimate.centre, fitted)[own, 0])
+    above, below, pulls = _pairs(rows, eta, residual)
     is_tied = pulls > SURE_PULL * estimate.loss + 1e3 * rows.exact_level
-    if not (found := _escape(_unit_rows(margins / sizes), is_tied, guess)):
+    margins = partial(_margins, layout, (x - middle) / sizes)
+    tied, places = np.zeros((len(guess), len(guess))), np.flatnonzero(is_tied)
+    for part in np.array_split(places, len(places) // ROWS_AT_ONCE + 1):
+        tied = _triangle(np.vstack([tied, margins(above[part], below[part])]))
+    if not (found := _escape(tied, margins(above[~is_tied], below[~is_tied]), guess)):
         return estimate
 
-    reported = at(0 * middle, middle, reading)
+    reported, way = at(0 * middle, middle, reading), found.way[:, None]
     infinite = _exceeds_doubt(reported, found.free, found.doubt)
     values, rates = at(0 * middle, estimate.centre, fitted)[:, 0], reported @ found.way
     # One that hardly changes along this way can go either way.
-    is_wrong = (
-        infinite & (values * rates < 0) & _exceeds_doubt(reported, found.way[:, None], found.doubt)
-    )
-    length = 2 * (-values[is_wrong] / rates[is_wrong]).max(initial=0)
-    moved = (fitted + length * at(estimate.centre, middle, reading @ found.way[:, None]))[:, 0]
+    is_wrong = infinite & (values * rates <= 0) & _exceeds_doubt(reported, way, found.doubt)
+    length = (1 - 2 * values[is_wrong] / rates[is_wrong]).max(initial=0)
+    moved = (fitted + length * at(estimate.centre, middle, reading @ way))[:, 0]
     slopes = np.where(infinite[count:], moved[count:], fitted[count:, 0])
     return estimate._replace(
         infinite=infinite, levels=moved[:count], slopes=slopes.reshape(estimate.slopes.shape)
     )
 
 
-def _margins(rows: FitRows, z: Floats, eta: Floats, residual: Floats) -> tuple[Floats, Floats]:
-    """Each margin's a, and its pull on the fit. One that may move neither way pulls infinitely."""
+def _pairs(rows: FitRows, eta: Floats, residual: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each margin is one row's η less another's, either of which may be NO_ROW; and its pull."""
     if line := rows.layout.timeline:
         events, others = line.comparisons()
         shares = line.mass[others] * np.exp(eta[others] - Risks(line, eta).log_totals[events])
-        return z[line.event_row[events]] - z[others], line.tied_mass[events] * shares
-    y = rows.layout.y
-    is_extreme = (y == 0) | (y == rows.family.greatest_mean)
-    return np.where(y[:, None] == 0, -z, z), np.where(is_extreme, abs(residual), np.inf)
+        return line.event_row[events], others, line.tied_mass[events] * shares
+    y, each = rows.layout.y, np.arange(rows.count)
+    pulls = np.where((y == 0) | (y == rows.family.greatest_mean), abs(residual), np.inf)
+    return np.where(y == 0, NO_ROW, each), np.where(y == 0, each, NO_ROW), pulls
 
 
-def _escape(margins: Floats, is_tied: Bools, guess: Floats) -> Escape | None:
-    """Each round finds a way to widen all the margins that are left, or ties some more."""
+def _margins(layout: Layout, x: Floats, above: Ints, below: Ints) -> Floats:
+    def columns(rows: Ints) -> Floats:
+        lifted = x[layout.source[rows], :, None] * layout.loadings.T[rows, None]
+        whole = np.hstack([layout.intercepts.T[rows], *lifted.swapaxes(0, 1)])
+        return whole * (rows != NO_ROW)[:, None]
+
+    return _unit_rows(columns(above) - columns(below))
+
+
+def _escape(tied: Floats, loose: Floats, guess: Floats) -> Escape | None:
+    """Each round finds a way to widen all the loose margins, or ties some more."""
     for _ in range(len(guess)):
-        values, directions = _singular(margins[is_tied])
+        values, directions = _singular(tied)
         rank = int((values > NO_RANK * values[0]).sum())
-        free, doubt = (
-            directions[:, rank:],
-            directions[:, :rank] * ROUNDING * values[0] / values[:rank],
-        )
-        loose = np.flatnonzero(~is_tied)
-        loose = loose[_exceeds_doubt(margins[loose], free, doubt)]
-        if not len(loose):
+        free = directions[:, rank:]
+        doubt = directions[:, :rank] * ROUNDING * values[0] / values[:rank]
+        if not len(loose := loose[_exceeds_doubt(loose, free, doubt)]):
             break
-        left = _unit_rows(margins[loose] @ free)
-        values, directions = _singular(left)
+        values, directions = _singular(_unit_rows(loose @ free))
         is_seen = values > NO_RANK * values[0]
-        whitening = directions[:, is_seen] / values[is_seen]  # which widens a near copy's thin cone
-        weights, way = np.zeros(0), free @ (guess @ free)
-        for attempt in range(2):
-            if attempt:  # the point of the margins' hull that is nearest to 0
-                points = _unit_rows(left @ whitening).T
-                target = np.append(np.zeros(len(points)), 1)
-                weights = nnls(
-                    np.vstack([points, np.ones(len(loose))]),
-                    target,
-                    maxiter=100 * len(guess) + len(loose),
-                )[0]
-                way = free @ (whitening @ (points @ weights))
-            way = _unit_rows(way[None])[0]
-            if (margins[loose] @ way > _doubt_of(margins[loose], doubt)).all():
-                return Escape(free @ directions[:, is_seen], doubt, way)
-        is_tied[loose[weights > SURE_WEIGHT * weights.max()]] = True
+        free, least = free @ directions[:, is_seen], _doubt_of(loose, doubt)
+        way = _unit_rows(guess[None] @ free @ free.T)[0]
+        if not (loose @ way > least).all():
+            whitened = free / values[is_seen]  # which widens the thin cone of a near copy
+            points = _unit_rows(loose @ whitened)
+            weights = _nearest_to_zero(points)
+            way = _unit_rows(weights[None] @ points @ whitened.T)[0]
+        if (loose @ way > least).all():
+            return Escape(free, doubt, way)
+        tied = np.vstack([tied, loose[weights > SURE_WEIGHT * weights.max()]])
     return None
 
 
+def _nearest_to_zero(points: Floats) -> Floats:
+    """The weights, but for a factor, of that point of their convex hull."""
+    lifted = np.vstack([points.T, np.ones(len(points))])
+    return nnls(lifted, np.eye(len(lifted))[-1], maxiter=100 * len(lifted) + len(points))[0]
+
+
+def _triangle(matrix: Floats) -> Floats:
+    """A square R, however few the rows."""
+    count = matrix.shape[1]
+    padded = np.pad(matrix, ((0, max(count - len(matrix), 0)), (0, 0)))
+    return qr(padded, mode="r", check_finite=False)[0][:count]
+
+
 def _singular(matrix: Floats) -> tuple[Floats, Floats]:
-    """A singular value and a direction for each column, however few the rows."""
-    padded = np.pad(matrix, ((0, max(matrix.shape[1] - len(matrix), 0)), (0, 0)))
-    _, values, directions = np.linalg.svd(np.linalg.qr(padded, mode="r"))
+    # The default driver can fail to converge where many values are equal.
+    _, values, directions = svd(_triangle(matrix), check_finite=False, lapack_driver="gesvd")
     return values, directions.T
 
 

@@ -62,7 +62,7 @@ def seat_judge(search: Record, goal: Goal, fields: dict) -> None:
     if matrix := search.arrays.get("matrix"):
         record.set(matrix=matrix)
         sizes["centred"] = count * (int(matrix.fields["rows"]) + LANES)
-    record.allocate({}, sizes)
+    record.allocate({"hopeless": goal.k}, sizes)
     if book and book.own_fit:
         order = search.arrays["order"].view(np.int64)
         own_fit = partial(_replace_fit, book, order, record.arrays, record.fields)
@@ -73,6 +73,7 @@ def seat_judge(search: Record, goal: Goal, fields: dict) -> None:
 
 def _replace_fit(book: RuleBook, order: Ints, arrays: dict, fields: np.void, count: int) -> None:
     assert book.own_fit
-    slopes, root = book.own_fit(order[:count].copy())
+    slopes, root, hopeless = book.own_fit(order[:count].copy())
+    arrays["hopeless"][order[:count]] = hopeless
     arrays["slopes"][:count], fields["dispersion"] = slopes, 1
     arrays["covariance"].reshape(-1, fields["stride"])[:count, :count] = root @ root.T

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from parsubset.arrays import Floats, Ints
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.fitting.wald import widest_term
 
 
@@ -21,6 +21,14 @@ class Rule(IntFlag):
     max_vif = 4
     max_correlation = 8
     max_pvalue = 16
+
+
+class OwnFit(NamedTuple):
+    """A model's slopes as its `Estimate` has them."""
+
+    slopes: Floats
+    root: Floats  # of their covariance
+    hopeless: Bools  # whether each one's term breaks a rule in every model
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +44,7 @@ class RuleBook:
     freedom: float  # the null model's residual degrees of it, or infinite if the dispersion is 1
     unit: float  # of the loss
     correlations: Floats | None = None  # of all the columns, unless they are too many
-    # From a model's columns to its slopes and their covariance's root, as its `Estimate` has them
-    own_fit: Callable[[Ints], tuple[Floats, Floats]] | None = None
+    own_fit: Callable[[Ints], OwnFit] | None = None  # from a model's columns
     robust: bool = False  # whether a kernel has other errors
     by_proxy: bool = False  # or other slopes too, in other units
     clusters: int = 0  # of those errors

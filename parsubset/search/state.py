@@ -28,6 +28,7 @@ class Judge(Struct):
     robust: bool  # whether its tests always need that,
     by_proxy: bool  # or its slopes too;
     may_separate: bool  # or those of this model
+    hopeless: Row  # by column: whether that has found it to break a rule in every model
     table: Row  # all the columns' correlations
     table_stride: int  # 0 if they are found from the rows of
     matrix: Matrix

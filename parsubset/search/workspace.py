@@ -20,6 +20,7 @@ from parsubset.search.subtrees import Subtrees
 
 # Compiled code sees neither clock nor signal, so it returns after about a millisecond's work.
 STEP_WORK = 2_000_000
+ASK_WORK = 50 * STEP_WORK
 PROXY_WORK = STEP_WORK // 4  # of a call to Python for a true objective
 # With 64 bits for each incumbent, few new models are mistaken for one and compared with all.
 FILTER_WORDS_PER_ENTRY = 1
@@ -80,14 +81,19 @@ class Workspace:
         if self._goal.space.rules:
             seat_judge(self.record, self._goal, solver.rules_described[1])
         self._asks = asks = [Budget().abandoned]  # a callback that held `self` would be a cycle
-        if proxy := self._goal.proxy:
-            order, fields = self.record.arrays["order"].view(np.int64), self._fields
+        fields = self._fields
 
-            def gives_up() -> bool:
-                """One node may ask for hundreds of slow fits, so each asks whether to go on."""
-                if asks[0]():
-                    fields["abandoned"] = True
-                return bool(fields["abandoned"])
+        def gives_up(_: int = 0) -> bool:
+            """One node may take hundreds of slow fits or steps, which ask whether to go on."""
+            fields["ask_at"] = fields["work"] + ASK_WORK
+            if asks[0]():
+                fields["abandoned"] = True
+            return bool(fields["abandoned"])
+
+        if "fit" in self.record.arrays:
+            self.record.set(ask=self.record.python_callback(gives_up))
+        if proxy := self._goal.proxy:
+            order = self.record.arrays["order"].view(np.int64)
 
             def true_objective(size: int) -> float:
                 fields["work"] += PROXY_WORK
@@ -153,7 +159,7 @@ class Workspace:
         fields = self._fields
         if fields["waiting"] + fields["headroom"] > fields["capacity"]:
             self._set_waiting(self._waiting())
-        self._asks[0] = budget.abandoned
+        self._asks[0], fields["ask_at"] = budget.abandoned, fields["work"] + ASK_WORK
         if not self._solver.slow_nodes:
             return self.run(task)
         return self.record.watch(partial(self.run, task), budget.abandoned)

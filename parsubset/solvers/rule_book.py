@@ -1,15 +1,15 @@
 """From the user's rules on a model's fit to the `RuleBook` of a problem."""
 
 from copy import copy
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from parsubset.arrays import Floats, Ints
+from parsubset.arrays import Bools, Floats, Ints
 from parsubset.data.rules import EVERY, MARGINAL
 from parsubset.errors import InputError
-from parsubset.search.rules import RuleBook
+from parsubset.search.constraints import NONE
+from parsubset.search.rules import OwnFit, RuleBook
 from parsubset.solvers.problem import Problem
 
 # A planned experiment can put a figure exactly at its limit, which rounding must not break.
@@ -56,7 +56,7 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
         else np.inf,
         unit=problem.criteria.unit,
         correlations=design.correlations(np.arange(k)) if tabled and on_columns else None,
-        own_fit=partial(_own_fit, copy(problem), units)
+        own_fit=_OwnFit(copy(problem), units, np.isfinite(ends).all(axis=1))
         if robust or not design.family.linear
         else None,
         robust=robust,
@@ -68,15 +68,55 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
     return problem
 
 
-def _own_fit(problem: Problem, units: Floats, columns: Ints) -> tuple[Floats, Floats]:
-    (estimate,) = problem.estimates([columns])
-    first, units = len(estimate.levels), units[columns].repeat(estimate.slopes.shape[1])
-    root = estimate.root if estimate.robust_root is None else estimate.robust_root
-    if estimate.robust_root is None and problem.design.family.estimates_dispersion:
-        criteria = problem.criteria
-        pearson = criteria.settled(np.array(estimate.pearson)) * criteria.unit
-        room = problem.design.n - criteria.coefficients(len(columns))
-        root = root * np.sqrt(pearson / room if room > 0 else np.nan)
-    slopes = estimate.slopes.ravel() / units
-    slopes = np.where(estimate.infinite[first:], np.copysign(np.inf, slopes), slopes)
-    return slopes, root[first:] / units[:, None]
+@dataclass(frozen=True, eq=False)
+class _OwnFit:
+    """Fits a model as its table would."""
+
+    problem: Problem
+    units: Floats
+    is_bounded: Bools  # by column, on both sides
+    hopeless: dict[int, bool] = field(default_factory=dict)  # by term
+
+    def __call__(self, columns: Ints) -> OwnFit:
+        design, criteria = self.problem.design, self.problem.criteria
+        (estimate,) = self.problem.estimates([columns])
+        root = estimate.root if estimate.robust_root is None else estimate.robust_root
+        if estimate.robust_root is None and design.family.estimates_dispersion:
+            pearson = criteria.settled(np.array(estimate.pearson)) * criteria.unit
+            room = design.n - criteria.coefficients(len(columns))
+            root = root * np.sqrt(pearson / room if room > 0 else np.nan)
+        first, columns = len(estimate.levels), columns.repeat(criteria.outputs)
+        slopes, units = estimate.slopes.ravel(), self.units[columns]
+        infinite, terms = estimate.infinite[first:], self.problem.space.constraints.term_of[columns]
+        for term in set(terms[infinite].tolist()) - set(self.hopeless):
+            self.hopeless[term] = self._is_hopeless(term)
+        return OwnFit(
+            np.where(infinite, np.copysign(np.inf, slopes), slopes / units),
+            root[first:] / units[:, None],
+            np.array([self.hopeless.get(term, False) for term in terms.tolist()], bool),
+        )
+
+    def _is_hopeless(self, term: int) -> bool:
+        """A term that separates in its smallest model does so in every other."""
+        design, space = self.problem.design, self.problem.space
+        rules = space.constraints
+        columns = np.flatnonzero(
+            rules.columns_of({term} | rules.needs.get(term, NONE) | rules.forced) & space.live
+        )
+        if space.overlapping:
+            if space.widths[term] > 1 and not self._is_apart(term):
+                return False
+            columns = columns[design.only(columns).reduction.span.basis]
+        (alone,) = self.problem.estimates([columns])
+        infinite = alone.infinite[len(alone.levels) :].reshape(alone.slopes.shape).any(axis=1)
+        own = columns[infinite & (rules.term_of[columns] == term)]
+        may_be_exempt = term in rules.forced or term in rules.needed_by
+        is_tested = design.rules.max_pvalue is not None and not may_be_exempt
+        return bool(((self.is_bounded[own] & (not space.overlapping)) | is_tested).any())
+
+    def _is_apart(self, term: int) -> bool:
+        """Whether its columns are the same in every model, since none is in a dependency."""
+        if not (reduction := self.problem.design.known_reduction):
+            return False
+        involved = [j for one, rest in reduction.span.dependencies.items() for j in (one, *rest)]
+        return term not in self.problem.space.constraints.term_of[involved]

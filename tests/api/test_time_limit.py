@@ -61,3 +61,15 @@ def test_a_stopped_profiled_search_has_true_bounds():
         for limit in (None, 0.01)
     )
     assert (cut["lower_bound"] <= whole["deviance"][cut.index] * (1 + 1e-9)).all()
+
+
+def test_a_long_fit_asks_whether_anybody_waits_and_leaves_a_model():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30_000, 3))
+    y = np.column_stack([np.exp(-x[:, 0]), rng.random(30_000) < 0.6])  # x0 orders the times
+    problem, goal = prepared(x, y, family="cox")
+    solver, root = problem.solver(goal), problem.solver(goal).root()
+    first = solver.first_models(Budget(0.0))
+    assert len(heaps.models_in(goal, first))
+    found = solver.sweep(first, root, Budget(abandoned=lambda: True))
+    assert (found.nodes, found.unfinished.number) == (0, root.number)

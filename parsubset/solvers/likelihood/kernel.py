@@ -122,6 +122,11 @@ def read_node(search: LikelihoodSearch, node: Node) -> bool:
     search.futile_width = search.futile[level] * (search.places[level] == search.waiting)
     search.places[level] = 0
     pop(search, status, node.bound)
+    for column in range(search.k if search.ruled else 0):
+        if search.judge.hopeless[column]:
+            if status[column] == IN:
+                return False
+            status[column] = OUT
     if not settle(search, status, True):
         return False
     if search.screens and not screen_out(search):

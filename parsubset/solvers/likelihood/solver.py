@@ -21,6 +21,7 @@ from parsubset.solvers.perspective.state import BOUND_ROWS, SCRATCH_ROWS, Node, 
 
 # From so many multiplications in a Hessian on, one node takes long enough to notice.
 SLOW_HESSIAN = 5e8
+SLOW_ROWS = 10_000  # from which a separated fit can
 # The caps suit one marginal price, so a tree serves only so many neighbouring sizes.
 BAND = 3
 FIRST_POLISH = 40  # nodes; a smaller search would not repay it
@@ -82,21 +83,27 @@ class LikelihoodSolver(CompiledSolver):
         self.rows.load()
 
     def first_models(self, budget: Budget) -> Floats:
-        """Where even the root takes long, add the steepest column while there is time."""
+        """Where even the root takes long, add the steepest column while there is time.
+
+        Where a single fit may, go on only until there is a model.
+        """
         found, idle = super().first_models(budget), 0
-        if not self.slow_nodes:
+        if not (self.slow_nodes or self.rows.length > SLOW_ROWS):
             return found
-        deadline, path = time.perf_counter() + budget.seconds, Subtrees.whole(self.goal)
-        workspace = Workspace(self, found)
+        deadline = time.perf_counter() + budget.seconds * self.slow_nodes
+        workspace, path = Workspace(self, found), Subtrees.whole(self.goal)
         workspace.record.set(diving=True)
-        while path.number and idle < PATIENCE:
-            before, found = found, workspace.incumbents.copy()
-            if found[:, 0, SCORE].min() < np.inf:
-                idle = idle + 1 if np.array_equal(before, found) and self.goal.ranking else 0
-                if time.perf_counter() > deadline:
-                    break
-            path = workspace.sweep(path, Budget(nodes=1)).unfinished.take(slice(-1, None))
-        return workspace.incumbents
+
+        def is_late() -> bool:
+            return bool(found[:, 0, SCORE].min() < np.inf) and time.perf_counter() > deadline
+
+        while path.number and idle < PATIENCE and not is_late():
+            step = workspace.sweep(path, Budget(nodes=1, abandoned=is_late))
+            before, found = found, step.incumbents.copy()
+            has_stalled = np.array_equal(before, found) and found[:, 0, SCORE].min() < np.inf
+            idle = idle + 1 if has_stalled and self.goal.ranking else 0
+            path = step.unfinished.take(slice(-1, None))
+        return found
 
     def lay_out(self, record: Record) -> None:
         k, length, space = self.goal.k, self.rows.length, self.goal.space
