@@ -7,8 +7,7 @@ from parsubset.compiled.rows import dot, fill, row_at
 from parsubset.compiled.simd import LANES, load, splat, store
 
 PADDING = 4 * LANES
-# So many rows of a hundred columns stay in the second-level cache.
-BLOCK = 1024
+BLOCK = 512  # so many rows of a tile's columns stay in the first-level cache
 STREAMS = 6  # columns that are read side by side; the CPU fetches ahead in only a few
 
 
@@ -125,7 +124,7 @@ def multiply_many(
 ) -> None:
     """Target i = X·(row i of the coefficients). Six sums fit the registers of every CPU."""
     last = many - 1
-    for start in range(0, length, BLOCK // 2):
+    for start in range(0, length, BLOCK):
         if meter.abandoned:
             return
         for i in range(0, many, 6):
@@ -134,7 +133,7 @@ def multiply_many(
             c0, c1 = coefficients + i * stride, coefficients + i1 * stride
             c2, c3 = coefficients + i2 * stride, coefficients + i3 * stride
             c4, c5 = coefficients + i4 * stride, coefficients + i5 * stride
-            for row in range(start, min(start + BLOCK // 2, length), LANES):
+            for row in range(start, min(start + BLOCK, length), LANES):
                 s0 = s1 = s2 = s3 = s4 = s5 = splat(0.0)
                 for j in range(count):
                     x = load(row_at(columns[j]) + row)
