@@ -333,7 +333,9 @@ class Model:
             own, others = x[:, self.owner == term], x[:, np.isin(self.owner, rest)]
             if rest:
                 fitted = np.linalg.lstsq(np.nan_to_num(others), np.nan_to_num(own), 1e-12)[0]
-                inflation = volume(own) / volume(own - others @ fitted)  # the others may be dependent
+                inflation = volume(own) / volume(
+                    own - others @ fitted
+                )  # the others may be dependent
                 vifs.append(inflation ** (1 / own.shape[1]))
                 self.is_plain &= volume(own) > 1e-12  # or else it is 0/0, and the verdict open
                 correlations.append(abs(own.T @ others).max())
