@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from parsubset.arrays import Floats, Ints
 from parsubset.design.design import Design
@@ -130,9 +130,11 @@ def average(table: SubsetTable, weights: Weights) -> pd.DataFrame:
         shares, mean, stderr = (
             part[[-1] * design.has_intercept + [*used]] for part in weights.moments
         )
+        absent = (1 - shares).clip(0)
     else:
         used, logs, coef, stderrs = _coefficients(table, weights)
-        shares = np.exp(logsumexp(logs, axis=0) - logsumexp(weights.logs))
+        # Each has its own sum, since the rounding of 1 − shares could swamp a tiny variance.
+        shares, absent = softmax(weights.logs) @ np.stack([np.isfinite(logs), np.isinf(logs)])
     labels = design.family.labels(design.response, tuple(design.encoding.names[j] for j in used))
     labels = labels[len(labels) - len(shares) :]
     if not weights.moments:
@@ -140,7 +142,7 @@ def average(table: SubsetTable, weights: Weights) -> pd.DataFrame:
             coef, stderrs, _without_light_infinities(coef, logs, weights, labels)
         )
     with np.errstate(invalid="ignore"):
-        spread = np.sqrt(shares * (stderr**2 + (1 - shares).clip(0) * mean**2))
+        spread = np.sqrt(shares * (stderr**2 + absent * mean**2))
     columns = {"coef": shares * mean, "stderr": np.where(np.isinf(mean), np.inf, spread)}
     columns |= {"coef_if_present": mean, "stderr_if_present": stderr}
     return pd.DataFrame(columns, pd.Index(labels, name="predictor"))

@@ -31,6 +31,8 @@ def stopped(monkeypatch):
                     time.sleep(0.01)
             return task(*arguments)
 
+        if signal.getsignal(number) == signal.SIG_IGN:
+            pytest.skip("the tests were started with this signal ignored, as by nohup")
         with monkeypatch.context() as patch, pytest.raises(parsubset.Interrupted) as caught:
             patch.setattr(module, name, signalling)
             call()
