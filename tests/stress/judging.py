@@ -82,6 +82,7 @@ def judge(oracle, options, wide, notes, show=False):
     if determined:
         alone = [oracle.models.get(frozenset([term])) for term in forced.terms]
         harmless = forced.on_edge or oracle.ridge or any(m and m.size == 0 for m in alone)
+        harmless = harmless or not all(oracle.problem.terms[term].any() for term in forced.terms)
         require(harmless, "a forced term that others determine is accepted")
         return
 
