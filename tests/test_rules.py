@@ -244,3 +244,35 @@ def test_a_separated_column_has_its_sign_even_if_no_step_moves_it(family):
     options = {"data": rows, "family": family, "offset": -40 * rows.rare.to_numpy()}
     assert search(**options).model(1).coef["rare"] == -np.inf
     assert [search(**options, signs=sign).table["size"].max() for sign in (1, -1)] == [0, 1]
+
+
+def test_a_marginal_sign_is_right_where_the_column_alone_gains_next_to_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        # Only zeros have more x, and the one huge offset makes their means tiny.
+        rows = pd.DataFrame({"y": [*rng.poisson(4, 20), 0, 0], "x": [0.3] * 20 + [6e3, 2e4]})
+        rows["o"] = [rng.uniform(25, 32), *rng.normal(size=21)]
+        options = {"family": "negbinomial", "theta": 1e4, "offset": "o", "signs": "marginal"}
+        rows["z"] = -rows.o
+        assert ("x", "z") in listed("y ~ x + z", rows, **options)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_matched_column_has_no_marginal_sign(family, direction):
+    rng = np.random.default_rng(1)
+    rows = pd.DataFrame({"y": [0, 1] * 50, "age": rng.normal(50, 10, 50).repeat(2)})
+    rows["x"] = rows.y + direction * rows.age / 10 + rng.normal(size=100)
+    for seed in range(4):
+        shuffled = rows.sample(frac=1, random_state=seed)
+        assert ("age", "x") in listed(data=shuffled, family=family, signs="marginal")
+
+
+def test_a_marginal_sign_under_a_random_intercept_is_that_of_the_fit_alone():
+    rng = np.random.default_rng(2)
+    for _ in range(10):
+        # The effect within the pairs opposes that between them, so the likelihood has two peaks.
+        level, own = rng.normal(size=30).repeat(2), 0.3 * rng.normal(size=60)
+        rows = pd.DataFrame({"g": np.arange(60) // 2, "x": level + own})
+        rows["y"] = level - rng.uniform(0.02, 0.3) * own + 0.1 * rng.normal(size=60)
+        assert ("x",) in listed("y ~ x + (1 | g)", rows, signs="marginal")

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -61,6 +60,8 @@ class NewtonProblem(Problem):
     def slope_units(self) -> Floats:
         return self.rows.layout.scale / np.where(self.columns.varies, self.columns.norm, 1)
 
-    def null_slopes(self, rows: Any = None) -> Floats:
-        residuals = null_residuals(rows or self.rows)
-        return residuals @ self.columns.matrix - residuals.sum() * self.columns.centre
+    def null_correlations(self) -> Floats:
+        columns, residuals = self.columns, null_residuals(self.rows)
+        residuals /= np.linalg.norm(residuals) or 1
+        products = residuals @ columns.matrix - residuals.sum() * columns.centre
+        return products / np.where(columns.varies, columns.norm, np.nan)

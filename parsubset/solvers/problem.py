@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -39,10 +38,10 @@ class Problem(ABC):
         """What turns each column's coefficient into the data's units."""
 
     @abstractmethod
-    def null_slopes(self, data: Any = None, /) -> Floats:
-        """How the null model's loss falls with each coefficient, which is its sign alone.
+    def null_correlations(self) -> Floats:
+        """Each column's with the null model's residuals, or NaN if it does not vary.
 
-        `data` takes the place of the solver's rows or R.
+        Where the loss is convex, that has the sign of the column's coefficient alone.
         """
 
     def estimates(self, models: Sequence[Ints]) -> list[Estimate]:

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -44,9 +43,9 @@ class ProfiledProblem(Problem):
     def slope_units(self) -> Floats:
         return self.plain.slope_units()
 
-    def null_slopes(self, data: Any = None) -> Floats:
-        t = self.profile.parameter(np.arange(0))
-        return self.plain.null_slopes(*self.profile.kernel(t, 0.0)[0].values())
+    def null_correlations(self) -> Floats:
+        """Zeros, which leave each sign to a fit, since the loss need not be convex."""
+        return 0 * self.plain.null_correlations()
 
     def fit_cost(self, size: int) -> float:
         return FITS_A_PROFILE * self.plain.fit_cost(size) + 1e7

@@ -14,6 +14,7 @@ from parsubset.solvers.problem import Problem
 
 # A planned experiment can put a figure exactly at its limit, which rounding must not break.
 LEEWAY = 1e-10
+CLEAR_CORRELATION = 1e-5  # the null model's last digits can turn the sign of a smaller one
 
 
 def with_rules(problem: Problem, tabled: bool) -> Problem:
@@ -29,12 +30,12 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
             "a coefficient for each class"
         )
     signs, ends = np.zeros(k), np.tile([-np.inf, np.inf], (k, 1))
-    marginal = (
-        np.sign(problem.null_slopes()) if any(s == MARGINAL for _, s in rules.signs) else signs
-    )
     for column, sign in rules.signs:
-        columns = design.encoding.numeric if column == EVERY else column
-        signs[columns] = marginal[columns] if sign == MARGINAL else sign
+        signs[design.encoding.numeric if column == EVERY else column] = (
+            np.nan if sign == MARGINAL else sign
+        )
+    if len(marginal := np.flatnonzero(np.isnan(signs))):
+        signs[marginal] = _signs_alone(problem, marginal)
     for column, low, high in rules.bounds:
         ends[design.encoding.numeric if column == EVERY else column] = (
             -np.inf if low is None else low,
@@ -66,6 +67,15 @@ def with_rules(problem: Problem, tabled: bool) -> Problem:
     # Columns that can stand in for each other in a fit cannot do so before the rules.
     problem.space = replace(problem.space, circuits=[], rules=book)
     return problem
+
+
+def _signs_alone(problem: Problem, columns: Ints) -> Floats:
+    """A column that has no effect alone, as one that the rows were matched on, gets no sign."""
+    slopes, units = problem.null_correlations()[columns], problem.slope_units()
+    if len(faint := np.flatnonzero(abs(slopes) < CLEAR_CORRELATION)):
+        fits = problem.estimates(list(columns[faint, None]))
+        slopes[faint] = [fit.slopes.item() for fit in fits] / units[columns[faint]]
+    return np.where(abs(slopes) > LEEWAY, np.sign(slopes), 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Least squares from the triangle R."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -45,9 +44,9 @@ class LeastSquaresProblem(Problem):
         scales = self.design.reduction.scales
         return scales[-1] / scales[:-1] / np.sqrt(1 + self._penalties)
 
-    def null_slopes(self, span: Any = None) -> Floats:
-        r = (span or self._span).r
-        return r[:, -1] @ r[:, :-1]
+    def null_correlations(self) -> Floats:
+        span = self.design.reduction.span
+        return np.where(span.varies, span.r[:, -1] @ span.r[:, :-1], np.nan)
 
     def fit_cost(self, size: int) -> float:
         return len(self._span.r) * (size + 8) ** 2
