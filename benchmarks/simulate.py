@@ -41,7 +41,7 @@ from parsubset.parallel.threads import Threads
 from parsubset.search.solver import Budget
 from parsubset.search.workspace import Workspace
 
-PROBLEMS = ["half_500x130_1", "logit_200x62_1", "average:factor_100x36_1"]
+PROBLEMS = ["half_500x130_1", "logit_200x62_1", "average:factor_100x38_1"]
 
 
 class Machine:

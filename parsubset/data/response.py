@@ -74,9 +74,10 @@ class Response:
         offsets += [group.format(variable.in_formula) for variable in self.groups]
         return offsets + [f"strata({variable.in_formula})" for variable in self.strata]
 
-    def constant(self, rows: int, at_zero: bool = False) -> InputError:
+    def constant(self, rows: int, at_zero: bool = False, shifted: bool = False) -> InputError:
+        less = ", less its offset," * bool(shifted and self.all_offsets)
         return InputError(
-            f"the response {self.name!r} is constant{' at zero' * at_zero} in the "
+            f"the response {self.name!r}{less} is constant{' at zero' * at_zero} in the "
             f"{rows:,} row{'s' * (rows > 1)} used: nothing to fit"
         )
 

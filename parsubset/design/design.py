@@ -111,7 +111,7 @@ class Design:
                     f"the absorbed factors fit {self.response.name!r} exactly: nothing to fit"
                 )
             if not reduction.r[:, -1].any():
-                raise self.response.constant(self.n, at_zero=not self.intercept)
+                raise self.response.constant(self.n, at_zero=not self.intercept, shifted=True)
             if not RESPONSE_RANGE[0] < reduction.scales[-1] < RESPONSE_RANGE[1]:
                 name = repr(self.response.name)
                 raise InputError(f"the response {name} is too large or small to square; rescale it")

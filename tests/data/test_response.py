@@ -71,6 +71,12 @@ def test_a_bad_response_is_named_by_its_cell(method):
             METHODS[method](f"{response} ~ I(2 * a)", data=data, family=family)
 
 
+@pytest.mark.parametrize("method", [parsubset.best_subsets, parsubset.lasso])
+def test_a_response_that_its_offset_makes_constant_is_called_so(method):
+    with pytest.raises(parsubset.InputError, match="'count', less its offset, is constant"):
+        method("count ~ time + offset(count + 2)", data=ROWS)
+
+
 @pytest.mark.parametrize(
     ("cells", "positive", "event"),
     [

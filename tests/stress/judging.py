@@ -69,6 +69,7 @@ def judge(oracle, options, wide, notes, show=False):
         crowded = "most cannot be learnt" in str(error) and 2 * data["y"].nunique() > len(data)
         null = oracle.models[frozenset()]
         absorbed = "absorbed factors fit" in str(error) and null.value < 1e-20 * len(data)
+        absorbed |= "less its offset" in str(error) and null.value < 1e-20 * len(data)
         absorbed |= "within any group" in str(error) and data.groupby("site").y.nunique().max() == 1
         require(
             not sure or determined or unscaled or crowded or absorbed,
@@ -82,7 +83,8 @@ def judge(oracle, options, wide, notes, show=False):
     if determined:
         alone = [oracle.models.get(frozenset([term])) for term in forced.terms]
         harmless = forced.on_edge or oracle.ridge or any(m and m.size == 0 for m in alone)
-        harmless = harmless or not all(oracle.problem.terms[term].any() for term in forced.terms)
+        terms, live = oracle.problem.terms, oracle.family.live.any(1)
+        harmless = harmless or not all(terms[term][live].any() for term in forced.terms)
         require(harmless, "a forced term that others determine is accepted")
         return
 

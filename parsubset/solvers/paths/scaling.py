@@ -130,7 +130,7 @@ def squares(design: Design, standardize: bool) -> Squares:
     spreads = _spreads(design, table, means)
     rows = compress(table)
     if not spreads[k:].any():
-        raise design.response.constant(design.n, at_zero=not design.intercept)
+        raise design.response.constant(design.n, at_zero=not design.intercept, shifted=True)
     scales = _scales(spreads[:k], standardize)
     divisors = np.append(scales, np.ones(len(rows) - k)) * weights.sum() ** 0.5
     rows *= ((spreads > 0) / divisors)[:, None]
