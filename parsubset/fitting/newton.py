@@ -17,6 +17,9 @@ PATIENCE = 100  # a fit with more may be chasing the rounding of its own columns
 ATTEMPTS, HALVINGS = 4, 40
 SHORT_STEP, LONGEST_STEP = 0.5, 20.0  # in η; the second is beyond the size that η has already
 BEND = 1.0  # the range of η in which a row's loss has most of its curvature
+# A light row can leap its bend at every step, and so cut each short. Small steps land it there.
+WARY_STEP, WARY_STEPS = 4.0, 25
+VAST = 1e6  # steps to a greater η leave their rounding in the other rows
 # Below this deviance the classes may be separated, and doubling every coefficient then squares it.
 NEARLY_EXACT = 4.0
 # A step that gains this much more than predicted is doubled, which hurries past separated rows.
@@ -245,7 +248,10 @@ def descend(fit: Regression, cutoff: float, damping: Row, enough: float, steps: 
             if share_of_step(fit, 0.0) < REPAIR_SHARE:
                 return NEAR
         before, age, was_fresh = fit.decrement, age + 1, fit.drift == 0
-        moved = take_step(fit, damped_length(fit) if enough else 1.0)
+        length = damped_length(fit) if enough else 1.0
+        if taken >= PATIENCE and taken % PATIENCE < WARY_STEPS and fit.reach > WARY_STEP:
+            length = min(WARY_STEP / fit.reach, length)
+        moved = take_step(fit, length)
         may_separate = fit.objective < NEARLY_EXACT and not (fit.quadratic or fit.ridge)
         if may_separate and try_doubling(fit) and enough:
             return BELOW
@@ -264,7 +270,9 @@ def converge(fit: Regression, cutoff: float) -> int:
         if attempt:  # from the raw columns, since those that replaced them have served badly
             start(fit, False)
         ending = descend(fit, cutoff, fit.ones, 0.0, ITERATIONS)
-        if ending != FAILED or fit.meter.abandoned:
+        is_blurred = ending == CONVERGED and not attempt and fit.rebased and not fit.quadratic
+        is_blurred = is_blurred and peak_of(fit, fit.eta, fit.ones) > VAST
+        if (ending != FAILED and not is_blurred) or fit.meter.abandoned:
             break
     fit.objective = max(fit.objective, 0.0)
     return ending

@@ -139,7 +139,8 @@ class Power(Gaussian):
         gamma = self.options["family"] == "gamma"
         self.power, self.extra = self.options.get("power", 1 + gamma), int(gamma)
         self.start_at(np.log(self.y.mean()))
-        self.floor = FLOOR + 1e-13 * self.w @ self.y ** (2 - self.power)
+        sizes = self.w * self.y ** (2 - self.power)  # an amount's units scale its deviance
+        self.floor = FLOOR * (max(sizes.mean(), 1) if self.power > 1 else 1) + 1e-13 * sizes.sum()
 
     def loss(self, eta, t):
         ratio, up = eta - np.log(self.y), 2 - self.power

@@ -46,6 +46,9 @@ def test_rare_problems_that_once_went_wrong():
         ("ordinal", 2007000270),  # a separated factor has no test
         ("multinomial", 2000283),  # columns that are each spent gain together
         ("ordinal", 4000876),  # thresholds run apart
+        ("fixed_theta", 4004000463),  # a marginal sign is below the null model's last digits
+        ("quasibinomial", 5003000055),  # a light row leaps its bend at every step
+        ("multinomial", 5001002284),  # an outlier's η runs to 6e8
     ]
     jobs = [[Case(*problem, index, "any", 1) for index in range(10)] for problem in problems]
     counts = run(jobs, patience=60)
