@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from parsubset import best_subsets, load
+from parsubset import InputError, best_subsets, load
 from parsubset.families.base import Chord
 from parsubset.families.poisson import Poisson
 from tests.naive_likelihood import Data
@@ -128,3 +128,14 @@ def test_a_fit_that_fails_is_listed_without_proof(monkeypatch):
     assert not result.table["proven"].any()
     assert (result.table["lower_bound"] < right["deviance"]).all()
     assert "Some fit did not converge" in str(result)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negbinomial"])
+def test_a_cell_that_swamps_its_column_is_refused(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 3)) * [1, 1, 1e14]
+    y = (x[:, 0] + rng.normal(size=40) > 0) * 1
+    assert best_subsets(x, y, family=family).table["proven"].all()
+    x[7, 1] = 1e30
+    with pytest.raises(InputError, match=r"'x1' has 1e\+30, beside which"):
+        best_subsets(x, y, family=family)

@@ -87,7 +87,7 @@ class Fitter:
         design, rows, columns = self._design, self._rows, self._columns
         self.choose(model)
         if run(self._record.address, FIT) and design.is_whole:
-            names = listed(design.encoding.names[j] for j in model)
+            names = listed(design.encoding.names[j] for j in model) or "the null model"
             warn(f"the fit of {names} did not converge; look for outliers or rescale them")
         estimate = _read(
             self._record, rows, model, columns.centre[self._places], columns.norm[self._places]

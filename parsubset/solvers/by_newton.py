@@ -7,6 +7,7 @@ import numpy as np
 
 from parsubset.arrays import Floats
 from parsubset.design.design import Design
+from parsubset.errors import InputError
 from parsubset.fitting.by_newton import null_residuals
 from parsubset.fitting.columns import Columns
 from parsubset.fitting.rows import FitRows
@@ -16,6 +17,8 @@ from parsubset.search.solver import Solver
 from parsubset.search.space import ModelSpace
 from parsubset.solvers.outputs import SeveralOutputs, widened
 from parsubset.solvers.problem import Problem
+
+SWAMPING = 1e10  # times a column's usual deviation
 
 
 class NewtonProblem(Problem):
@@ -28,6 +31,8 @@ class NewtonProblem(Problem):
         if family.linear:  # no model of every candidate is fitted, so there is no dispersion
             self.criteria = Criteria.of_squares(design.only(np.arange(0)).reduction, np.nan, space)
             return
+        if design.is_whole and not ridge:
+            _refuse_swamped_columns(design, columns)
         self.criteria = Criteria(
             family=family,
             n=family.sample_size(design.sample),
@@ -65,3 +70,15 @@ class NewtonProblem(Problem):
         residuals /= np.linalg.norm(residuals) or 1
         products = residuals @ columns.matrix - residuals.sum() * columns.centre
         return products / np.where(columns.varies, columns.norm, np.nan)
+
+
+def _refuse_swamped_columns(design: Design, columns: Columns) -> None:
+    """A likelihood can fit a vast cell and the other rows too, but their digits would be lost."""
+    for j in np.flatnonzero(columns.varies & (columns.norm > SWAMPING)):
+        values = design.sample.columns(np.array([j]))[:, 0]
+        sizes = abs(values - np.median(values))
+        if sizes.max() > SWAMPING * max(np.median(sizes[sizes > 0]), 1):
+            raise InputError(
+                f"{design.encoding.names[j]!r} has {values[sizes.argmax()]:g}, beside which its "
+                "other values are lost to rounding; mark that as a gap, or take logarithms"
+            )

@@ -44,8 +44,9 @@ class ProfiledProblem(Problem):
         return self.plain.slope_units()
 
     def null_correlations(self) -> Floats:
-        """Zeros, which leave each sign to a fit, since the loss need not be convex."""
-        return 0 * self.plain.null_correlations()
+        """Zeros leave each sign to a fit. Without an offset, every θ gives the same signs."""
+        is_sure = not self.design.response.random and self.design.sample.offset is None
+        return is_sure * self.plain.null_correlations()
 
     def fit_cost(self, size: int) -> float:
         return FITS_A_PROFILE * self.plain.fit_cost(size) + 1e7
