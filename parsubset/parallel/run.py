@@ -26,9 +26,10 @@ IMPROVE_AFTER, IMPROVE_SECONDS = 0.25, 0.5
 # Any long search gives this span of its time to the easiest sizes, in case it is stopped.
 # Many workers reach them anyway, and in that span would take every band apart.
 EASIEST_FROM, EASIEST_UNTIL, FEW_SLOTS = 2.0, 2.25, 16
-# Under a time limit they come first for good: from the first of these shares of it if the
-# forecast is that the search will not end, and from the second in any case.
-FORECAST_SHARE, LAST_SHARE = 0.1, 0.5
+# Under a time limit they come first for good once the search cannot end. That order is slower,
+# so a rough forecast, at each of these shares of the limit, must exceed the time left severalfold.
+FORECAST_SHARES, HOPELESS = (0.1, 0.5, 0.75), 2.0
+LAST_SHARE = 0.9  # from which they come first whatever the forecast
 FORECAST_BUDGET_SHARE = 0.01
 # A worker that runs out of work waits for another's task, so none takes more of the time left.
 LAST_TASKS = 3
@@ -167,15 +168,16 @@ class _Hurry:
 
     def __init__(self, planner: Planner, stop: Stop, forecast: Forecast) -> None:
         self._stop, self._limit = stop, stop.elapsed + stop.seconds_left
-        self._forecast = None if planner.solver.goal.ranking else forecast
-        self._from = LAST_SHARE * self._limit
+        self._forecast, self._from = forecast, LAST_SHARE * self._limit
+        shares = () if planner.solver.goal.ranking else FORECAST_SHARES
+        self._due = [share * self._limit for share in shares]
 
     def is_needed(self, slots: int) -> bool:
-        elapsed = self._stop.elapsed
-        if self._forecast and FORECAST_SHARE * self._limit <= elapsed < self._from:
-            forecast, self._forecast = self._forecast, None
+        elapsed, forecast = self._stop.elapsed, self._forecast
+        if self._due and self._due[0] <= elapsed < self._from:
+            del self._due[0]
             forecast.dive(min(FORECAST_BUDGET_SHARE * self._limit, 1.0))
-            if forecast.seconds(forecast.rough_nodes()) > self._stop.seconds_left:
+            if forecast.seconds(forecast.rough_nodes()) > HOPELESS * self._stop.seconds_left:
                 self._from = elapsed
         in_span = EASIEST_FROM <= elapsed < EASIEST_UNTIL
         return elapsed >= self._from or (in_span and slots <= FEW_SLOTS)

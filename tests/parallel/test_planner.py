@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from parsubset import InputError, best_subsets
 from parsubset.parallel import run
 from parsubset.parallel.graph import FAN_IN, MERGE, batch_graph
 from parsubset.parallel.planner import Planner, TaskSizing
+from parsubset.parallel.stop import Stop
 from parsubset.parallel.tasks import merge, work
 from parsubset.search.incumbents import sizes_of
 from parsubset.search.solver import Budget
@@ -130,3 +133,12 @@ def test_taking_the_easiest_sizes_first_proves_them_first_and_changes_nothing():
         ]
     assert max(order.index(3), order.index(47)) < order.index(25)
     assert np.array_equal(planner.ranked().models, kernel.solve(solver).models)
+
+
+@pytest.mark.parametrize(("needed", "turn"), [(55, 90), (85, 90), (140, 75), (170, 50), (900, 10)])
+def test_a_time_limit_keeps_the_quickest_order_while_the_search_may_end(needed, turn):
+    now = 0
+    forecast = SimpleNamespace(dive=float, rough_nodes=lambda: needed - now, seconds=float)
+    hurry = run._Hurry(Planner(kernel.solver_for(*noise(12))), Stop(100, lambda: now), forecast)
+    for now in range(100):
+        assert hurry.is_needed(slots=100) == (now >= turn)
