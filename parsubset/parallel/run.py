@@ -1,5 +1,6 @@
 """Run any solver's search: keep the workers busy until it is finished or has to stop."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
@@ -17,8 +18,9 @@ from parsubset.search import incumbents as heaps
 from parsubset.search.ranked import Stats
 from parsubset.search.solver import UNLIMITED, Budget, Solver
 
-# Even the shortest time limit allows this long for a first model of each size.
-DIVE_SECONDS = 1.0
+# Even the shortest time limit allows this long for a first model of each size, and a longer one
+# gives half of itself, up to the second number.
+DIVE_SECONDS, FILL_SECONDS = 1.0, 10.0
 DIVE_ROUNDS = 100
 SPLIT_SECONDS = 0.25
 # The heuristic serves only longer searches: when it is due, and its budget.
@@ -109,15 +111,25 @@ def begin(planner: Planner, head_start: float, stop: Stop) -> None:
     planner.sweep_here(
         Budget(min(head_start, IMPROVE_AFTER), UNLIMITED if head_start else 1, too_late)
     )
-    for _ in range(DIVE_ROUNDS):
-        if planner.finished or not (lacking := planner.sizes_without_a_model()).any():
-            break
-        if (left := dive_end - stop.elapsed) > 0:
-            planner.sweep_here(Budget(left, 2 * planner.solver.goal.k, too_late), lacking)
+    _fill_sizes(planner, stop, dive_end, too_late)
     if not planner.finished and stop.seconds_left and not 0 < head_start < IMPROVE_AFTER:
         planner.improve(_budget(IMPROVE_SECONDS, stop))
     if not planner.finished and stop.seconds_left and head_start > IMPROVE_AFTER:
         planner.sweep_here(_budget(head_start, stop))
+
+
+def _fill_sizes(planner: Planner, stop: Stop, end: float, too_late: Callable[[], bool]) -> None:
+    """One node at a time while each gives more sizes a model, as the root of a band does."""
+    spare = min(stop.seconds_left / 2, FILL_SECONDS) if stop.seconds_left < math.inf else 0.0
+    last, lacked = max(end, stop.elapsed + spare), math.inf
+    for _ in range(DIVE_ROUNDS):
+        if planner.finished or not (lacking := planner.sizes_without_a_model()).any():
+            return
+        nodes, until = (1, last) if lacking.sum() < lacked else (2 * planner.solver.goal.k, end)
+        if (left := until - stop.elapsed) <= 0:
+            return
+        lacked = lacking.sum()
+        planner.sweep_here(Budget(left, nodes, too_late), lacking)
 
 
 def drive(

@@ -107,6 +107,17 @@ def test_a_time_limit_gives_a_model_of_every_size(time_limit, monkeypatch):
     assert not result.table["proven"].all()
 
 
+def test_each_band_of_a_likelihood_search_gets_its_models_from_one_node(monkeypatch):
+    monkeypatch.setattr(run, "DIVE_SECONDS", np.inf)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 60))
+    y = rng.logistic(size=2000) < 0.4 * x[:, :40].sum(axis=1)
+    result = best_subsets(x, y, family="binomial", time_limit=0)
+    assert result.table["size"].tolist() == list(range(61)) and result.stats.nodes < 60
+    truth = best_subsets(x[:, :40], y, family="binomial", min_size=40).table["deviance"].item()
+    assert result.table["deviance"][40] <= truth + 1e-6
+
+
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "2", True])
 def test_bad_n_jobs_is_refused(n_jobs):
     with pytest.raises(InputError, match="n_jobs"):
