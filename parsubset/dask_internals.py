@@ -144,6 +144,8 @@ def set_handler(scheduler: Any, name: str, handler: Callable[..., Any] | None) -
         del scheduler.handlers[name]
     else:
         scheduler.handlers[name] = handler
+    # Dask 2027.1 caches each handler at its first call, which would keep it alive for ever.
+    getattr(scheduler, "_get_handler_cache", {}).pop(name, None)
 
 
 def tell_worker(scheduler: Any, address: str, operation: str, **arguments: Any) -> None:
