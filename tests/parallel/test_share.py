@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
+from parsubset.dask_internals import run_on_loop, set_handler
 from parsubset.parallel.cluster import transfer
 from parsubset.parallel.workers import choose_workers, map_tasks
 from tests.parallel.searches import PATIENCE, wait_until
@@ -82,7 +83,10 @@ def test_each_worker_gets_a_value_once_and_drops_it_on_close(client, rows):
                 sent[arguments["worker"], arguments["piece"]] += 1
             return answer(request, **arguments)
 
-        handlers[name] = count
+        async def start_counting():
+            set_handler(client.cluster.scheduler, name, count)
+
+        run_on_loop(client, start_counting()).result(PATIENCE)
         for _ in range(2):
             found = run_items(workers, lambda index: handle.value.read(index), range(1, 21))
             assert [value for _, value in found] == list(rows.numbers[:-21:-1])
