@@ -23,6 +23,8 @@ from parsubset.search.solver import UNLIMITED, Budget, Solver
 DIVE_SECONDS, FILL_SECONDS = 1.0, 10.0
 DIVE_ROUNDS = 100
 SPLIT_SECONDS = 0.25
+# Many workers that start from weak models all waste their time, so these nodes come first.
+SCOUTING_NODES = 300
 # The heuristic serves only longer searches: when it is due, and its budget.
 IMPROVE_AFTER, IMPROVE_SECONDS = 0.25, 0.5
 # Any long search gives this span of its time to the easiest sizes, in case it is stopped.
@@ -145,7 +147,10 @@ def drive(
     forecast = forecast or Forecast(planner, stop)
     hurry, planner.handle = _Hurry(planner, stop, forecast), workers.share(planner.solver)
     try:
-        planner.split(_budget(SPLIT_SECONDS, stop), workers.sizing().cores)
+        cores = workers.sizing().cores
+        if cores > FEW_SLOTS and planner.starts_alone and planner.nodes < SCOUTING_NODES:
+            planner.sweep_here(_budget(IMPROVE_SECONDS, stop)._replace(nodes=SCOUTING_NODES))
+        planner.split(_budget(SPLIT_SECONDS, stop), cores)
         if planner.finished:  # a watcher may have another pass
             for watcher in watchers:
                 watcher()

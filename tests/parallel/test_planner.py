@@ -1,3 +1,4 @@
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,9 +8,10 @@ from parsubset import InputError, best_subsets
 from parsubset.parallel import run
 from parsubset.parallel.graph import FAN_IN, MERGE, batch_graph
 from parsubset.parallel.planner import Planner, TaskSizing
+from parsubset.parallel.shared import Shared
 from parsubset.parallel.stop import Stop
 from parsubset.parallel.tasks import merge, work
-from parsubset.search.incumbents import sizes_of
+from parsubset.search.incumbents import SCORE, sizes_of
 from parsubset.search.solver import Budget
 from tests import kernel, naive
 from tests.parallel.searches import assert_brackets, assert_same, noise, undisturbed
@@ -153,3 +155,42 @@ def test_a_time_limit_keeps_the_quickest_order_while_the_search_may_end(needed, 
     hurry = run._Hurry(Planner(kernel.solver_for(*noise(12))), Stop(100, lambda: now), forecast)
     for now in range(100):
         assert hurry.is_needed(slots=100) == (now >= turn)
+
+
+def logistic_planner(columns):
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((200, columns))
+    y = x[:, ::2].sum(axis=1) / 2 + rng.logistic(size=200) > 0
+    return Planner(kernel.solver_for(x, y, family="binomial", criterion="aic"))
+
+
+def first_models_of_many_workers(planner):
+    """The incumbents that the first task would get, or None if there is none."""
+    given = []
+
+    def submit(batch):
+        given.append(batch.settings.incumbents)
+        raise InterruptedError
+
+    sizing = TaskSizing.of_cluster(run.FEW_SLOTS + 1)
+    workers = SimpleNamespace(share=Shared, sizing=lambda: sizing, submit=submit)
+    with suppress(InterruptedError):
+        run.drive(planner, workers, Stop())
+    return given[0] if given else None
+
+
+def test_many_workers_start_from_models_as_good_as_a_short_sweep_finds(monkeypatch):
+    monkeypatch.setattr(run, "IMPROVE_SECONDS", np.inf)
+    monkeypatch.setattr(run, "SPLIT_SECONDS", 0)
+    alone = logistic_planner(50)
+    alone.sweep_here(Budget(nodes=run.SCOUTING_NODES))
+    given = first_models_of_many_workers(logistic_planner(50))
+    assert given[:, 0, SCORE].min() <= alone.incumbents[:, 0, SCORE].min() * (1 + 1e-9)
+
+
+def test_a_search_may_end_before_many_workers_get_any_of_it(monkeypatch):
+    monkeypatch.setattr(run, "IMPROVE_SECONDS", np.inf)
+    planner = logistic_planner(8)
+    assert first_models_of_many_workers(planner) is None
+    assert planner.ranked().proven.all()
+    assert (planner.ranked().models == kernel.solve(planner.solver).models).all()
