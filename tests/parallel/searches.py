@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from parsubset import best_subsets
+from parsubset.dask_internals import run_on_loop
 
 ROOT = Path(__file__).parents[2]
 # Only a search that hangs waits this long.
@@ -58,6 +59,13 @@ def wait_until(condition):
         if time.monotonic() > deadline:
             pytest.fail("what the test waits for never happened")
         time.sleep(0.02)
+
+
+def on_loop(client, function, *arguments, **keywords):
+    async def call():
+        return function(*arguments, **keywords)
+
+    return run_on_loop(client, call()).result(PATIENCE)
 
 
 def python(*arguments, **environment):

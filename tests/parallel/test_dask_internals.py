@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, Status, Worker, get_worker
 
 from parsubset import dask_internals as internals
-from tests.parallel.searches import PATIENCE, wait_until
+from tests.parallel.searches import PATIENCE, on_loop, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +33,6 @@ def scheduler(client):
 @pytest.fixture
 def worker(client):
     return client.cluster.workers[0]
-
-
-def on_loop(client, function, *arguments, **keywords):
-    async def call():
-        return function(*arguments, **keywords)
-
-    return internals.run_on_loop(client, call()).result(PATIENCE)
 
 
 def test_a_clients_id_shows_the_process_that_made_it(client, monkeypatch):

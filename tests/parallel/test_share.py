@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from parsubset.dask_internals import run_on_loop, set_handler
+from parsubset.dask_internals import set_handler
 from parsubset.parallel.cluster import transfer
 from parsubset.parallel.workers import choose_workers, map_tasks
-from tests.parallel.searches import PATIENCE, wait_until
+from tests.parallel.searches import PATIENCE, on_loop, wait_until
 
 
 class Rows:
@@ -83,10 +83,7 @@ def test_each_worker_gets_a_value_once_and_drops_it_on_close(client, rows):
                 sent[arguments["worker"], arguments["piece"]] += 1
             return answer(request, **arguments)
 
-        async def start_counting():
-            set_handler(client.cluster.scheduler, name, count)
-
-        run_on_loop(client, start_counting()).result(PATIENCE)
+        on_loop(client, set_handler, client.cluster.scheduler, name, count)
         for _ in range(2):
             found = run_items(workers, lambda index: handle.value.read(index), range(1, 21))
             assert [value for _, value in found] == list(rows.numbers[:-21:-1])
